@@ -1,0 +1,1 @@
+"""Controllers and their solvers."""

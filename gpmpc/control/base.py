@@ -1,0 +1,82 @@
+"""What a controller is told, and what it answers."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, ClassVar, NamedTuple
+
+from gpmpc.arrays import Array
+from gpmpc.costs import Discomfort
+from gpmpc.logs.log import Log, Signals
+from gpmpc.models.base import Model
+from gpmpc.plants.base import Rule
+from gpmpc.settings import Settings
+from gpmpc.task import Task
+
+
+class Status(IntEnum):
+    CONVERGED = 0
+    BUDGET_USED = 1
+    """The solver stopped at its iteration budget; the input is its best so far."""
+    FAILED = 2
+    """A measurement was missing or the solver broke down; the input is a fallback within its bounds."""
+
+
+class Observation(NamedTuple):
+    """What can be known at the start of a step. A missing value is NaN."""
+
+    step: int  # the present row of the task
+    time: float  # seconds, as in a Log
+    outputs: Array  # (devices, outputs)
+    disturbances: Array  # (devices, disturbances), the latest measured
+    task: Task
+    forecast: Array | None = None  # (devices, horizon, disturbances) from this step on
+    applied: Array | None = None  # (devices, inputs) of the last step, if they were not the controller's
+    feedback: Array | None = None  # (devices,) users' discomfort with the present outputs
+    net_power: float = math.nan  # metered over the last step, with the uncontrollable load
+
+
+class Decision(NamedTuple):
+    inputs: Array  # (devices, inputs)
+    status: Status = Status.CONVERGED
+    iterations: int = 0
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What a controller is handed before a run. Nothing here leads back to the plant."""
+
+    signals: Signals
+    devices: int
+    horizon: int
+    discomfort: Discomfort
+    """The known one, or one that was learned from feedback and goes on learning."""
+    model: Model | None = None
+    rule: Rule | None = None
+    """The site's own proportional control. Its offset is the input to rest at when nothing can be measured."""
+    terminal_weight: float = 1.0
+    warm_up: Log | None = None
+
+
+class Controller(ABC):
+    """Turns each observation into an input. A new one needs only `step`."""
+
+    Settings: ClassVar[type[Settings]] = Settings
+    needs_model: ClassVar[type[Model] | None] = None
+    """The kind of model that it must be given, if any."""
+    reads_plant: ClassVar[bool] = False
+    """Oracles alone set this, and are handed the running simulation and the scenario as further arguments."""
+    solver: ClassVar[str] = ""
+
+    def __init__(self, settings: Any, briefing: Briefing) -> None:
+        self.settings: Any = self.Settings() if settings is None else settings
+        self.briefing = briefing
+
+    @abstractmethod
+    def step(self, observation: Observation) -> Decision:
+        """The inputs to apply now."""
+
+    def diagnostics(self) -> dict[str, float]:
+        """Numbers about the last step that are worth keeping with the trajectory. Not timed."""
+        return {}

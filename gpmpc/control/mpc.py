@@ -1,0 +1,81 @@
+"""MPC with the default solver: a few SQP iterations on the inputs alone, from the shifted last plan."""
+
+import math
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from gpmpc import settings
+from gpmpc.control.base import Briefing, Observation, Status
+from gpmpc.control.planner import Planner
+from gpmpc.control.sqp import improve_plan
+from gpmpc.dynamics import Linearisation
+from gpmpc.errors import InputError
+
+
+class MPC(Planner):
+    """Model predictive control by sequential quadratic programming."""
+
+    class Settings(settings.Settings):
+        iterations: PositiveInt = 2
+        """Most SQP iterations in a step. An affine model with a quadratic cost needs one."""
+        tolerance: PositiveFloat = 1e-4
+        """The plan has converged when no input moves by more than this share of its range."""
+        confidence: float | None = Field(None, ge=0.5, lt=1)
+        """Tighten each output bound so that it holds with this probability, by the model's own uncertainty."""
+
+    solver = "sqp"
+
+    def __init__(self, settings: Any, briefing: Briefing) -> None:
+        super().__init__(settings, briefing)
+        (devices, steps, outputs), inputs = self.predicted.shape, len(briefing.signals.inputs)
+        self._linearisation = Linearisation.zeros(devices, steps, outputs, inputs, modes=self.model.has_modes)
+        self._linearisation.outputs[:] = np.nan
+        self.predicted = self._linearisation.outputs
+        self._margin = np.zeros_like(self.predicted)
+        self._last_plan = np.empty_like(self.memory.plan)
+        self._exact = self.model.affine and self.discomfort.quadratic
+        self._qp_tolerance = min(1e-6, self.settings.tolerance**1.5)
+        self._horizon_cost = math.nan
+
+    def solve(self, observation: Observation) -> tuple[Status, int]:
+        memory, settings = self.memory, self.settings
+        if settings.confidence is not None:
+            self._tighten_bounds()
+        cost_to_beat = math.inf
+        for iteration in range(1, settings.iterations + 1):
+            self.model.linearise(memory.past, memory.plan, memory.disturbances, self._linearisation)
+            self.expand_cost(observation, self.predicted, memory.plan)
+            self._horizon_cost, move = improve_plan(
+                self._linearisation,
+                observation.task,
+                self.cost,
+                observation.step,
+                memory.plan,
+                memory.bounds,
+                self._margin,
+                self._last_plan,
+                cost_to_beat,
+                self._qp_tolerance,
+            )
+            if math.isnan(move):
+                return Status.FAILED, iteration
+            if self._exact or move <= settings.tolerance:
+                return Status.CONVERGED, iteration
+            # The shifted plan may break the power limit, so its cost is no mark to beat.
+            if iteration > 1:
+                cost_to_beat = min(cost_to_beat, self._horizon_cost)
+        return Status.BUDGET_USED, settings.iterations
+
+    def diagnostics(self) -> dict[str, float]:
+        return {"horizon_cost": self._horizon_cost}
+
+    def _tighten_bounds(self) -> None:
+        deviation = self.model.deviation(self.memory.past, self.memory.plan, self.memory.disturbances)
+        if deviation is None:
+            raise InputError(
+                f"confidence needs a model that knows its uncertainty; {type(self.model).__name__} does not."
+            )
+        self._margin[:] = NormalDist().inv_cdf(self.settings.confidence) * deviation

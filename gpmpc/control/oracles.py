@@ -1,0 +1,107 @@
+"""The yardsticks: the only controllers that read the plant."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveInt, model_validator
+
+from gpmpc.arrays import Array
+from gpmpc.control.base import Briefing, Decision, Observation, Status
+from gpmpc.control.memory import shift_plan
+from gpmpc.control.mpc import MPC
+from gpmpc.control.planner import Planner
+from gpmpc.logs.log import Log, Past
+from gpmpc.models.base import OneStepModel, Purpose
+from gpmpc.plants.base import Scenario, Simulation
+
+
+class TrueModel(OneStepModel):
+    """The plant's own equations, from its true state. Its disturbances are all of the plant's drivers."""
+
+    def __init__(self, simulation: Simulation, horizon: int) -> None:
+        super().__init__(purpose=Purpose(horizon, forecast=True))
+        self._simulation = simulation
+        hidden = simulation.episode.drivers.shape[2] - len(simulation.plant.signals.disturbances)
+        names = simulation.plant.signals.disturbances + ("hidden",) * hidden
+        self.signals, self.devices = replace(simulation.plant.signals, disturbances=names), simulation.plant.devices
+        self.dynamics = simulation.plant.dynamics
+
+    def identify(self, log: Log) -> None:
+        """There is nothing to learn."""
+
+    def state(self, past: Past, disturbances: Array, device: int | None = None) -> Array:
+        state = self._simulation.state
+        return state if device is None else np.tile(state[device], (len(past.time), 1))
+
+
+class PerfectKnowledge(Planner):
+    """Gives a planner the true equations, state and discomfort, and the true future of the drivers and the load."""
+
+    needs_model = None
+    reads_plant = True
+
+    def __init__(self, settings: Any, briefing: Briefing, simulation: Simulation, scenario: Scenario) -> None:
+        model = TrueModel(simulation, briefing.horizon)
+        truth = replace(briefing, model=model, signals=model.signals, discomfort=scenario.discomfort, warm_up=None)
+        super().__init__(settings, truth)
+        self._simulation, self._scenario = simulation, scenario
+
+    def step(self, observation: Observation) -> Decision:
+        drivers = self._scenario.episode.drivers
+        rows = np.minimum(observation.step + np.arange(self.briefing.horizon), drivers.shape[1] - 1)
+        forecast = drivers.take(rows, axis=1)
+        self.load[:] = self._scenario.load[rows]
+        outputs, present = self._simulation.outputs.copy(), forecast[:, 0].copy()
+        return super().step(
+            observation._replace(outputs=outputs, disturbances=present, forecast=forecast, net_power=np.nan)
+        )
+
+
+class Oracle(PerfectKnowledge, MPC):
+    """MPC on the true equations, state and future, solved to convergence."""
+
+    class Settings(MPC.Settings):
+        iterations: PositiveInt = 50
+        """Most SQP iterations in a step."""
+
+
+class Hindsight(Oracle):
+    """The oracle's knowledge without its short horizon: the floor that no controller should beat."""
+
+    class Settings(Oracle.Settings):
+        window: PositiveInt = 120
+        """Steps planned at once. A window as long as the run plans all of it."""
+        keep: PositiveInt = 48
+        """Steps of each plan that are applied before the next window is planned."""
+
+        @model_validator(mode="after")
+        def _keep_fits(self) -> "Hindsight.Settings":
+            if self.keep > self.window:
+                raise ValueError("keep must not exceed window")
+            return self
+
+    def __init__(self, settings: Any, briefing: Briefing, simulation: Simulation, scenario: Scenario) -> None:
+        self._arguments = settings, replace(briefing, terminal_weight=1.0), simulation, scenario
+        self.settings = self.Settings() if settings is None else settings
+        self._plan_next(0)
+
+    def _plan_next(self, step: int) -> None:
+        # The last window ends with the run, whose score takes no account of what comes after.
+        settings, briefing, simulation, scenario = self._arguments
+        horizon = min(self.settings.window, scenario.steps - step)
+        super().__init__(settings, replace(briefing, horizon=horizon), simulation, scenario)
+        self._next_window = step + (self.settings.keep if step + horizon < scenario.steps else horizon)
+        self._planned = False
+
+    def step(self, observation: Observation) -> Decision:
+        if observation.step == self._next_window:
+            last_inputs = self.memory.plan[:, :1]
+            self._plan_next(observation.step)
+            self.memory.plan[:] = last_inputs
+        if not self._planned:
+            self._planned = True
+            return super().step(observation)
+        self.memory.past.inputs[:, -1] = self.memory.plan[:, 0]
+        shift_plan(self.memory, observation.task, observation.step, self._anywhere)
+        return Decision(self.memory.plan[:, 0].copy(), Status.CONVERGED)

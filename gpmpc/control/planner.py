@@ -1,0 +1,102 @@
+"""The step that all predictive controllers share: remember, learn, plan, and fall back if that fails."""
+
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gpmpc.arrays import Array, dense
+from gpmpc.control.base import Briefing, Controller, Decision, Observation, Status
+from gpmpc.control.memory import fresh_memory, remember, shift_plan
+from gpmpc.costs import Expansion, expand_cost
+from gpmpc.errors import InputError
+from gpmpc.models.base import Model
+
+
+class Planner(Controller):
+    """A controller that keeps a plan over a horizon. Subclasses supply the solver."""
+
+    needs_model: ClassVar[type[Model] | None] = Model
+    predicted: Array
+    """Outputs (devices, horizon, outputs) that the last plan expects. `solve` keeps them up to date."""
+
+    def __init__(self, settings: Any, briefing: Briefing) -> None:
+        super().__init__(settings, briefing)
+        if briefing.model is None:
+            raise InputError(f"{type(self).__name__} needs a model.")
+        self.model, self.discomfort = briefing.model, briefing.discomfort
+        self.memory = fresh_memory(briefing, self.model.history + 1)
+        devices, horizon, signals = briefing.devices, briefing.horizon, briefing.signals
+        self.predicted = np.full((devices, horizon, len(signals.outputs)), np.nan)
+        self.load = np.zeros(horizon)
+        self.cost = Expansion.zeros(devices, horizon, len(signals.outputs + signals.inputs + signals.disturbances))
+        self.failures = 0
+        self._no_forecast = np.empty((devices, 0, len(signals.disturbances)))
+        self._anywhere = dense(np.reshape([-np.inf, np.inf], (2, 1, 1)), (2, *self.memory.rest.shape))
+        # Compiled code checks no index, so the shapes of each observation are checked here.
+        self._shapes = (devices, len(signals.outputs)), (devices, len(signals.disturbances))
+        self._checked_task: object = None
+
+    @abstractmethod
+    def solve(self, observation: Observation) -> tuple[Status, int]:
+        """Improve `memory.plan` within `memory.bounds`; give the status and the iterations. Leave the plan finite."""
+
+    def step(self, observation: Observation) -> Decision:
+        complete = self._observe(observation)
+        trusted = self.model.input_range
+        shift_plan(self.memory, observation.task, observation.step, self._anywhere if trusted is None else trusted)
+        status, iterations = self.solve(observation)
+        self.failures = self.failures + 1 if status is Status.FAILED else 0
+        if self.failures >= self.briefing.horizon:  # the last good plan has run out
+            self.memory.plan[:] = np.clip(self.memory.rest[:, None], *self.memory.bounds)
+        return Decision(self.memory.plan[:, 0].copy(), status if complete else Status.FAILED, iterations)
+
+    def expand_cost(self, observation: Observation, outputs: Array, inputs: Array) -> None:
+        """Fill `cost` for a trajectory over the horizon."""
+        task, weight, expected = observation.task, float(self.briefing.terminal_weight), self.memory.disturbances
+        expand_cost(
+            task, self.discomfort.arrays, observation.step, weight, outputs, inputs, expected, self.load, self.cost
+        )
+
+    def _observe(self, observation: Observation) -> bool:
+        memory, model = self.memory, self.model
+        outputs, disturbances = observation.outputs, observation.disturbances
+        forecast = self._no_forecast if observation.forecast is None else observation.forecast
+        if (
+            (outputs.shape, disturbances.shape) != self._shapes
+            or forecast.shape[::2] != disturbances.shape
+            or observation.task is not self._checked_task
+            or observation.step < 0
+        ):
+            self._check(observation)
+        if observation.applied is not None:
+            np.copyto(memory.plan[:, 0], observation.applied, where=np.isfinite(observation.applied))
+        if math.isfinite(observation.net_power):
+            # The load is not measured by itself; what it was over the last step is the best guess for the horizon.
+            self.load.fill(observation.net_power - (memory.plan[:, 0] @ observation.task.power).sum())
+        time, delayed = float(observation.time), model.purpose.delayed
+        complete = remember(memory, time, outputs, disturbances, forecast, self.predicted, delayed)
+        if model.learns_online:
+            model.update(memory.past, memory.streak > model.history)
+        if observation.feedback is not None:
+            points = np.hstack([signal[:, -1] for signal in memory.past[:3]])
+            self.discomfort.update(points, np.where(memory.streak > 0, observation.feedback, np.nan))
+        return complete
+
+    def _check(self, observation: Observation) -> None:
+        task, (outputs, disturbances) = observation.task, self._shapes
+        forecast = self._no_forecast if observation.forecast is None else observation.forecast
+        for name, given, expected in (
+            ("outputs", observation.outputs.shape, outputs),
+            ("disturbances", observation.disturbances.shape, disturbances),
+            ("the forecast's devices and disturbances", forecast.shape[::2], disturbances),
+            ("the task's devices and outputs", task.output_lower.shape[::2], outputs),
+            ("the task's devices and inputs", task.input_lower.shape[::2], self.memory.rest.shape),
+            ("the discomfort's devices and outputs", self.discomfort.shape, outputs),
+        ):
+            if given != expected:
+                raise InputError(f"Expected {name} of shape {expected}, but got {given}.")
+        if observation.step < 0:
+            raise InputError(f"The step must not be negative, but is {observation.step}.")
+        self._checked_task = task

@@ -1,0 +1,1 @@
+"""Validation, the closed loop and the measures that score them."""

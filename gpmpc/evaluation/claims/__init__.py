@@ -1,0 +1,1 @@
+"""Statements of the two papers, and our own, each judged from the result tables."""

@@ -1,0 +1,153 @@
+"""The one closed loop, which runs every controller and scores it with the plant's true cost."""
+
+from collections import defaultdict
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from gpmpc.arrays import Array, Indices, dense
+from gpmpc.control.base import Briefing, Controller, Observation
+from gpmpc.costs import Discomfort, Expansion, expand_cost
+from gpmpc.errors import InputError
+from gpmpc.evaluation.sight import Forecaster, Sight
+from gpmpc.logs.log import Log
+from gpmpc.models.base import Model
+from gpmpc.plants.base import Plant, Scenario, Simulation
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A method as the closed loop meets it."""
+
+    controller: type[Controller]
+    settings: Any = None
+    model: Model | None = None
+    discomfort: Discomfort | None = None
+    """A learned discomfort. A method that has one is never handed the true one."""
+    horizon: int = 6
+    terminal_weight: float = 1.0
+    forecast: bool = False
+    told: bool = False
+    """Whether it sees the plant's surprises."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """A closed-loop trajectory. Row k holds the inputs of step k and the true outputs at its end."""
+
+    time: Array  # (steps,) at the end of each step
+    outputs: Array  # (devices, steps, outputs)
+    inputs: Array  # (devices, steps, inputs)
+    costs: Array  # (steps, gpmpc.costs.PARTS)
+    net_power: Array  # (steps,)
+    status: Indices
+    iterations: Indices
+    seconds: Array
+    diagnostics: dict[str, Array]
+
+
+class DivergedError(RuntimeError):
+    """The controller gave no usable input, or the plant left the finite numbers."""
+
+
+def run_closed_loop(
+    plant: Plant, scenario: Scenario, entrant: Entrant, sight: Sight | None = None, training: Log | None = None
+) -> Run:
+    """Run one method through the scenario. `training` sets the size of forecast errors, if `sight` has any."""
+    sight, task, steps = sight or Sight(), scenario.task, scenario.steps
+    rows = len(scenario.episode.time)
+    if rows < (needed := steps + entrant.horizon - 1):
+        raise InputError(
+            f"{steps} steps with a horizon of {entrant.horizon} need {needed} rows of data; there are {rows}."
+        )
+    simulation = Simulation(plant, scenario.episode)
+    known = scenario if entrant.told else _without_surprises(plant, scenario)
+    controller = _build(entrant, simulation, known)
+    disturbances = known.episode.drivers[:, :, : len(plant.signals.disturbances)]
+    forecaster = Forecaster(disturbances, sight, training, plant.seed) if entrant.forecast else None
+    before_start = disturbances[:, 0] if scenario.warm_up is None else scenario.warm_up.disturbances[:, -1]
+    # The controller gets a copy, so that nothing it does to the task can change its score.
+    its_task = deepcopy(task)
+    metered = bool(scenario.load.any())
+
+    outputs = np.empty((plant.devices, steps, len(plant.signals.outputs)))
+    inputs = np.empty((plant.devices, steps, len(plant.signals.inputs)))
+    status, iterations, seconds = np.zeros(steps, np.int64), np.zeros(steps, np.int64), np.zeros(steps)
+    diagnostics: dict[str, Array] = defaultdict(lambda: np.full(steps, np.nan))
+    applied, net_power = None, np.nan
+    for step in range(steps):
+        latest = step - sight.delayed
+        feedback = None if entrant.discomfort is None else simulation.feedback(scenario.discomfort)
+        observation = Observation(
+            step=step,
+            time=float(scenario.episode.time[step]),
+            outputs=simulation.measure(),
+            disturbances=dense(disturbances[:, latest] if latest >= 0 else before_start),
+            task=its_task,
+            forecast=None if forecaster is None else dense(forecaster.issue(np.array([step]), entrant.horizon)[:, 0]),
+            applied=applied,
+            feedback=None if feedback is None or np.isnan(feedback).all() else feedback,
+            net_power=net_power,
+        )
+        started = perf_counter()
+        decision = controller.step(observation)
+        seconds[step] = perf_counter() - started
+        status[step], iterations[step] = decision.status, decision.iterations
+        for name, value in controller.diagnostics().items():
+            diagnostics[name][step] = value
+
+        inputs[:, step] = _actuate(scenario, step, decision.inputs, inputs[:, step - 1])
+        applied = None if np.array_equal(inputs[:, step], decision.inputs) else inputs[:, step].copy()
+        if metered:
+            net_power = float(scenario.load[step] + (inputs[:, step] @ task.power).sum())
+        simulation.apply(inputs[:, step])
+        outputs[:, step] = simulation.outputs
+        if not np.isfinite(simulation.state).all():
+            raise DivergedError(f"The plant's state is no longer finite after step {step}.")
+
+    unseen = np.empty((plant.devices, steps, 0))
+    cost = Expansion.zeros(plant.devices, steps, outputs.shape[2] + inputs.shape[2])
+    expand_cost(task, scenario.discomfort.arrays, 0, 1.0, outputs, inputs, unseen, scenario.load, cost)
+    if not np.isfinite(cost.parts.sum()):
+        raise DivergedError("The cost of the run is not finite.")
+    time = scenario.episode.time[:steps] + plant.signals.step_seconds
+    return Run(time, outputs, inputs, cost.parts, cost.net_power, status, iterations, seconds, dict(diagnostics))
+
+
+def _without_surprises(plant: Plant, scenario: Scenario) -> Scenario:
+    if not plant.surprises:
+        return scenario
+    drivers = scenario.episode.drivers.copy()
+    drivers[:, :, [plant.signals.disturbances.index(name) for name in plant.surprises]] = 0.0
+    return replace(scenario, episode=scenario.episode._replace(drivers=drivers))
+
+
+def _build(entrant: Entrant, simulation: Simulation, scenario: Scenario) -> Controller:
+    plant = simulation.plant
+    briefing = Briefing(
+        signals=plant.signals,
+        devices=plant.devices,
+        horizon=entrant.horizon,
+        discomfort=entrant.discomfort or deepcopy(scenario.discomfort),
+        model=entrant.model,
+        rule=deepcopy(plant.rule),
+        terminal_weight=entrant.terminal_weight,
+        warm_up=deepcopy(scenario.warm_up),
+    )
+    truth = (simulation, scenario) if entrant.controller.reads_plant else ()
+    return entrant.controller(entrant.settings, briefing, *truth)
+
+
+def _actuate(scenario: Scenario, step: int, wanted: Array, previous: Array) -> Array:
+    """What the devices make of a command: they keep their bounds, and take a new one only when it is their turn."""
+    task = scenario.task
+    if np.shape(wanted) != previous.shape:
+        raise DivergedError(f"Step {step} gave inputs of shape {np.shape(wanted)}, not {previous.shape}.")
+    if not np.isfinite(wanted).all():
+        raise DivergedError(f"Step {step} gave an input that is NaN or infinite.")
+    row = min(step, task.input_lower.shape[1] - 1)
+    commanded = np.where(step % task.command_period[:, None] == 0, wanted, previous)
+    return np.minimum(np.maximum(commanded, task.input_lower[:, row]), task.input_upper[:, row])

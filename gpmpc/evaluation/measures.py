@@ -1,0 +1,35 @@
+"""The numbers that sum up a closed-loop run."""
+
+import numpy as np
+
+from gpmpc.control.base import Status
+from gpmpc.costs import PARTS
+from gpmpc.evaluation.closed_loop import Run
+from gpmpc.task import Task
+
+
+def measure(run: Run, task: Task, step_seconds: float) -> dict[str, float]:
+    """A row of `closed_loop.csv`. `violation` (K·h for a room), `energy` and `peak_power` follow BOPTEST."""
+    hours = step_seconds / 3600
+    rows = np.minimum(np.arange(len(run.time)), task.price.shape[1] - 1)
+    lower, upper = task.output_lower[:, rows], task.output_upper[:, rows]
+    outside = np.abs(run.outputs - np.clip(run.outputs, lower, upper))
+    bounded = np.isfinite(lower) | np.isfinite(upper)
+    beyond_limit = np.abs(run.net_power - np.clip(run.net_power, task.power_lower[rows], task.power_upper[rows]))
+    milliseconds = 1e3 * run.seconds[min(1, len(rows) - 1) :]  # the first step loads the compiled code
+    return {
+        "cost": float(run.costs.sum()),
+        **{f"cost_{part}": float(cost) for part, cost in zip(PARTS, run.costs.sum(axis=0), strict=True)},
+        "violation": float(outside.sum(axis=(1, 2)).mean() * hours),
+        "violation_rate": float((outside[bounded] > 0).mean()) if bounded.any() else 0.0,
+        "worst_violation": float(outside.max()),
+        "limit_excess": float(beyond_limit.sum() * hours),
+        "energy": float(np.abs(run.inputs @ task.power).sum() * hours),
+        "peak_power": float(np.abs(run.net_power).max()),
+        "travel": float(np.abs(np.diff(run.inputs, axis=1)).sum(axis=(1, 2)).mean()),
+        "step_ms_median": float(np.median(milliseconds)),
+        "step_ms_p99": float(np.percentile(milliseconds, 99)),
+        "max_iterations": int(run.iterations.max()),
+        "budget_steps": int(np.count_nonzero(run.status == Status.BUDGET_USED)),
+        "failed_steps": int(np.count_nonzero(run.status == Status.FAILED)),
+    }

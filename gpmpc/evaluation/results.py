@@ -1,0 +1,62 @@
+"""All that a finished run knows: what claims are judged on and the report is drawn from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from gpmpc.logs.log import Signals
+
+
+@dataclass(frozen=True)
+class MethodInfo:
+    description: str
+    forecast: bool
+    reads_plant: bool = False
+
+
+@dataclass(frozen=True)
+class ExperimentInfo:
+    name: str
+    description: str
+    based_on: str | None
+    """Its own name if it is built in, else that of the nearest built-in experiment that it extends."""
+    plant: str
+    signals: Signals
+    devices: int
+    power_unit: str
+    methods: dict[str, MethodInfo]
+    seeds: tuple[int, ...]
+    config: dict[str, Any]
+    """The resolved settings."""
+    sweep: tuple[str, ...] = ()
+    """The columns that tell the points of its sweep apart, in every table."""
+    baseline: str | None = None
+    """The method that the user wants the others compared with."""
+    stand_in: bool = False
+    """Whether the plant is only a model fitted to a log."""
+
+
+@dataclass(frozen=True)
+class Results:
+    experiments: dict[str, ExperimentInfo]
+    tables: dict[str, pd.DataFrame]
+    """By file stem: `validation`, `closed_loop`, `selection`, `claims`, and whatever the studies wrote."""
+    trajectories: Callable[[str, str], pd.DataFrame]
+    """Reads the runs of (experiment, method) that did not fail, a row for each seed, step and device.
+
+    Columns: `seed`, `step`, `device`, `time` (seconds, at the step's end), the sweep's; `output:<name>`,
+    `lower:<name>`, `upper:<name>` and `input:<name>` for each signal; and, repeated on each device's row, `cost`,
+    `net_power`, `power_reference`, `power_lower`, `power_upper`, `status` and the controller's diagnostics. Only the
+    first ten devices are kept.
+    """
+    provenance: dict[str, str] = field(default_factory=dict)
+    """Versions, commit and hardware."""
+
+
+def where(table: pd.DataFrame, /, **equal: object) -> pd.DataFrame:
+    """The rows in which these columns have these values: none, if a column is missing."""
+    for column, value in equal.items():
+        table = table[table[column] == value] if column in table else table[:0]
+    return table

@@ -1,0 +1,1 @@
+"""Measurements that a paper reports and that neither validation nor the closed loop gives."""

@@ -1,0 +1,103 @@
+"""The Log, and the windows that models cut from it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gpmpc.arrays import Array, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Names and units of one device's signals, and how often they are sampled."""
+
+    outputs: tuple[str, ...]
+    inputs: tuple[str, ...]
+    disturbances: tuple[str, ...]
+    step_seconds: float
+    units: dict[str, str] = field(default_factory=dict)
+    """By signal name, where known."""
+    calendar: bool = True
+    """Whether times are real dates, so that the hour of the day and the day of the week mean something."""
+
+
+class Past(NamedTuple):
+    """What was measured up to step k, oldest first. It may be longer than a model needs: read it from the end."""
+
+    outputs: Array  # (batch, rows, outputs), ending with y(k)
+    inputs: Array  # (batch, rows, inputs), ending with u(k−1)
+    disturbances: Array  # (batch, rows, disturbances), ending with d(k−1)
+    time: Array  # (batch,) of step k
+
+
+class Future(NamedTuple):
+    """What followed step k."""
+
+    outputs: Array  # (batch, steps, outputs), from y(k+1)
+    inputs: Array  # (batch, steps, inputs), from u(k)
+    disturbances: Array  # (batch, steps, disturbances), from d(k)
+
+
+@dataclass(frozen=True)
+class Log:
+    """Evenly sampled, finite signals of one or more devices. Missing rows are left out, which makes a gap.
+
+    Row k holds the outputs at `time[k]`, and the inputs and disturbances of the step that begins then.
+    """
+
+    signals: Signals
+    time: Array  # (rows,) rising seconds since 1970 on the site's clock, without summer time
+    outputs: Array  # (devices, rows, outputs)
+    inputs: Array
+    disturbances: Array
+    feedback: Array | None = None  # (devices, rows): users' discomfort with that row's outputs, NaN where silent
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def devices(self) -> int:
+        return len(self.outputs)
+
+    @cached_property
+    def segments(self) -> Indices:
+        """First row and one past the last row of each stretch without a gap, (segments, 2)."""
+        breaks = np.flatnonzero(np.diff(self.time) > 1.5 * self.signals.step_seconds) + 1
+        return np.column_stack([np.r_[0, breaks], np.r_[breaks, len(self)]])
+
+    @cached_property
+    def _segment_of_row(self) -> Indices:
+        return np.repeat(self.segments, self.segments[:, 1] - self.segments[:, 0], axis=0)
+
+    def rows(self, which: slice | Indices | Mask) -> "Log":
+        """The log with only these rows."""
+        arrays = {name: getattr(self, name) for name in ("outputs", "inputs", "disturbances", "feedback")}
+        kept = {name: np.ascontiguousarray(array[:, which]) for name, array in arrays.items() if array is not None}
+        return replace(self, time=self.time[which], **kept)  # type: ignore[arg-type]
+
+    def origins(self, before: int, after: int) -> Indices:
+        """The rows that have `before` rows before them and `after` rows after them with no gap between."""
+        rows, (first, end) = np.arange(len(self)), self._segment_of_row.T
+        return np.flatnonzero((rows - before >= first) & (rows + after < end))
+
+    def past(self, device: int, origins: Indices, rows: int) -> Past:
+        """The `rows` latest values at each origin. Where they would reach across a gap, the row after it repeats."""
+        first = self._segment_of_row[origins, :1]
+        measured = origins[:, None] + np.arange(1 - rows, 1)
+        applied = np.maximum(measured - 1, first)
+        outputs = self.outputs[device][np.maximum(measured, first)]
+        return Past(outputs, self.inputs[device][applied], self.disturbances[device][applied], self.time[origins])
+
+    def future(self, device: int, origins: Indices, steps: int) -> Future:
+        """The `steps` that follow each origin, which must have that many rows after it."""
+        ahead = origins[:, None] + np.arange(steps)
+        return Future(self.outputs[device][ahead + 1], self.inputs[device][ahead], self.disturbances[device][ahead])
+
+
+def join_logs(logs: list[Log]) -> Log:
+    """Logs of the same signals, one after the other."""
+    names = ["outputs", "inputs", "disturbances"] + ([] if logs[0].feedback is None else ["feedback"])
+    arrays = {name: np.concatenate([getattr(log, name) for log in logs], axis=1) for name in names}
+    return Log(logs[0].signals, np.concatenate([log.time for log in logs]), **arrays)

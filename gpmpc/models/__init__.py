@@ -1,0 +1,1 @@
+"""Models that learn a plant's dynamics from a log."""

@@ -1,0 +1,130 @@
+"""What every model offers to validation and to MPC."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gpmpc import dynamics
+from gpmpc.arrays import Array, Mask, NamedArrays
+from gpmpc.dynamics import Linearisation
+from gpmpc.logs.lags import Lags
+from gpmpc.logs.log import Log, Past, Signals
+from gpmpc.settings import Settings
+from gpmpc.threads import over_devices
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """How a model will be used."""
+
+    horizon: int = 6
+    forecast: bool = False
+    """Whether it is given future disturbances."""
+    delayed: bool = False
+    """Whether, at step k, disturbances are measured only up to d(k−1) and not d(k)."""
+    seed: int = 0
+
+    def visible(self, past: Past, disturbances: Array) -> Array:
+        """`disturbances` (batch, steps, ·) as the model meets them: without a forecast, the last measured one holds."""
+        if self.forecast:
+            return disturbances
+        latest = past.disturbances[:, -1:] if self.delayed else disturbances[:, :1]
+        return np.repeat(latest, disturbances.shape[1], axis=1)
+
+
+class Model(ABC):
+    """A model of each device in a log. A new one needs `identify` and `predict`, and `history` if it uses lags."""
+
+    Settings: ClassVar[type[Settings]] = Settings
+    affine: ClassVar[bool] = False
+    """Whether predictions are affine in the planned inputs, so that one QP is exact."""
+    has_modes: ClassVar[bool] = False
+    """Whether `linearise` fills the spread between modes."""
+
+    history = 1
+    """Rows of the past that predictions read."""
+    learns_online = False
+    """Whether a controller should call `update`."""
+    input_range: Array | None = None
+    """Lower and upper inputs (2, devices, inputs) beyond which plans should not trust the model."""
+    signals: Signals
+    devices: int
+    input_scale: Array
+
+    def __init__(self, settings: Any = None, purpose: Purpose | None = None) -> None:
+        self.settings: Any = self.Settings() if settings is None else settings
+        self.purpose = purpose or Purpose()
+
+    def fit(self, log: Log) -> Self:
+        """Tune and fit on `log`. BLAS gets one thread, so that the result does not depend on the cores."""
+        self.signals, self.devices = log.signals, log.devices
+        span = np.ptp(log.inputs, axis=1)
+        self.input_scale = np.where(span > 0, span, 1.0)
+        with threadpool_limits(1):
+            self.identify(log)
+        return self
+
+    @abstractmethod
+    def identify(self, log: Log) -> None:
+        """Learn from `log`, or raise `InputError` with the number of rows needed."""
+
+    @abstractmethod
+    def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
+        """One device's outputs y(k+1), … (batch, steps, outputs) under u(k), … and d(k), …, for any number of steps."""
+
+    def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
+        """Fill `result` around `plan`, with the devices as the batch. This default takes central differences."""
+        _, steps, n_inputs = plan.shape
+        size = steps * n_inputs
+        for device in range(len(plan)):
+            nudge = np.tile(1e-4 * self.input_scale[device], steps)
+            moves = np.vstack([np.zeros(size), np.diag(nudge), -np.diag(nudge)]).reshape(-1, steps, n_inputs)
+            copies = np.full(len(moves), device)
+            pasts = Past(*(signal[copies] for signal in past))
+            outputs = self.predict(device, pasts, plan[device] + moves, disturbances[copies]).reshape(len(moves), -1)
+            centre, above, below = np.split(outputs, [1, 1 + size])
+            result.outputs[device] = centre.reshape(steps, -1)
+            result.sensitivity[device] = (above - below).T / (2 * nudge)
+            result.curvature[device] = 0.0 if self.affine else (above - 2 * centre + below).T / nudge**2
+
+    def deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
+        """Standard deviation (devices, steps, outputs) of the outputs under `plan`, if the model knows one."""
+        return None
+
+    def update(self, past: Past, usable: Mask) -> None:  # noqa: B027
+        """Learn from the newest step of `past` (`history` + 1 rows), for the devices that are `usable`."""
+
+    def export(self) -> NamedArrays:
+        """All that was learned, for a model file. Plug-ins need not define this: they are pickled."""
+        raise NotImplementedError
+
+    def restore(self, arrays: NamedArrays) -> None:
+        """Take back what `export` gave."""
+        raise NotImplementedError
+
+
+class OneStepModel(Model):
+    """A model with compiled one-step `dynamics` (see `gpmpc.dynamics`), whose state is by default its `lags`."""
+
+    dynamics: Any
+    lags = Lags()
+
+    @property
+    def history(self) -> int:  # type: ignore[override]
+        return max(self.lags)
+
+    def state(self, past: Past, disturbances: Array, device: int | None = None) -> Array:
+        """The state (batch, states) at step k. The batch belongs to `device`, or else it is the devices themselves."""
+        return self.lags.vectors(past)
+
+    def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
+        states = self.state(past, disturbances, device)
+        inputs, disturbances = np.ascontiguousarray(inputs), np.ascontiguousarray(disturbances)
+        return dynamics.simulate(self.dynamics, device, states, inputs, disturbances, len(self.signals.outputs))
+
+    def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
+        states = self.state(past, disturbances)
+        over_devices(dynamics.linearise, len(plan), self.dynamics, states, plan, disturbances, result)

@@ -1,0 +1,69 @@
+"""Model files: `.npz` with a format version. Built-in models load without pickle."""
+
+import json
+import pickle
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from gpmpc.errors import InputError
+from gpmpc.files import whole_file
+from gpmpc.logs.log import Signals
+from gpmpc.models.base import Model, Purpose
+from gpmpc.registry import BUILT_IN, resolve
+
+FORMAT_VERSION = 1
+_LEARNED = "learned/"
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    """Write a fitted model, with all that it has learned online. A plug-in is pickled inside the file."""
+    target = f"{type(model).__module__}:{type(model).__qualname__}"
+    name = next((name for name, built_in in BUILT_IN["model"].items() if built_in == target), None)
+    header = {"format": FORMAT_VERSION, "model": name or target}
+    arrays: dict[str, Any]
+    if name is None:
+        arrays = {"pickle": np.frombuffer(pickle.dumps(model), np.uint8)}
+    else:
+        header |= {
+            "settings": model.settings.model_dump(mode="json"),
+            "purpose": asdict(model.purpose),
+            "signals": asdict(model.signals),
+        }
+        arrays = {"input_scale": model.input_scale} | {_LEARNED + key: value for key, value in model.export().items()}
+    with whole_file(Path(path)) as partial, partial.open("wb") as file:
+        np.savez(file, gpmpc=json.dumps(header), allow_pickle=False, **arrays)
+
+
+def load_model(path: str | Path, trust_pickle: bool = False) -> Model:
+    """Read a model file. That of a plug-in holds a pickle, which can run code, so it needs `trust_pickle`."""
+    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        header = json.loads(str(arrays["gpmpc"]))
+        version, name = int(header["format"]), header["model"]
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+    except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
+        raise InputError(f"{path}: not a gpmpc model file, or one that was cut short.") from None
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path}: has format {version}; this gpmpc reads up to {FORMAT_VERSION}. Upgrade gpmpc.")
+    if name not in BUILT_IN["model"]:
+        if not trust_pickle or "pickle" not in arrays:
+            raise InputError(f"{path}: holds the plug-in {name} as a pickle. If you trust it, pass trust_pickle=True.")
+        return pickle.loads(arrays["pickle"].tobytes())
+    kind = resolve("model", name)
+    try:
+        model: Model = kind(kind.Settings.model_validate(header["settings"]), Purpose(**header["purpose"]))
+        signals: Any = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in header["signals"].items()
+        }
+        model.signals, model.input_scale = Signals(**signals), arrays["input_scale"]
+        model.devices = len(model.input_scale)
+        model.restore({key.removeprefix(_LEARNED): value for key, value in arrays.items() if key.startswith(_LEARNED)})
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: the {name} model in it is damaged ({error!r}).") from None
+    return model

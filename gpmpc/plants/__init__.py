@@ -1,0 +1,1 @@
+"""The true systems that controllers are scored on."""

@@ -1,0 +1,144 @@
+"""The inverted pendulum of Henry (2021), appendix A."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from gpmpc import settings
+from gpmpc.arrays import Array
+from gpmpc.compiled import implements, kernel
+from gpmpc.costs import Tracking
+from gpmpc.dynamics import step
+from gpmpc.logs.log import Log, Signals, join_logs
+from gpmpc.plants.base import Episode, Plant, Rule, Scenario
+from gpmpc.task import make_task
+
+GRAVITY = 9.81
+STEP_SECONDS = 0.1
+PULSES = {74: -0.5, 149: 0.5, 224: -0.5}  # first step: torque
+PULSE_STEPS = 3
+LOOKAHEAD = 100
+
+
+class PendulumDynamics(NamedTuple):
+    """θ″ = pull · sin θ − drag · θ′ + push · (torque + pulse)  (eq. A.4), by one Runge–Kutta step."""
+
+    pull: float
+    drag: float
+    push: float
+
+
+@kernel
+def _runge_kutta(
+    model: PendulumDynamics, point: Array, d_angle: float, d_speed: float, d_torque: float
+) -> tuple[float, float, float, float]:
+    """The next angle and speed, and their derivatives in the given direction."""
+    start, torque = (point[0], point[1], d_angle, d_speed), point[2] + point[3]
+    rate = total = (0.0, 0.0, 0.0, 0.0)
+    for lead, share in ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)):
+        angle, speed, d_angle, d_speed = _add(start, lead * STEP_SECONDS, rate)
+        acceleration = model.pull * math.sin(angle) - model.drag * speed + model.push * torque
+        d_acceleration = model.pull * math.cos(angle) * d_angle - model.drag * d_speed + model.push * d_torque
+        rate = (speed, acceleration, d_speed, d_acceleration)
+        total = _add(total, share, rate)
+    return _add(start, STEP_SECONDS, total)
+
+
+@kernel
+def _add(a: tuple[float, ...], weight: float, b: tuple[float, ...]) -> tuple[float, float, float, float]:
+    return a[0] + weight * b[0], a[1] + weight * b[1], a[2] + weight * b[2], a[3] + weight * b[3]
+
+
+@implements(step, PendulumDynamics)
+def _step(
+    model: PendulumDynamics, device: int, point: Array, following: Array, jacobian: Array, curvature: Array
+) -> None:
+    for column in range(3):
+        following[0], following[1], jacobian[0, column], jacobian[1, column] = _runge_kutta(
+            model, point, 1.0 * (column == 0), 1.0 * (column == 1), 1.0 * (column == 2)
+        )
+
+
+class Pendulum(Plant):
+    """An inverted pendulum that starts one radian off upright and is knocked three times."""
+
+    class Settings(settings.Settings):
+        mass: PositiveFloat = 0.15
+        """kg"""
+        length: PositiveFloat = 0.5
+        """m"""
+        friction: NonNegativeFloat = 0.1
+        """N·m·s"""
+        max_torque: PositiveFloat = 1.0
+        """N·m"""
+        torque_weight: NonNegativeFloat = 0.001
+        """Cost of the squared torque, beside that of the squared angle. Without it the torque rings."""
+        steps: PositiveInt = 300
+        """Length of the closed-loop run, in steps of 0.1 s."""
+        episodes: PositiveInt = 20
+        """Training episodes, each from a random state."""
+        episode_steps: PositiveInt = 5
+        """Random torques in each episode."""
+        sensor_noise: NonNegativeFloat = 0.001
+        """Standard deviation, in rad and rad/s."""
+        feedback_noise: NonNegativeFloat = 0.05
+        """Standard deviation of the feedback on the cost."""
+        feedback_period: PositiveInt = 12
+        """Steps between two such feedbacks in closed loop. Training episodes give one after every step."""
+
+    surprises = ("pulse",)
+    power_unit = "N·m"
+    signals = Signals(
+        outputs=("angle", "speed"),
+        inputs=("torque",),
+        disturbances=("pulse",),
+        step_seconds=STEP_SECONDS,
+        units={"angle": "rad", "speed": "rad/s", "torque": "N·m", "pulse": "N·m"},
+        calendar=False,
+    )
+    rule = Rule(offset=np.zeros((1, 1)), gain=np.array([[-2.0, -0.3]]), setpoint=np.zeros((1, 2)))
+
+    def __init__(self, settings: Any = None, seed: int = 0) -> None:
+        super().__init__(settings, seed)
+        inertia = self.settings.mass * self.settings.length**2
+        self.dynamics = PendulumDynamics(GRAVITY / self.settings.length, self.settings.friction / inertia, 1 / inertia)
+        self._discomfort = Tracking(reference=[0.0, 0.0], weight=[1.0, 0.0])
+
+    def training_log(self) -> Log:
+        return join_logs([self._random_swing("training", number) for number in range(self.settings.episodes)])
+
+    def validation_logs(self) -> dict[str, Log]:
+        return {"test": join_logs([self._random_swing("test", number) for number in range(self.settings.episodes)])}
+
+    def scenario(self) -> Scenario:
+        pulses = np.zeros((self.settings.steps + LOOKAHEAD, 1))
+        for first, torque in PULSES.items():
+            pulses[first : first + PULSE_STEPS] = torque
+        task = make_task(
+            inputs=1,
+            outputs=2,
+            input_lower=-self.settings.max_torque,
+            input_upper=self.settings.max_torque,
+            input_weight=self.settings.torque_weight,
+            output_lower=-np.pi,
+            output_upper=np.pi,
+            violation_weight=10.0,
+        )
+        episode = self._episode("closed loop", 0, np.array([1.0, 0.0]), pulses, self.settings.feedback_period)
+        return Scenario(self.settings.steps, episode, task, self._discomfort, load=np.zeros(len(pulses)))
+
+    def _episode(self, name: str, first_row: int, state: Array, pulses: Array, feedback_period: int) -> Episode:
+        time = STEP_SECONDS * (first_row + np.arange(len(pulses), dtype=np.float64))
+        noise = self.settings.sensor_noise
+        return self.episode(name, time, state, pulses, noise, 0.0, self.settings.feedback_noise, feedback_period)
+
+    def _random_swing(self, split: str, number: int) -> Log:
+        """Random torques from a random state. Some steps carry a logged pulse, for the methods that are told of it."""
+        rows, name = self.settings.episode_steps + 1, f"{split} {number}"
+        random = self.random(name)
+        pulses = random.choice([-0.5, 0.0, 0.5], (rows, 1), p=[0.1, 0.8, 0.1])
+        torques = self.settings.max_torque * random.uniform(-1, 1, (rows, 1, 1))
+        episode = self._episode(name, 2 * number * rows, random.uniform(-1.2, 1.2, 2), pulses, feedback_period=1)
+        return self.record(episode, lambda step, _: torques[step], self._discomfort)[0]

@@ -1,0 +1,49 @@
+"""Names of the built-in parts, and the lazy import that serves them and plug-ins alike.
+
+The first line of a class's docstring is its description in the report.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from gpmpc.errors import InputError, suggest
+
+BUILT_IN = {
+    "plant": {
+        "building": "gpmpc.plants.building.plant:Building",
+        "pendulum": "gpmpc.plants.pendulum:Pendulum",
+        "tcl": "gpmpc.plants.network:CoolingNetwork",
+    },
+    "model": {
+        "persistence": "gpmpc.models.persistence:Persistence",
+        "arx": "gpmpc.models.arx.linear:Arx",
+        "bilinear_arx": "gpmpc.models.arx.bilinear:BilinearArx",
+        "regime_arx": "gpmpc.models.arx.regime:RegimeArx",
+        "narx": "gpmpc.models.narx:Narx",
+        "klinreg": "gpmpc.models.klinreg:KLinReg",
+        "sa": "gpmpc.models.trees.models:SwitchingAffine",
+        "nmjs": "gpmpc.models.trees.models:NaiveMarkovJump",
+        "omjs": "gpmpc.models.trees.models:OptimalMarkovJump",
+        "gp": "gpmpc.models.gp.dynamics:GaussianProcessModel",
+    },
+    "discomfort": {
+        "gp": "gpmpc.models.gp.discomfort:LearnedDiscomfort",
+    },
+    "controller": {
+        "mpc": "gpmpc.control.mpc:MPC",
+        "primal_dual": "gpmpc.control.primal_dual:PrimalDual",
+        "rule_based": "gpmpc.control.rule_based:RuleBased",
+        "primal_dual_oracle": "gpmpc.control.oracles:PrimalDualOracle",
+        "oracle": "gpmpc.control.oracles:Oracle",
+        "hindsight": "gpmpc.control.oracles:Hindsight",
+    },
+    "study": {},
+}
+
+
+def resolve(kind: str, name: str) -> Any:
+    """The class behind a built-in name or a `module:Class`."""
+    module, _, attribute = BUILT_IN[kind].get(name, name).rpartition(":")
+    if not module:
+        raise InputError(f"There is no {kind} '{name}'. {suggest(name, BUILT_IN[kind])}")
+    return getattr(import_module(module), attribute)

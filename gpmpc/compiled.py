@@ -18,8 +18,14 @@ from platformdirs import user_cache_path
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise, but nothing may assume that a value is finite.
-_OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "nogil": True}
-_KERNEL_OPTIONS: Any = {**_OPTIONS, "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: Any = {
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "error_model": "numpy",
+    "nogil": True,
+    "_nrt": True,
+    "no_cfunc_wrapper": True,
+}
+_KERNEL_OPTIONS: Any = {**_OPTIONS, "_nrt": False}
 
 
 def _cache_folder() -> Path:
@@ -38,7 +44,7 @@ def compiled(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk."""
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_FOLDER)  # type: ignore[attr-defined]
     try:
-        dispatcher: Any = numba.jit(cache=True, _nrt=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        dispatcher: Any = numba.jit(cache=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder  # type: ignore[attr-defined]
     build = dispatcher.compile
@@ -54,7 +60,7 @@ def compiled(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Let compiled code call a function that creates or returns arrays. Called from Python, it runs uncompiled."""
-    return cast(Function, register_jitable(_nrt=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:

@@ -47,6 +47,9 @@ class Blocks(NamedTuple):
     links: Array  # (devices, steps, size), P L⁻ᵀ; no steps if the devices are not coupled
     coupling: Array  # (steps, steps)
     price: Array  # (steps,)
+    give: Array  # (steps,) W⁻¹
+    devices_give: Array  # (steps,) the diagonal of ΣP K⁻¹ Pᵀ
+    unresisted: Array  # (steps,) W⁻¹ times the force on the sum
 
 
 @subroutine
@@ -57,7 +60,8 @@ def new_blocks(qp: QP) -> Blocks:
         coupled |= math.isfinite(qp.sum_lower[j]) or math.isfinite(qp.sum_upper[j])
     steps = len(qp.sum_target) if coupled else 0
     factors, links = np.empty((devices, size, size)), np.zeros((devices, steps, size))
-    return Blocks(factors, links, np.empty((steps, steps)), np.empty(steps))
+    per_step = np.empty((4, steps))
+    return Blocks(factors, links, np.empty((steps, steps)), per_step[0], per_step[1], per_step[2], per_step[3])
 
 
 @kernel
@@ -100,7 +104,7 @@ def gather(qp: QP, forces: Array, result: Array) -> None:
 
 @kernel
 def _cholesky(matrix: Array) -> None:
-    """In place, on the lower triangle. A pivot that rounding has eaten freezes its direction for this iteration."""
+    """In place, on the lower triangle. A pivot that rounding has eaten is raised, which only damps its direction."""
     for i in range(len(matrix)):
         for k in range(i + 1):
             total = matrix[i, k]
@@ -109,7 +113,7 @@ def _cholesky(matrix: Array) -> None:
             if k < i:
                 matrix[i, k] = total * matrix[k, k]
             else:
-                matrix[i, i] = 0.0 if total <= 1e-15 * matrix[i, i] else 1 / math.sqrt(total)
+                matrix[i, i] = 1 / math.sqrt(max(total, 1e-14 * matrix[i, i]))
 
 
 @kernel
@@ -135,9 +139,8 @@ def factorise(qp: QP, weights: Array, blocks: Blocks) -> None:
     devices, n_soft, size = qp.rows.shape
     steps, n_inputs = len(blocks.price), len(qp.power)
     for j in range(steps):
-        for k in range(j):
+        for k in range(j + 1):
             blocks.coupling[j, k] = 0.0
-        blocks.coupling[j, j] = 1 / max(weights[len(weights) - steps + j], 1e-200)
     for d in range(devices):
         factor, links = blocks.factors[d], blocks.links[d]
         for a in range(size):
@@ -161,16 +164,28 @@ def factorise(qp: QP, weights: Array, blocks: Blocks) -> None:
                 for a in range(first, size):
                     total += links[j, a] * links[k, a]
                 blocks.coupling[j, k] += total
+    for j in range(steps):
+        blocks.give[j] = 1 / max(weights[len(weights) - steps + j], 1e-200)
+        blocks.devices_give[j] = blocks.coupling[j, j]
+        blocks.coupling[j, j] += blocks.give[j]
     _cholesky(blocks.coupling)
 
 
 @kernel
-def solve_blocks(blocks: Blocks, x: Array) -> None:
-    """Replace the right-hand side `x` (devices, size) by the solution."""
-    (devices, steps, size), price = blocks.links.shape, blocks.price
+def solve_blocks(qp: QP, blocks: Blocks, gradient: Array, forces: Array, x: Array, moves: Array) -> None:
+    """The step `x` that balances `gradient` and `forces` on the rows, and how far it `moves` each row.
+
+    The forces on the sums go straight into the price, and the sums' moves come out of it. Passing them through the
+    blocks would lose all accuracy once a limit binds and its weight is huge.
+    """
+    (devices, steps, size), price, first_sum = blocks.links.shape, blocks.price, len(forces) - len(blocks.price)
     for j in range(steps):
-        price[j] = 0.0
+        price[j] = blocks.unresisted[j] = forces[first_sum + j] * blocks.give[j]
+        forces[first_sum + j] = 0.0
+    gather(qp, forces, x)
     for d in range(devices):
+        for a in range(size):
+            x[d, a] = -gradient[d, a] - x[d, a]
         _forward(blocks.factors[d], x[d], 0)
         for j in range(steps):
             total = 0.0
@@ -184,3 +199,7 @@ def solve_blocks(blocks: Blocks, x: Array) -> None:
             for a in range(size):
                 x[d, a] -= blocks.links[d, j, a] * price[j]
         _backward(blocks.factors[d], x[d])
+    row_values(qp, x, moves)
+    for j in range(steps):
+        if blocks.give[j] < blocks.devices_give[j]:
+            moves[first_sum + j] = price[j] * blocks.give[j] - blocks.unresisted[j]

@@ -1,8 +1,9 @@
 """A predictor-corrector interior-point method for the QP of a device network, linear in the number of devices.
 
 Every inequality bounds one *row*: a variable, a soft row of a device, or the summed power of a step. Written as
-`sign · row − excess + slack = limit`, each has the complementary pair (slack, dual); a soft one has a second pair for
-its excess. Eliminating the pairs leaves a weight on each row, and `gpmpc.control.blocks` solves for the variables.
+`sign · row − excess + slack = limit`, each has the complementary pair (slack, dual). Under a linear penalty the excess
+forms a second pair; under a purely quadratic one it is proportional to the dual, and a hard inequality has none.
+Eliminating the pairs leaves a weight on each row, and `gpmpc.control.blocks` solves for the variables.
 """
 
 import math
@@ -11,21 +12,26 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import kernel, subroutine
+from gpmpc.compiled import compiled, kernel, subroutine
 from gpmpc.control.blocks import QP, Blocks, factorise, gather, new_blocks, row_values, solve_blocks
 
 MAX_ITERATIONS = 80
+INSIDE = 0.1  # how far within its bounds a row starts, as a share of its range
+DAMPING = 1e-9  # keeps a block invertible where only the summed power gives the cost any curvature
+YIELDING = 1e-9  # keeps a binding row from swamping its block
 FIXED_WEIGHT = 1e100  # pins a variable whose bounds are equal
 
 
 class Inequalities(NamedTuple):
-    """Soft ones first. `slack` and `dual` hold every first pair, then the second pairs of the soft ones."""
+    """Those with a linear penalty come first. `slack` and `dual` hold every first pair, then their second pairs."""
 
     row: Indices
     sign: Array
     limit: Array
     linear_penalty: Array
     quadratic_penalty: Array
+    compliance: Array  # excess per unit of the dual, where the penalty is purely quadratic
+    yielding: Array  # compliance in the Newton step: a little more, which caps the row's weight
     slack: Array
     dual: Array
 
@@ -42,7 +48,7 @@ class Newton(NamedTuple):
     dual_step: Array
 
 
-@subroutine
+@compiled
 def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
     """The minimiser (devices, size) and the iterations taken, or −1 iterations if the method broke down.
 
@@ -51,15 +57,15 @@ def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
     devices, size = qp.gradient.shape
     n_variables, steps = devices * size, len(qp.sum_target)
     n_rows = n_variables + qp.row_lower.size + steps
-    per_variable, per_row = np.empty((4, devices, size)), np.zeros((5, n_rows))
-    x, dx, gradient, right = per_variable[0], per_variable[1], per_variable[2], per_variable[3]
+    per_variable, per_row = np.empty((3, devices, size)), np.zeros((5, n_rows))
+    x, dx, gradient = per_variable[0], per_variable[1], per_variable[2]
     values, reach, forces, weights, moves = per_row[0], per_row[1], per_row[2], per_row[3], per_row[4]
     _start_inside(qp, x, reach)
     row_values(qp, x, values)
     scale = _cost_scale(qp, x, values, reach, forces, gradient)
     if not math.isfinite(scale):
         return x, -1
-    bounds, soft = _list_inequalities(qp, x, values, reach, 0.1 * scale / n_variables)
+    bounds = _list_inequalities(qp, x, values, reach, 0.1 * scale / n_variables)
     count, pairs = len(bounds.row), len(bounds.slack)
     scratch = np.zeros((7, pairs))
     newton = Newton(scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], scratch[6])
@@ -71,11 +77,11 @@ def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
             break
         if count == 0 or max(error, gap / scale) <= tolerance:
             return x, iteration
-        _weigh_rows(qp, bounds, newton, soft, reach, weights)
+        _weigh_rows(qp, bounds, newton, reach, DAMPING * scale / n_variables, weights)
         factorise(qp, weights, blocks)
         for i in range(pairs):
             newton.target[i] = -bounds.slack[i] * bounds.dual[i]
-        _direction(qp, blocks, bounds, newton, soft, gradient, forces, right, dx, moves)
+        _direction(qp, blocks, bounds, newton, gradient, forces, dx, moves)
         shrink = _gap_after(bounds, newton, _longest_step(bounds, newton)) / gap
         centre = max(shrink**3 * gap, 0.01 * tolerance * scale) / pairs
         # The second-order term can make the method cycle, so a run that is taking long goes on without it.
@@ -83,10 +89,10 @@ def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
         centre = max(centre, (1 - trust) * 0.1 * gap / pairs)
         for i in range(pairs):
             newton.target[i] += centre - trust * newton.slack_step[i] * newton.dual_step[i]
-        _direction(qp, blocks, bounds, newton, soft, gradient, forces, right, dx, moves)
+        _direction(qp, blocks, bounds, newton, gradient, forces, dx, moves)
         length = _longest_step(bounds, newton) * (1 - min(max(shrink, 1e-4), 0.02))
         _move(x.reshape(n_variables), dx.reshape(n_variables), length)
-        _move(values, moves, length)
+        row_values(qp, x, values)
         _move(bounds.slack, newton.slack_step, length)
         _move(bounds.dual, newton.dual_step, length)
     return x, -1
@@ -114,7 +120,7 @@ def _start_inside(qp: QP, x: Array, reach: Array) -> None:
     for d in range(devices):
         for i in range(size):
             width = reach[d * size + i] = qp.upper[d, i] - qp.lower[d, i]
-            x[d, i] = min(max(0.0, qp.lower[d, i] + 0.1 * width), qp.upper[d, i] - 0.1 * width)
+            x[d, i] = min(max(0.0, qp.lower[d, i] + INSIDE * width), qp.upper[d, i] - INSIDE * width)
             reach[first_sum + i // n_inputs] += abs(qp.power[i % n_inputs]) * width
         for r in range(n_soft):
             for i in range(size):
@@ -155,22 +161,26 @@ def _cost_scale(qp: QP, x: Array, values: Array, reach: Array, forces: Array, gr
 
 
 @subroutine
-def _list_inequalities(qp: QP, x: Array, values: Array, reach: Array, barrier: float) -> tuple[Inequalities, int]:
-    """The inequalities that can matter, each started near the central path at `barrier`, and how many are soft."""
+def _list_inequalities(qp: QP, x: Array, values: Array, reach: Array, barrier: float) -> Inequalities:
+    """The inequalities that can matter, each started near the central path at `barrier`."""
     devices, n_soft, size = qp.rows.shape
     most = 2 * len(values)
     row = np.empty(most, np.int64)
     sign, limit, linear, quadratic = np.empty(most), np.empty(most), np.empty(most), np.empty(most)
-    count = 0
-    for d in range(devices):
+    compliance, count, priced = np.zeros(most), 0, 0
+    for with_price in (True, False):
+        priced = count
         for r in range(n_soft):
-            index = devices * size + d * n_soft + r
-            for side, bound in ((-1.0, qp.row_lower[d, r]), (1.0, qp.row_upper[d, r])):
-                if side * (bound - values[index]) < reach[index] and qp.linear_penalty[r] + qp.quadratic_penalty[r] > 0:
-                    row[count], sign[count], limit[count] = index, side, side * bound
-                    linear[count], quadratic[count] = qp.linear_penalty[r], qp.quadratic_penalty[r]
-                    count += reach[index] > 0
-    soft = count
+            if (qp.linear_penalty[r] > 0) != with_price or qp.linear_penalty[r] + qp.quadratic_penalty[r] == 0:
+                continue
+            for d in range(devices):
+                index = devices * size + d * n_soft + r
+                for side, bound in ((-1.0, qp.row_lower[d, r]), (1.0, qp.row_upper[d, r])):
+                    if reach[index] > 0 and side * (bound - values[index]) < _headroom(qp, x, d, r, side):
+                        row[count], sign[count], limit[count] = index, side, side * bound
+                        linear[count], quadratic[count] = qp.linear_penalty[r], qp.quadratic_penalty[r]
+                        compliance[count] = 0.0 if with_price else 0.5 / qp.quadratic_penalty[r]
+                        count += 1
     for d in range(devices):
         for i in range(size):
             for side, bound in ((-1.0, qp.lower[d, i]), (1.0, qp.upper[d, i])):
@@ -184,10 +194,20 @@ def _list_inequalities(qp: QP, x: Array, values: Array, reach: Array, barrier: f
                 nearest = _least_sum(qp, j, side) + 1e-8 * reach[index]
                 row[count], sign[count], limit[count] = index, side, max(side * bound, nearest)
                 count += 1
-    slack, dual = np.empty(count + soft), np.empty(count + soft)
-    bounds = Inequalities(row[:count], sign, limit, linear, quadratic, slack, dual)
-    _start_pairs(bounds, soft, values, reach, barrier)
-    return bounds, soft
+    slack, dual = np.empty(count + priced), np.empty(count + priced)
+    bounds = Inequalities(row[:count], sign, limit, linear, quadratic, compliance, np.empty(count), slack, dual)
+    _start_pairs(bounds, devices * size, values, reach, barrier)
+    return bounds
+
+
+@kernel
+def _headroom(qp: QP, x: Array, d: int, r: int, side: float) -> float:
+    """How far the box lets a soft row move from `x` towards one side."""
+    total = 0.0
+    for i in range(x.shape[1]):
+        gain = side * qp.rows[d, r, i]
+        total += gain * ((qp.upper[d, i] if gain > 0 else qp.lower[d, i]) - x[d, i])
+    return total
 
 
 @kernel
@@ -201,12 +221,19 @@ def _least_sum(qp: QP, step: int, side: float) -> float:
 
 
 @kernel
-def _start_pairs(bounds: Inequalities, soft: int, values: Array, reach: Array, barrier: float) -> None:
+def _start_pairs(bounds: Inequalities, n_variables: int, values: Array, reach: Array, barrier: float) -> None:
     count, slack, dual = len(bounds.row), bounds.slack, bounds.dual
     for i in range(count):
+        softened = bounds.row[i] >= n_variables
+        bounds.yielding[i] = bounds.compliance[i] + softened * YIELDING * reach[bounds.row[i]] ** 2 / barrier
         room = bounds.limit[i] - bounds.sign[i] * values[bounds.row[i]]
-        if i >= soft:
-            slack[i] = max(room, 0.1 * reach[bounds.row[i]])
+        if bounds.compliance[i] > 0:
+            larger = (abs(room) + math.sqrt(room * room + 4 * bounds.compliance[i] * barrier)) / 2
+            slack[i] = larger if room > 0 else bounds.compliance[i] * barrier / larger
+            dual[i] = barrier / slack[i]
+            continue
+        if i >= len(slack) - count:
+            slack[i] = max(room, INSIDE * reach[bounds.row[i]])
             dual[i] = barrier / slack[i]
             continue
         # The two duals must add up to the penalty's slope, and the one that is not binding gets the barrier's share.
@@ -240,6 +267,7 @@ def _residuals(
     for i in range(count):
         forces[bounds.row[i]] += bounds.sign[i] * bounds.dual[i]
         newton.residual[i] = bounds.sign[i] * values[bounds.row[i]] + bounds.slack[i] - bounds.limit[i]
+        newton.residual[i] -= bounds.compliance[i] * bounds.dual[i]
     for i in range(len(bounds.slack) - count):
         excess = bounds.slack[count + i]
         newton.residual[i] -= excess
@@ -251,6 +279,8 @@ def _residuals(
             error = max(error, abs(newton.residual[i]) / reach[bounds.row[i]])
     _cost_gradient(qp, x, values, forces, gradient)
     size, unbalanced = x.shape[1], 0.0
+    for i in range(count):
+        unbalanced += abs(newton.residual[i]) * bounds.dual[i]
     for d in range(len(x)):
         for i in range(size):
             unbalanced += abs(gradient[d, i]) * reach[d * size + i]
@@ -258,14 +288,16 @@ def _residuals(
 
 
 @kernel
-def _weigh_rows(qp: QP, bounds: Inequalities, newton: Newton, soft: int, reach: Array, weights: Array) -> None:
+def _weigh_rows(qp: QP, bounds: Inequalities, newton: Newton, reach: Array, damping: float, weights: Array) -> None:
     count, slack, dual = len(bounds.row), bounds.slack, bounds.dual
-    for i in range(soft):
+    for i in range(len(slack) - count):
         newton.softness[i] = slack[count + i] / (2 * bounds.quadratic_penalty[i] * slack[count + i] + dual[count + i])
     for i in range(count):
-        newton.weight[i] = dual[i] / (slack[i] + newton.softness[i] * dual[i])
+        newton.weight[i] = dual[i] / (slack[i] + (newton.softness[i] + bounds.yielding[i]) * dual[i])
     for row in range(len(weights)):
-        weights[row] = FIXED_WEIGHT if row < qp.gradient.size and reach[row] <= 0 else 0.0
+        weights[row] = 0.0
+    for row in range(qp.gradient.size):
+        weights[row] = damping / reach[row] ** 2 if reach[row] > 0 else FIXED_WEIGHT
     for j in range(len(qp.sum_target)):
         weights[len(weights) - 1 - j] = qp.sum_weight
     for i in range(count):
@@ -278,10 +310,8 @@ def _direction(
     blocks: Blocks,
     bounds: Inequalities,
     newton: Newton,
-    soft: int,
     gradient: Array,
     forces: Array,
-    right: Array,
     dx: Array,
     moves: Array,
 ) -> None:
@@ -290,24 +320,19 @@ def _direction(
     offset, slack_step, dual_step = newton.offset, newton.slack_step, newton.dual_step
     for i in range(count):
         offset[i] = newton.target[i] / dual[i] + newton.residual[i]
-    for i in range(soft):
+    for i in range(len(slack) - count):
         offset[count + i] = newton.target[count + i] / slack[count + i] - newton.residual[count + i]
         offset[i] -= newton.softness[i] * offset[count + i]
     for row in range(len(forces)):
         forces[row] = 0.0
     for i in range(count):
         forces[bounds.row[i]] += bounds.sign[i] * newton.weight[i] * offset[i]
-    gather(qp, forces, right)
-    for d in range(len(dx)):
-        for i in range(dx.shape[1]):
-            dx[d, i] = -gradient[d, i] - right[d, i]
-    solve_blocks(blocks, dx)
-    row_values(qp, dx, moves)
+    solve_blocks(qp, blocks, gradient, forces, dx, moves)
     for i in range(count):
         move = bounds.sign[i] * moves[bounds.row[i]]
         dual_step[i] = newton.weight[i] * (move + offset[i])
-        slack_step[i] = -newton.residual[i] - move
-    for i in range(soft):
+        slack_step[i] = bounds.yielding[i] * dual_step[i] - newton.residual[i] - move
+    for i in range(len(slack) - count):
         excess_step = slack_step[count + i] = newton.softness[i] * (dual_step[i] + offset[count + i])
         slack_step[i] += excess_step
         dual_step[count + i] = newton.residual[count + i] + 2 * bounds.quadratic_penalty[i] * excess_step - dual_step[i]

@@ -1,0 +1,136 @@
+"""The interior-point method against DAQP, an active-set solver that gets the same problem written out densely."""
+
+import daqp
+import numpy as np
+import pytest
+from scipy.linalg import block_diag
+
+from gpmpc.control.blocks import QP
+from gpmpc.control.qp import solve_qp
+
+
+def random_qp(seed, degenerate=False):
+    random = np.random.default_rng(seed)
+    devices, steps, inputs, outputs = random.integers(1, [6, 7, 4, 3])
+    size, n_rows = steps * inputs, steps * outputs
+    roots = random.normal(size=(devices, size, size))
+    lower = random.uniform(-2, 0.5, (devices, size))
+    upper = lower + random.uniform(0.1, 3, lower.shape)
+    rows = random.normal(size=(devices, n_rows, size))
+    row_lower = random.normal(-1, 1, (devices, n_rows))
+    row_upper = row_lower + random.uniform(0, 3, row_lower.shape)
+    if degenerate:
+        roots[:, :, random.integers(size) :] = 0  # a singular Hessian, down to a linear programme
+        upper = np.where(random.random(lower.shape) < 0.2, lower, upper)
+        row_upper = np.where(random.random(row_lower.shape) < 0.3, row_lower, row_upper)
+        rows[:, -1] = rows[:, 0]
+        rows[random.random(row_lower.shape) < 0.1] = 0
+    row_lower[random.random(row_lower.shape) < 0.2] = -np.inf
+    row_upper[random.random(row_lower.shape) < 0.2] = np.inf
+    power = random.uniform(-1, 1, inputs)
+    reachable = (random.uniform(lower, upper).reshape(devices, steps, inputs) @ power).sum(axis=0)
+    room = np.where(random.random((2, steps)) < 0.4, random.uniform(0, 0.5, (2, steps)), np.inf)
+    return QP(
+        hessian=roots @ roots.transpose(0, 2, 1),
+        gradient=random.normal(0, 3, (devices, size)),
+        lower=lower,
+        upper=upper,
+        rows=rows,
+        row_lower=row_lower,
+        row_upper=row_upper,
+        linear_penalty=random.choice([0, 1.0, 30], n_rows),
+        quadratic_penalty=random.choice([0, 0.5, 10], n_rows),
+        power=power,
+        sum_weight=random.choice([0, 0.3, 5]),
+        sum_target=random.normal(size=steps),
+        sum_lower=reachable - room[0],
+        sum_upper=reachable + room[1],
+    )
+
+
+def sum_matrix(qp):
+    return np.tile(np.kron(np.eye(len(qp.sum_target)), qp.power), len(qp.gradient))
+
+
+def objective(qp, x):
+    values = np.einsum("drs,ds->dr", qp.rows, x)
+    outside = np.abs(values - np.clip(values, qp.row_lower, qp.row_upper))
+    return (
+        np.einsum("da,dab,db", x, qp.hessian, x) / 2
+        + (qp.gradient * x).sum()
+        + (outside * (qp.linear_penalty + qp.quadratic_penalty * outside)).sum()
+        + qp.sum_weight / 2 * ((sum_matrix(qp) @ x.ravel() - qp.sum_target) ** 2).sum()
+    )
+
+
+def solve_with_daqp(qp):
+    devices, sums, rows = len(qp.gradient), sum_matrix(qp), block_diag(*qp.rows)
+    slacks, far = np.eye(len(rows)), np.full(len(rows), np.inf)
+    hessian = block_diag(
+        block_diag(*qp.hessian) + qp.sum_weight * sums.T @ sums, np.diag(2 * np.tile(qp.quadratic_penalty, devices))
+    )
+    gradient = np.r_[qp.gradient.ravel() - qp.sum_weight * sums.T @ qp.sum_target, np.tile(qp.linear_penalty, devices)]
+    matrix = np.block([[rows, slacks], [rows, -slacks], [sums, np.zeros((len(sums), len(rows)))]])
+    upper = np.r_[qp.upper.ravel(), far, far, qp.row_upper.ravel(), qp.sum_upper].clip(max=1e30)
+    lower = np.r_[qp.lower.ravel(), np.zeros(len(rows)), qp.row_lower.ravel(), -far, qp.sum_lower].clip(min=-1e30)
+    options = {"eps_prox": 1e-3, "eta_prox": 1e-10, "primal_tol": 1e-9, "iter_limit": 100_000}
+    solution, _, flag, _ = daqp.solve(hessian, gradient, matrix, upper, lower, np.zeros(len(upper), np.intc), **options)
+    assert flag > 0
+    return solution[: qp.gradient.size].reshape(qp.gradient.shape)
+
+
+def rescaled(qp, seed):
+    """The same problem in other units, and the unit of each variable."""
+    random = np.random.default_rng(seed)
+    per_input = 10 ** random.uniform(-4, 4, len(qp.power))
+    unit, row_unit = np.tile(per_input, len(qp.sum_target)), 10 ** random.uniform(-4, 4, qp.rows.shape[1])
+    money, watts = 10 ** random.uniform(-6, 6), 10 ** random.uniform(-4, 4)
+    return unit, QP(
+        money * qp.hessian / np.outer(unit, unit),
+        money * qp.gradient / unit,
+        qp.lower * unit,
+        qp.upper * unit,
+        qp.rows * row_unit[:, None] / unit,
+        qp.row_lower * row_unit,
+        qp.row_upper * row_unit,
+        money * qp.linear_penalty / row_unit,
+        money * qp.quadratic_penalty / row_unit**2,
+        watts * qp.power / per_input,
+        money * qp.sum_weight / watts**2,
+        watts * qp.sum_target,
+        watts * qp.sum_lower,
+        watts * qp.sum_upper,
+    )
+
+
+@pytest.mark.parametrize("degenerate", [False, True], ids=["regular", "degenerate"])
+@pytest.mark.parametrize("badly_scaled", [False, True], ids=["plain", "badly scaled"])
+def test_agrees_with_daqp(degenerate, badly_scaled):
+    for seed in range(150):
+        qp = random_qp(seed, degenerate)
+        unit, given = rescaled(qp, seed) if badly_scaled else (1.0, qp)
+        x, iterations = solve_qp(given, 1e-10)
+        x, reference = x / unit, solve_with_daqp(qp)
+        sums = sum_matrix(qp) @ x.ravel()
+        assert 0 <= iterations <= 40, seed
+        assert (x >= qp.lower - 1e-9).all() and (x <= qp.upper + 1e-9).all(), seed
+        assert (sums >= qp.sum_lower - 1e-6).all() and (sums <= qp.sum_upper + 1e-6).all(), seed
+        assert objective(qp, x) == pytest.approx(objective(qp, reference), rel=1e-6, abs=1e-5), seed
+        if not degenerate:
+            np.testing.assert_allclose(x, reference, atol=2e-3, err_msg=str(seed))
+
+
+def test_a_limit_out_of_reach_is_missed_by_as_little_as_possible():
+    qp = random_qp(3)
+    steps = len(qp.sum_target)
+    qp = qp._replace(sum_lower=np.full(steps, 1e3), sum_upper=np.full(steps, np.inf))
+    x, iterations = solve_qp(qp, 1e-8)
+    assert iterations >= 0
+    np.testing.assert_allclose(x, np.where(np.tile(qp.power, steps) > 0, qp.upper, qp.lower), atol=1e-4)
+
+
+@pytest.mark.parametrize("field", ["hessian", "gradient", "rows", "sum_target", "upper"])
+def test_nan_is_a_breakdown(field):
+    qp = random_qp(1)._replace(sum_weight=1.0)
+    getattr(qp, field).flat[0] = np.nan
+    assert solve_qp(qp, 1e-8)[1] == -1

@@ -58,6 +58,22 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def pinned(function: Function) -> Function:
+    """A compiled function that looks its arguments' types up on the first call only, which saves microseconds.
+
+    The caller must own the arguments or check them: later ones of another type would be misread, not refused.
+    """
+    entry: Any = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is None:
+            entry = cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return cast(Function, call)
+
+
 def subroutine(function: Function) -> Function:
     """Let compiled code call a function that creates or returns arrays. Called from Python, it runs uncompiled."""
     return cast(Function, register_jitable(**_OPTIONS)(function))

@@ -1,6 +1,6 @@
 """What a controller is asked to do: bounds, prices and the limits of the network, step by step."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -85,6 +85,19 @@ def make_task(
         if len(crossed):
             raise InputError(f"{bound}_lower is above {bound}_upper at index {tuple(crossed[0].tolist())}.")
     return task
+
+
+def check_layout(task: Task) -> None:
+    """Refuse a task that compiled code would misread, as one changed by `_replace` might be."""
+    (devices, steps, inputs), outputs = task.input_lower.shape, task.output_lower.shape[-1]
+    shapes = 3 * [(devices, steps, inputs)] + 2 * [(devices, steps, outputs)] + [(inputs,), (outputs,), (outputs,)]
+    shapes += [(inputs,), (steps,), (steps,), (steps,), (devices,)]
+    for name, array, shape in zip(task._fields, cast(tuple[Array, ...], task), shapes, strict=False):
+        kind = np.int64 if name == "command_period" else np.float64
+        if not (isinstance(array, np.ndarray) and array.shape == shape and array.dtype == kind and array.flags.carray):
+            raise InputError(
+                f"The task's {name} must be a plain {kind.__name__} array of shape {shape}: use make_task."
+            )
 
 
 def shaped(name: str, values: ArrayLike, shape: tuple[int, ...], finite: bool = True, least: float = -np.inf) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from gpmpc import settings
+from gpmpc.compiled import pinned
 from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.planner import Planner
 from gpmpc.control.sqp import improve_plan
@@ -37,6 +38,7 @@ class MPC(Planner):
         self._margin = np.zeros_like(self.predicted)
         self._last_plan = np.empty_like(self.memory.plan)
         self._exact = self.model.affine and self.discomfort.quadratic
+        self._improve_plan = pinned(improve_plan)
         self._qp_tolerance = min(1e-6, self.settings.tolerance**1.5)
         self._horizon_cost = math.nan
 
@@ -48,7 +50,7 @@ class MPC(Planner):
         for iteration in range(1, settings.iterations + 1):
             self.model.linearise(memory.past, memory.plan, memory.disturbances, self._linearisation)
             self.expand_cost(observation, self.predicted, memory.plan)
-            self._horizon_cost, move = improve_plan(
+            self._horizon_cost, move = self._improve_plan(
                 self._linearisation,
                 observation.task,
                 self.cost,

@@ -7,11 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gpmpc.arrays import Array, dense
+from gpmpc.compiled import pinned
 from gpmpc.control.base import Briefing, Controller, Decision, Observation, Status
 from gpmpc.control.memory import fresh_memory, remember, shift_plan
 from gpmpc.costs import Expansion, expand_cost
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model
+from gpmpc.task import Task, check_layout
 
 
 class Planner(Controller):
@@ -32,11 +34,13 @@ class Planner(Controller):
         self.load = np.zeros(horizon)
         self.cost = Expansion.zeros(devices, horizon, len(signals.outputs + signals.inputs + signals.disturbances))
         self.failures = 0
-        self._no_forecast = np.empty((devices, 0, len(signals.disturbances)))
         self._anywhere = dense(np.reshape([-np.inf, np.inf], (2, 1, 1)), (2, *self.memory.rest.shape))
-        # Compiled code checks no index, so the shapes of each observation are checked here.
-        self._shapes = (devices, len(signals.outputs)), (devices, len(signals.disturbances))
-        self._checked_task: object = None
+        # Compiled code checks no index, and pinned code no type. So measurements are copied, and tasks checked.
+        self._outputs, self._disturbances = self.predicted[:, 0].copy(), self.memory.disturbances[:, 0].copy()
+        self._no_forecast = np.empty((devices, 0, len(signals.disturbances)))
+        self._checked_task: Task | None = None
+        self._remember, self._shift_plan, self._expand_cost = pinned(remember), pinned(shift_plan), pinned(expand_cost)
+        _expect("the discomfort's devices and outputs", self.discomfort.shape, self._outputs.shape)
 
     @abstractmethod
     def solve(self, observation: Observation) -> tuple[Status, int]:
@@ -45,7 +49,8 @@ class Planner(Controller):
     def step(self, observation: Observation) -> Decision:
         complete = self._observe(observation)
         trusted = self.model.input_range
-        shift_plan(self.memory, observation.task, observation.step, self._anywhere if trusted is None else trusted)
+        trusted = self._anywhere if trusted is None else np.ascontiguousarray(trusted, np.float64)
+        self._shift_plan(self.memory, observation.task, observation.step, trusted)
         status, iterations = self.solve(observation)
         self.failures = self.failures + 1 if status is Status.FAILED else 0
         if self.failures >= self.briefing.horizon:  # the last good plan has run out
@@ -54,29 +59,32 @@ class Planner(Controller):
 
     def expand_cost(self, observation: Observation, outputs: Array, inputs: Array) -> None:
         """Fill `cost` for a trajectory over the horizon."""
+        outputs, inputs = np.ascontiguousarray(outputs, np.float64), np.ascontiguousarray(inputs, np.float64)
         task, weight, expected = observation.task, float(self.briefing.terminal_weight), self.memory.disturbances
-        expand_cost(
+        self._expand_cost(
             task, self.discomfort.arrays, observation.step, weight, outputs, inputs, expected, self.load, self.cost
         )
 
     def _observe(self, observation: Observation) -> bool:
         memory, model = self.memory, self.model
-        outputs, disturbances = observation.outputs, observation.disturbances
-        forecast = self._no_forecast if observation.forecast is None else observation.forecast
-        if (
-            (outputs.shape, disturbances.shape) != self._shapes
-            or forecast.shape[::2] != disturbances.shape
-            or observation.task is not self._checked_task
-            or observation.step < 0
-        ):
-            self._check(observation)
+        outputs, disturbances, forecast = self._outputs, self._disturbances, self._no_forecast
+        _expect("the outputs", observation.outputs.shape, outputs.shape)
+        _expect("the disturbances", observation.disturbances.shape, disturbances.shape)
+        outputs[...], disturbances[...] = observation.outputs, observation.disturbances
+        if observation.forecast is not None:
+            forecast = np.ascontiguousarray(observation.forecast, np.float64)
+            _expect("the forecast's devices and disturbances", forecast.shape[::2], disturbances.shape)
+        if observation.task is not self._checked_task:
+            self._check(observation.task)
+        if observation.step < 0:
+            raise InputError(f"The step must not be negative, but is {observation.step}.")
         if observation.applied is not None:
             np.copyto(memory.plan[:, 0], observation.applied, where=np.isfinite(observation.applied))
         if math.isfinite(observation.net_power):
             # The load is not measured by itself; what it was over the last step is the best guess for the horizon.
             self.load.fill(observation.net_power - (memory.plan[:, 0] @ observation.task.power).sum())
         time, delayed = float(observation.time), model.purpose.delayed
-        complete = remember(memory, time, outputs, disturbances, forecast, self.predicted, delayed)
+        complete = self._remember(memory, time, outputs, disturbances, forecast, self.predicted, delayed)
         if model.learns_online:
             model.update(memory.past, memory.streak > model.history)
         if observation.feedback is not None:
@@ -84,19 +92,13 @@ class Planner(Controller):
             self.discomfort.update(points, np.where(memory.streak > 0, observation.feedback, np.nan))
         return complete
 
-    def _check(self, observation: Observation) -> None:
-        task, (outputs, disturbances) = observation.task, self._shapes
-        forecast = self._no_forecast if observation.forecast is None else observation.forecast
-        for name, given, expected in (
-            ("outputs", observation.outputs.shape, outputs),
-            ("disturbances", observation.disturbances.shape, disturbances),
-            ("the forecast's devices and disturbances", forecast.shape[::2], disturbances),
-            ("the task's devices and outputs", task.output_lower.shape[::2], outputs),
-            ("the task's devices and inputs", task.input_lower.shape[::2], self.memory.rest.shape),
-            ("the discomfort's devices and outputs", self.discomfort.shape, outputs),
-        ):
-            if given != expected:
-                raise InputError(f"Expected {name} of shape {expected}, but got {given}.")
-        if observation.step < 0:
-            raise InputError(f"The step must not be negative, but is {observation.step}.")
+    def _check(self, task: Task) -> None:
+        _expect("the task's devices and outputs", task.output_lower.shape[::2], self._outputs.shape)
+        _expect("the task's devices and inputs", task.input_lower.shape[::2], self.memory.rest.shape)
+        check_layout(task)
         self._checked_task = task
+
+
+def _expect(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:
+    if shape != expected:
+        raise InputError(f"Expected {name} to have shape {expected}, but got {shape}.")

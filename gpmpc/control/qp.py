@@ -62,10 +62,12 @@ def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
     values, reach, forces, weights, moves = per_row[0], per_row[1], per_row[2], per_row[3], per_row[4]
     _start_inside(qp, x, reach)
     row_values(qp, x, values)
-    scale = _cost_scale(qp, x, values, reach, forces, gradient)
-    if not math.isfinite(scale):
+    smooth, penalties = _cost_ranges(qp, x, values, reach, forces, gradient)
+    if not math.isfinite(smooth + penalties):
         return x, -1
-    bounds = _list_inequalities(qp, x, values, reach, 0.1 * scale / n_variables)
+    # Steep penalties set the start, but must not blunt the accuracy of the rest.
+    scale = smooth + 1e-3 * penalties if smooth + penalties > 0 else 1.0
+    bounds = _list_inequalities(qp, x, values, reach, 0.1 * (scale + penalties) / n_variables)
     count, pairs = len(bounds.row), len(bounds.slack)
     scratch = np.zeros((7, pairs))
     newton = Newton(scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], scratch[6])
@@ -143,21 +145,21 @@ def _cost_gradient(qp: QP, x: Array, values: Array, forces: Array, gradient: Arr
 
 
 @kernel
-def _cost_scale(qp: QP, x: Array, values: Array, reach: Array, forces: Array, gradient: Array) -> float:
-    """Roughly how much the cost varies over the box, which makes the start and the stop independent of units."""
+def _cost_ranges(qp: QP, x: Array, values: Array, reach: Array, forces: Array, gradient: Array) -> tuple[float, float]:
+    """Roughly how much the smooth cost and the penalties vary over the box, which frees start and stop of units."""
     devices, n_soft, size = qp.rows.shape
     _cost_gradient(qp, x, values, forces, gradient)
-    scale = 0.0
+    smooth = penalties = 0.0
     for d in range(devices):
         for i in range(size):
             width = reach[d * size + i]
-            scale += width * (abs(gradient[d, i]) + 0.01 * qp.hessian[d, i, i] * width)
+            smooth += width * (abs(gradient[d, i]) + 0.01 * qp.hessian[d, i, i] * width)
         for r in range(n_soft):
             row = devices * size + d * n_soft + r
             outside = max(values[row] - qp.row_upper[d, r], qp.row_lower[d, r] - values[row])
-            if not outside <= 0:  # a NaN must reach the scale too
-                scale += reach[row] * (qp.linear_penalty[r] + 2 * qp.quadratic_penalty[r] * outside)
-    return 1.0 if scale == 0 else scale
+            if not outside <= 0:  # a NaN must reach the sum too
+                penalties += reach[row] * (qp.linear_penalty[r] + 2 * qp.quadratic_penalty[r] * outside)
+    return smooth, penalties
 
 
 @subroutine

@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpmpc.evaluation.claims.claim import Claim, Evidence, NoEvidenceError
+from gpmpc.evaluation.statistics import median_interval
+
+BASELINE = 100.0 * np.arange(1, 11)  # seeds differ far more than methods do, so only pairing can tell
+
+
+def judge(ours, **limits):
+    costs = {"ours": ours, "baseline": BASELINE[: len(ours)]}
+    rows = [(name, seed, cost) for name, values in costs.items() for seed, cost in enumerate(values)]
+    evidence = Evidence({"closed_loop": pd.DataFrame(rows, columns=["controller", "seed", "cost"])})
+    claim = Claim("cheaper", "gpmpc", (), "", lambda e: e.closed_loop("ours") - e.closed_loop("baseline"), **limits)
+    return claim.judge(evidence)
+
+
+@pytest.mark.parametrize(
+    ("ours", "verdict"),
+    [
+        (BASELINE - 1, "holds"),
+        (BASELINE + 1, "fails"),
+        (BASELINE + np.tile([-1, 1], 5), "inconclusive"),
+        (BASELINE[:2] - 1, "inconclusive"),
+        (np.r_[BASELINE[:1] - 1, np.full(9, np.nan)], "fails"),
+    ],
+    ids=["better", "worse", "mixed", "two seeds", "failed runs"],
+)
+def test_verdicts(ours, verdict):
+    assert judge(ours, most=0)["verdict"] == verdict
+
+
+def test_one_seed_breaks_a_claim_about_every_seed():
+    ours = BASELINE + np.r_[-np.ones(9), 3]
+    assert judge(ours, most=0)["verdict"] == judge(ours, most=3, every_seed=True)["verdict"] == "holds"
+    row = judge(ours, most=0, every_seed=True)
+    assert (row["verdict"], row["estimate"]) == ("fails", 3)
+
+
+def test_a_method_that_did_not_run_is_no_evidence():
+    with pytest.raises(NoEvidenceError):
+        Evidence({}).closed_loop("ours")
+
+
+def test_the_interval_covers_the_true_median_about_as_often_as_promised():
+    intervals = [median_interval(sample) for sample in np.random.default_rng(0).normal(size=(200, 10))]
+    assert 0.88 <= np.mean([interval.low <= 0 <= interval.high for interval in intervals]) <= 0.99

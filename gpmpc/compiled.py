@@ -25,7 +25,8 @@ _OPTIONS: Any = {
     "_nrt": True,
     "no_cfunc_wrapper": True,
 }
-_KERNEL_OPTIONS: Any = {**_OPTIONS, "_nrt": False}
+# A call copies every field of every array in a NamedTuple, which costs more than many kernels do.
+_KERNEL_OPTIONS: Any = {**_OPTIONS, "_nrt": False, "forceinline": True}
 
 
 def _cache_folder() -> Path:

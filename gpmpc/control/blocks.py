@@ -65,8 +65,8 @@ def new_blocks(qp: QP) -> Blocks:
 
 
 @kernel
-def row_values(qp: QP, x: Array, values: Array) -> None:
-    """The value of every row at `x`."""
+def row_values(qp: QP, x: Array, wanted: Array, values: Array) -> None:
+    """The value of every row at `x`. Soft rows for which `wanted` is zero are given as zero."""
     devices, n_soft, size = qp.rows.shape
     steps, n_inputs = len(qp.sum_target), len(qp.power)
     for d in range(devices):
@@ -74,7 +74,7 @@ def row_values(qp: QP, x: Array, values: Array) -> None:
             values[d * size + i] = x[d, i]
         for r in range(n_soft):
             total = 0.0
-            for i in range(size):
+            for i in range(size if wanted[devices * size + d * n_soft + r] != 0 else 0):
                 total += qp.rows[d, r, i] * x[d, i]
             values[devices * size + d * n_soft + r] = total
     for j in range(steps):
@@ -172,7 +172,9 @@ def factorise(qp: QP, weights: Array, blocks: Blocks) -> None:
 
 
 @kernel
-def solve_blocks(qp: QP, blocks: Blocks, gradient: Array, forces: Array, x: Array, moves: Array) -> None:
+def solve_blocks(
+    qp: QP, blocks: Blocks, weights: Array, gradient: Array, forces: Array, x: Array, moves: Array
+) -> None:
     """The step `x` that balances `gradient` and `forces` on the rows, and how far it `moves` each row.
 
     The forces on the sums go straight into the price, and the sums' moves come out of it. Passing them through the
@@ -199,7 +201,7 @@ def solve_blocks(qp: QP, blocks: Blocks, gradient: Array, forces: Array, x: Arra
             for a in range(size):
                 x[d, a] -= blocks.links[d, j, a] * price[j]
         _backward(blocks.factors[d], x[d])
-    row_values(qp, x, moves)
+    row_values(qp, x, weights, moves)
     for j in range(steps):
         if blocks.give[j] < blocks.devices_give[j]:
             moves[first_sum + j] = price[j] * blocks.give[j] - blocks.unresisted[j]

@@ -39,7 +39,8 @@ class MPC(Planner):
         self._last_plan = np.empty_like(self.memory.plan)
         self._exact = self.model.affine and self.discomfort.quadratic
         self._improve_plan = pinned(improve_plan)
-        self._qp_tolerance = min(1e-6, self.settings.tolerance**1.5)
+        # A QP that is only a real-time iteration's approximation need not be solved as finely as one that decides.
+        self._qp_tolerance = self.settings.tolerance / (100 if self._exact or self.settings.iterations > 2 else 10)
         self._horizon_cost = math.nan
 
     def solve(self, observation: Observation) -> tuple[Status, int]:

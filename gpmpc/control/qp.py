@@ -61,7 +61,7 @@ def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
     x, dx, gradient = per_variable[0], per_variable[1], per_variable[2]
     values, reach, forces, weights, moves = per_row[0], per_row[1], per_row[2], per_row[3], per_row[4]
     _start_inside(qp, x, reach)
-    row_values(qp, x, values)
+    row_values(qp, x, reach, values)
     smooth, penalties = _cost_ranges(qp, x, values, reach, forces, gradient)
     if not math.isfinite(smooth + penalties):
         return x, -1
@@ -73,30 +73,40 @@ def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
     newton = Newton(scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], scratch[6])
     blocks = new_blocks(qp)
     for iteration in range(MAX_ITERATIONS):
-        error = _residuals(qp, bounds, newton, x, values, reach, forces, gradient, scale)
         gap = _dot(bounds.slack, bounds.dual)
-        if not math.isfinite(error + gap):
+        if not math.isfinite(gap):
             break
-        if count == 0 or max(error, gap / scale) <= tolerance:
-            return x, iteration
+        # The residuals are linear, so an early step shrinks them by a known factor. Later, rounding matters.
+        if iteration == 0 or iteration > 5 or gap <= max(tolerance, 1e-6) * scale:
+            row_values(qp, x, reach, values)
+            error = _residuals(qp, bounds, newton, x, values, reach, forces, gradient, scale)
+            if count == 0 or max(error, gap / scale) <= tolerance:
+                return x, iteration
         _weigh_rows(qp, bounds, newton, reach, DAMPING * scale / n_variables, weights)
         factorise(qp, weights, blocks)
         for i in range(pairs):
             newton.target[i] = -bounds.slack[i] * bounds.dual[i]
-        _direction(qp, blocks, bounds, newton, gradient, forces, dx, moves)
-        shrink = _gap_after(bounds, newton, _longest_step(bounds, newton)) / gap
-        centre = max(shrink**3 * gap, 0.01 * tolerance * scale) / pairs
-        # The second-order term can make the method cycle, so a run that is taking long goes on without it.
-        trust = 1.0 if iteration < 20 else 0.0
-        centre = max(centre, (1 - trust) * 0.1 * gap / pairs)
-        for i in range(pairs):
-            newton.target[i] += centre - trust * newton.slack_step[i] * newton.dual_step[i]
-        _direction(qp, blocks, bounds, newton, gradient, forces, dx, moves)
-        length = _longest_step(bounds, newton) * (1 - min(max(shrink, 1e-4), 0.02))
-        _move(x.reshape(n_variables), dx.reshape(n_variables), length)
-        row_values(qp, x, values)
+        length = shrink = 0.0
+        for corrector in range(2):
+            _direction(qp, blocks, bounds, newton, weights, gradient, forces, dx, moves)
+            length = _longest_step(bounds, newton)
+            if corrector:
+                break
+            shrink = _gap_after(bounds, newton, length) / gap
+            if shrink * gap <= 0.5 * tolerance * scale and length > 0.99:
+                break  # the predictor alone will do
+            # The second-order term can make the method cycle, so a run that is taking long goes on without it.
+            trust = 1.0 if iteration < 20 else 0.0
+            centre = max(shrink**3 * gap, 0.01 * tolerance * scale, (1 - trust) * 0.1 * gap) / pairs
+            for i in range(pairs):
+                newton.target[i] += centre - trust * newton.slack_step[i] * newton.dual_step[i]
+        length *= 1 - min(max(shrink, 1e-4), 0.02)
         _move(bounds.slack, newton.slack_step, length)
         _move(bounds.dual, newton.dual_step, length)
+        _move(newton.residual, newton.residual, -length)
+        for d in range(devices):
+            _move(x[d], dx[d], length)
+            _move(gradient[d], gradient[d], -length)
     return x, -1
 
 
@@ -275,10 +285,10 @@ def _residuals(
         newton.residual[i] -= excess
         penalty_slope = bounds.linear_penalty[i] + 2 * bounds.quadratic_penalty[i] * excess
         newton.residual[count + i] = penalty_slope - bounds.dual[i] - bounds.dual[count + i]
-    # Only the limits on the sum, which are listed last, can start out broken.
+    # Only the limits on the sum, which are listed last, can start out broken. They are held more tightly.
     for i in range(max(count - 2 * len(qp.sum_target), 0), count):
         if bounds.row[i] >= len(values) - len(qp.sum_target):
-            error = max(error, abs(newton.residual[i]) / reach[bounds.row[i]])
+            error = max(error, 100 * abs(newton.residual[i]) / reach[bounds.row[i]])
     _cost_gradient(qp, x, values, forces, gradient)
     size, unbalanced = x.shape[1], 0.0
     for i in range(count):
@@ -312,6 +322,7 @@ def _direction(
     blocks: Blocks,
     bounds: Inequalities,
     newton: Newton,
+    weights: Array,
     gradient: Array,
     forces: Array,
     dx: Array,
@@ -329,7 +340,7 @@ def _direction(
         forces[row] = 0.0
     for i in range(count):
         forces[bounds.row[i]] += bounds.sign[i] * newton.weight[i] * offset[i]
-    solve_blocks(qp, blocks, gradient, forces, dx, moves)
+    solve_blocks(qp, blocks, weights, gradient, forces, dx, moves)
     for i in range(count):
         move = bounds.sign[i] * moves[bounds.row[i]]
         dual_step[i] = newton.weight[i] * (move + offset[i])

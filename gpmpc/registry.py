@@ -19,7 +19,7 @@ BUILT_IN = {
         "arx": "gpmpc.models.arx.linear:Arx",
         "bilinear_arx": "gpmpc.models.arx.bilinear:BilinearArx",
         "regime_arx": "gpmpc.models.arx.regime:RegimeArx",
-        "narx": "gpmpc.models.narx:Narx",
+        "narx": "gpmpc.models.narx.model:Narx",
         "klinreg": "gpmpc.models.klinreg:KLinReg",
         "sa": "gpmpc.models.trees.models:SwitchingAffine",
         "nmjs": "gpmpc.models.trees.models:NaiveMarkovJump",

@@ -1,0 +1,1 @@
+"""A one-step ARX with products, fitted on its simulation error."""

@@ -1,0 +1,1 @@
+"""The HTML report, its figures and tables, and the leaderboard in the terminal."""

@@ -1,0 +1,97 @@
+"""A page as sections of blocks, and how it becomes one HTML file."""
+
+import base64
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import jinja2
+
+from gpmpc.files import whole_file
+from gpmpc.report import wording
+from gpmpc.report.standings import marked
+from gpmpc.report.tables import Table, csv_text
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # a row must not begin with an argument of \\
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "−": "$-$", "∞": r"$\infty$", "≤": r"$\le$", "≥": r"$\ge$"}
+    | {"Σ": r"$\Sigma$", "Δ": r"$\Delta$", "θ": r"$\theta$", "σ": r"$\sigma$", "ε": r"$\varepsilon$"}
+)
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    number: int
+    title: str
+    caption: str
+    svg: bytes
+    pdf: bytes
+
+    kind: ClassVar[str] = "figure"
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Prose: a macro of `passages.html`, and what to call it with."""
+
+    macro: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    kind: ClassVar[str] = "passage"
+
+
+Block = Figure | Passage | Table
+
+
+@dataclass(frozen=True)
+class Section:
+    anchor: str
+    title: str
+    lead: str = ""
+    blocks: Sequence[Block] = ()
+    parts: Sequence["Section"] = ()
+
+
+def slug(name: str) -> str:
+    """A name made fit for a file or an anchor."""
+    return re.sub(r"[^\w-]+", "-", name).strip("-")
+
+
+def write_page(folder: Path, template: str, sections: list[Section], **context: Any) -> None:
+    """Write `index.html`, without the sections that have nothing to show."""
+    sections = [section for section in sections if section.blocks or section.parts]
+    page = _TEMPLATES.get_template(template).render(sections=sections, **context)
+    with whole_file(folder / "index.html") as partial:
+        partial.write_text(page, encoding="utf-8")
+
+
+def latex_text(table: Table) -> str:
+    return _TEMPLATES.get_template("table.tex").render(table=table)
+
+
+def _data_url(content: str | bytes, media_type: str) -> str:
+    encoded = base64.b64encode(content.encode() if isinstance(content, str) else content)
+    return f"data:{media_type};base64,{encoded.decode()}"
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("gpmpc.report"),
+    autoescape=jinja2.select_autoescape(["html"]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.globals |= {"wording": wording, "marked": marked}
+_TEMPLATES.filters |= {
+    "data_url": _data_url,
+    "csv": lambda table: csv_text(table.data),
+    "latex": latex_text,
+    "tex": lambda text: text.translate(_LATEX),
+    "slug": slug,
+}

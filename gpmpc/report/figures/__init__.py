@@ -1,0 +1,1 @@
+"""Figures, drawn at the width of a printed page."""

@@ -1,0 +1,82 @@
+"""Curves with their spread over seeds, and axes that one diverged run cannot flatten."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator
+from numpy.typing import ArrayLike
+
+from gpmpc.report.wording import number
+
+SPREAD = "Lines are medians over seeds, and bands cover the middle 80% of them."
+LARGEST_EXCESS = 100.0  # a run that costs more than this many times the reference is drawn at the edge
+_MARKERS_ON_A_LINE = 12
+
+
+def line(ax: Axes, x: ArrayLike, y: ArrayLike, look: dict[str, Any], **options: Any) -> None:
+    """A long line gets a few markers, staggered against those of the other lines."""
+    every = np.size(x) // 8 if np.size(x) > _MARKERS_ON_A_LINE else 1
+    first = int(every * (0.38 * len(ax.lines) % 1))
+    ax.plot(x, y, markevery=(first, every), **(look | options))
+
+
+def band(ax: Axes, x: pd.Series, y: pd.Series, look: dict[str, Any]) -> pd.Series:
+    """The median of `y` at each `x`, in a band that holds the middle 80%. Returns the median."""
+    groups = y.astype(float).replace([np.inf, -np.inf], np.nan).groupby(x)
+    median = groups.median()
+    ax.fill_between(median.index, groups.quantile(0.1), groups.quantile(0.9), color=look["color"], alpha=0.13, lw=0)
+    line(ax, median.index, median, look)
+    return median
+
+
+def frame(ax: Axes, curves: Iterable[ArrayLike], from_zero: bool = False) -> None:
+    """Fit the y axis to the curves, but let one that strays far beyond the typical curve leave the panel."""
+    finite = [values[np.isfinite(values)] for values in (np.asarray(curve, dtype=float) for curve in curves)]
+    extents = np.array([(values.min(), values.max()) for values in finite if values.size])
+    if not extents.size:
+        return
+    lows, highs = extents.T
+    low, high = np.quantile(lows, 0.5, method="higher"), np.quantile(highs, 0.5, method="lower")
+    reach = 5 * (high if from_zero else high - low) or np.inf
+    low, high = 0 if from_zero else max(lows.min(), low - reach), min(highs.max(), high + reach)
+    if high > low:
+        margin = 0.08 * (high - low)
+        ax.set_ylim(0 if from_zero else low - margin, high + margin)
+
+
+def logarithmic(ax: Axes, which: str) -> None:
+    """A logarithmic axis with plain numbers on it. Call it after drawing."""
+    axis: Axis = getattr(ax, f"{which}axis")
+    if not axis.get_data_interval()[1] > 0:
+        return
+    ax.set(**{f"{which}scale": "log"})
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 40 * low else (1, 2, 5), numticks=6))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}" if 1e-3 <= value < 1e5 else _power(value)))
+
+
+def _power(value: float) -> str:
+    return f"{value:.0e}".replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
+
+
+def excess_position(share: Any) -> Any:
+    """Where an excess cost lies on its axis: linear within a few percent of zero, and logarithmic beyond."""
+    return np.arcsinh(np.minimum(share, LARGEST_EXCESS) / 0.02)
+
+
+def excess_axis(ax: Axes, which: str, reference: str) -> None:
+    """Label an axis of `excess_position`s. Call it after drawing."""
+    axis: Axis = getattr(ax, f"{which}axis")
+    getattr(ax, {"x": "axvline", "y": "axhline"}[which])(0, color="#59636e", linewidth=0.6, zorder=1)
+    low, high = axis.get_view_interval()
+    low, high = min(low, -0.6), max(high, 1.0)
+    ax.set(**{f"{which}lim": (low, high)})
+    shares = np.array([-1, -0.1, 0, 0.1, 1, 10, 100] if high - low > 5.5 else [-0.5, -0.1, -0.02, 0, 0.02, 0.1, 0.3, 1])
+    axis.set_major_locator(FixedLocator([at for at in excess_position(shares) if low <= at <= high]))
+    axis.set_major_formatter(FuncFormatter(lambda at, _: number(round(2 * np.sinh(at)))))
+    axis.set_label_text(f"cost above {reference} (%)")

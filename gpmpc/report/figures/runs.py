@@ -1,0 +1,160 @@
+"""Figures of one experiment: prediction errors, trajectories and cumulative cost."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from gpmpc.evaluation.results import ExperimentInfo, where
+from gpmpc.report.figures.marks import band, frame, line, logarithmic
+from gpmpc.report.figures.style import FAINT, GREY, Palette, legend, look, panels
+from gpmpc.report.standings import marked
+from gpmpc.report.wording import duration, time_unit, with_unit
+
+Runs = dict[str, pd.DataFrame]
+"""Trajectories by method."""
+
+SPLITS = {"test": "Test run", "shuffled": "Test run with shuffled inputs"}
+_MOST_SIGNALS = 4  # outputs, and inputs, that get a panel
+_DIAGNOSTICS = {"horizon_cost": "horizon cost", "residual": "dynamics residual"}
+
+
+def method_legend(canvas: Canvas, palette: Palette, experiment: ExperimentInfo, methods: Any, **more: Any) -> None:
+    legend(canvas, {marked(experiment, method): palette[method] for method in methods} | more)
+
+
+def draw_errors(ax: Axes, palette: Palette, rows: pd.DataFrame, models: list[str], step_seconds: float) -> None:
+    """NRMSE against the horizon, as the mean over outputs."""
+    errors = rows.groupby(["model", "seed", "horizon"], as_index=False)["nrmse"].mean()
+    curves = [where(errors, model=model) for model in models]
+    medians = [band(ax, own["horizon"], own["nrmse"], palette[name]) for name, own in zip(models, curves, strict=True)]
+    frame(ax, medians, from_zero=True)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    ax.set(xlabel=f"steps ahead, of {duration(step_seconds)} each", ylabel="NRMSE (%)")
+
+
+def errors_by_horizon(palette: Palette, experiment: ExperimentInfo, rows: pd.DataFrame, models: list[str]) -> Canvas:
+    splits = [split for split in SPLITS if len(where(rows, split=split))]
+    canvas, axes = panels(len(splits), 2, 2.3)
+    for ax, split in zip(axes, splits, strict=True):
+        draw_errors(ax, palette, where(rows, split=split), models, experiment.signals.step_seconds)
+        ax.set_title(SPLITS[split])
+    for ax in axes:
+        ax.set_ylim(0, max(other.get_ylim()[1] for other in axes))
+    method_legend(canvas, palette, experiment, models)
+    return canvas
+
+
+def overview(palette: Palette, experiment: ExperimentInfo, rows: pd.DataFrame, models: list[str], runs: Runs) -> Canvas:
+    """Prediction error beside cumulative cost, or whichever of them there is."""
+    canvas, axes = panels(bool(models) + bool(runs), 2, 2.3)
+    if models:
+        draw_errors(axes[0], palette, rows, models, experiment.signals.step_seconds)
+        axes[0].set_title("Prediction")
+    if runs:
+        _draw_cumulative_cost(axes[-1], palette, experiment, runs)
+        axes[-1].set_title("Control")
+    method_legend(canvas, palette, experiment, [*runs, *models])
+    return canvas
+
+
+def cumulative_cost(palette: Palette, experiment: ExperimentInfo, runs: Runs) -> Canvas:
+    canvas, (ax,) = panels(1, 1, 2.3)
+    _draw_cumulative_cost(ax, palette, experiment, runs)
+    method_legend(canvas, palette, experiment, runs)
+    return canvas
+
+
+def _draw_cumulative_cost(ax: Axes, palette: Palette, experiment: ExperimentInfo, runs: Runs) -> None:
+    scale, label = _clock(experiment, runs)
+    medians = []
+    for method, run in runs.items():
+        steps = where(run, device=0)
+        medians.append(band(ax, (steps["step"] + 1) * scale, steps.groupby("seed")["cost"].cumsum(), palette[method]))
+    frame(ax, medians, from_zero=all(median.min() >= 0 for median in medians))
+    ax.set(xlabel=label, ylabel="cumulative cost", xmargin=0)
+
+
+def shared_seed(runs: Runs) -> int:
+    """The first of the seeds that the most methods finished."""
+    return int(pd.concat(run["seed"].drop_duplicates() for run in runs.values()).mode().min())
+
+
+def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagnostics: bool = False) -> Canvas:
+    """The first device's outputs and inputs on one seed, and the summed power of a network."""
+    signals, seed = experiment.signals, shared_seed(runs)
+    shown = {method: steps for method, run in runs.items() if len(steps := where(run, seed=seed, device=0))}
+    every = pd.concat(shown.values())
+    moving = [name for name in signals.inputs if np.ptp(every[f"input:{name}"]) > 1e-3] or list(signals.inputs[:1])
+    labels = {f"output:{name}": with_unit(name, signals) for name in signals.outputs[:_MOST_SIGNALS]}
+    labels |= {f"input:{name}": with_unit(name, signals) for name in moving[:_MOST_SIGNALS]}
+    if experiment.devices > 1:
+        labels["net_power"] = f"net power ({experiment.power_unit})"
+    extra = {key: label for key, label in _DIAGNOSTICS.items() if key in every and every[key].notna().any()}
+    labels |= extra if diagnostics else {}
+
+    canvas, axes = panels(len(labels), 1, 1.1, sharex=True, height_ratios=[1.4] + [1] * (len(labels) - 1))
+    scale, time_label = _clock(experiment, shown)
+    guides: dict[str, Any] = {}
+    for ax, (column, label) in zip(axes, labels.items(), strict=True):
+        drawn = {method: steps for method, steps in shown.items() if column in steps}
+        for method, steps in drawn.items():
+            line(ax, (steps["step"] + 1) * scale, steps[column], palette[method], linewidth=0.8, markersize=3.5)
+        if column in extra:
+            logarithmic(ax, "y")
+        else:
+            frame(ax, (steps[column] for steps in drawn.values()))
+            guides |= _draw_guides(ax, next(iter(drawn.values())), column, scale)
+        ax.set(ylabel=label.replace(" (", "\n("), xmargin=0)
+    axes[-1].set_xlabel(time_label)
+    canvas.align_ylabels()
+    method_legend(canvas, palette, experiment, shown, **guides)
+    return canvas
+
+
+def outputs_by_method(palette: Palette, experiment: ExperimentInfo, runs: Runs) -> Canvas:
+    """The first output on one seed, with a panel for each method and a line for each device."""
+    output, seed = experiment.signals.outputs[0], shared_seed(runs)
+    column = f"output:{output}"
+    shown = {method: steps for method, run in runs.items() if len(steps := where(run, seed=seed))}
+    canvas, axes = panels(len(shown), 2, 1.15, sharey=True)
+    scale, time_label = _clock(experiment, shown)
+    frame(axes[0], (steps[column] for steps in shown.values()))
+    for ax, (method, steps) in zip(axes, shown.items(), strict=True):
+        for _, device in steps.groupby("device"):
+            ax.plot((device["step"] + 1) * scale, device[column], color=palette[method]["color"], linewidth=0.8)
+        if experiment.devices == 1:
+            _draw_guides(ax, steps, column, scale)
+        ax.set(title=marked(experiment, method), xmargin=0)
+    canvas.supxlabel(time_label, fontsize="medium")
+    canvas.supylabel(with_unit(output, experiment.signals), fontsize="medium")
+    return canvas
+
+
+def _draw_guides(ax: Axes, steps: pd.DataFrame, column: str, scale: float) -> dict[str, Any]:
+    """Shade what lies beyond a signal's bounds, and draw its reference. Returns their entries of the legend."""
+    time, limits, entries = (steps["step"] + 1) * scale, ax.get_ylim(), dict[str, Any]()
+    bounds = {"net_power": ("power_lower", "power_upper")}.get(column)
+    if column.startswith("output:"):
+        bounds = (column.replace("output", "lower", 1), column.replace("output", "upper", 1))
+    for name, edge in zip(bounds or (), limits, strict=False):
+        bound = steps[name].clip(*limits).fillna(edge)
+        if (bound != edge).any():
+            ax.fill_between(time, bound, edge, step="mid", color=FAINT, linewidth=0, zorder=0)
+            entries["out of bounds"] = Patch(color=FAINT)
+    if column == "net_power" and steps["power_reference"].fillna(0).any():
+        entries["reference"] = look(GREY) | {"linestyle": ":"}
+        ax.plot(time, steps["power_reference"], drawstyle="steps-mid", **entries["reference"])
+    ax.set_ylim(limits)
+    return entries
+
+
+def _clock(experiment: ExperimentInfo, runs: Runs) -> tuple[float, str]:
+    """The length of a step on the time axis, and the axis's label."""
+    step = experiment.signals.step_seconds
+    unit, length = time_unit(step * max(run["step"].max() + 1 for run in runs.values()))
+    return step / length, f"time ({unit})"

@@ -1,0 +1,155 @@
+"""The look that all figures share, and saving them."""
+
+import io
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from gpmpc.files import whole_file
+from gpmpc.report.document import Figure, slug
+
+WIDTH = 6.6  # inches: the text of a page, or both columns of a journal
+INK, GREY, FAINT = "#1d232a", "#7b848d", "#e7e9ec"
+BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
+
+# Colours from Okabe and Ito's and from Tol's palettes, which the colour-blind can tell apart.
+_FIXED = {
+    "oracle": (INK, "*"),
+    "hindsight": ("#5d6670", "p"),
+    "rule_based": ("#9aa1a8", "X"),
+    "persistence": ("#b3a897", "d"),
+    "arx": ("#56b4e9", "v"),
+    "bilinear_arx": (GREEN, "D"),
+    "regime_arx": (BLUE, "o"),
+    "narx": ("#882255", "h"),
+    "klinreg": ("#999933", "P"),
+    "sa": ("#e69f00", "^"),
+    "nmjs": ("#cc79a7", "<"),
+    "omjs": (ORANGE, "s"),
+    "gp": ("#332288", "o"),
+    "primal_dual_batch": ("#aa3377", "s"),
+}
+_SPARE_COLOURS = ("#44aa99", "#ee7733", "#6699cc", "#997700", "#117733", "#cc3311", "#aa4499", "#004488", "#ee8899")
+_SPARE_MARKERS = "^Dv>P<h"
+_THEME: Any = {
+    **sns.axes_style("ticks"),
+    **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize"], 8),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], 7.5),
+    **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 2.5),
+    **dict.fromkeys(["axes.linewidth", "grid.linewidth", "xtick.major.width", "ytick.major.width"], 0.6),
+    **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon", "axes.formatter.useoffset"], False),
+    "font.family": ["sans-serif", "DejaVu Sans"],
+    "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.titley": 1.0,  # a fixed place spares measuring every tick again
+    "grid.color": FAINT,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 4,
+    "lines.markeredgewidth": 0.8,
+    "path.simplify_threshold": 0.3,
+    "text.parse_math": False,  # a dollar in a user's name is a dollar
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gpmpc",
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+}
+
+
+class Palette:
+    """A colour and a marker for each method. A `_forecast` variant has its method's, dashed and hollow."""
+
+    def __init__(self, methods: Iterable[str]) -> None:
+        others = dict.fromkeys(name for method in methods if (name := method.removesuffix("_forecast")) not in _FIXED)
+        spare = zip(itertools.cycle(_SPARE_COLOURS), itertools.cycle(_SPARE_MARKERS))
+        self._looks = _FIXED | dict(zip(others, spare, strict=False))
+
+    def __getitem__(self, method: str) -> dict[str, Any]:
+        """Keyword arguments of `Axes.plot`."""
+        name = method.removesuffix("_forecast")
+        return look(*self._looks[name], dashed=name != method)
+
+
+def look(colour: str, marker: str = "", dashed: bool = False) -> dict[str, Any]:
+    return {
+        "color": colour,
+        "marker": marker,
+        "linestyle": (0, (4, 1.6)) if dashed else "-",
+        "markerfacecolor": "white" if dashed else colour,
+    }
+
+
+def panels(count: int, columns: int, height: float, **options: Any) -> tuple[Canvas, list[Axes]]:
+    """`count` panels in rows of `columns`, each row `height` inches tall."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    canvas = Canvas(figsize=(WIDTH, rows * height + 0.5), layout="constrained")
+    axes = list(canvas.subplots(rows, columns, squeeze=False, **options).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    for ax in axes[:count]:
+        ax.xaxis.set_major_locator(MaxNLocator(8 // columns + 2, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    return canvas, axes[:count]
+
+
+def legend(canvas: Canvas, entries: dict[str, dict[str, Any] | Artist]) -> None:
+    """One legend above the panels, from labels and their looks."""
+    if not entries:
+        return
+    handles: Sequence[Artist] = [
+        entry if isinstance(entry, Artist) else Line2D([], [], **entry) for entry in entries.values()
+    ]
+    fit = max(1, 112 // (max(map(len, entries)) + 8))
+    columns = -(-len(entries) // -(-len(entries) // fit))
+    box = canvas.legend(
+        handles, ["-"] * len(handles), loc="outside upper center", ncols=columns, columnspacing=1.3, handlelength=2.4
+    )
+    for text, label in zip(box.get_texts(), entries, strict=True):
+        text.set_text(label)  # set afterwards, since Matplotlib would hide a label that begins with an underscore
+
+
+@dataclass
+class Gallery:
+    """Numbers the figures in the order in which they are added, and saves each as a PDF."""
+
+    folder: Path
+    palette: Palette
+    names: tuple[str, ...] = ()
+
+    def add(self, name: str, canvas: Canvas, title: str, caption: str) -> Figure:
+        name = slug(name)
+        if name in self.names:
+            name = f"{name}-{len(self.names) + 1}"
+        self.names += (name,)
+        canvas.get_layout_engine().execute(canvas)  # type: ignore[union-attr]
+        canvas.set_layout_engine(None)  # laid out once, for both formats
+        svg, pdf = io.BytesIO(), io.BytesIO()
+        canvas.savefig(svg, format="svg", metadata={"Date": None})
+        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        with whole_file(self.folder / f"{name}.pdf") as partial:
+            partial.write_bytes(pdf.getvalue())
+        return Figure(name, len(self.names), title, caption, svg.getvalue(), pdf.getvalue())
+
+
+@contextmanager
+def open_gallery(folder: Path, methods: Iterable[str]) -> Iterator[Gallery]:
+    """Figures drawn inside the block take the report's theme, whatever the user's own."""
+    with mpl.rc_context():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_THEME)
+        figures = folder / "figures"
+        figures.mkdir(parents=True, exist_ok=True)
+        yield Gallery(figures, Palette(methods))

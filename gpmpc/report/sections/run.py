@@ -1,0 +1,58 @@
+"""A finished run as the sections see it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from gpmpc.evaluation.results import ExperimentInfo, Results
+from gpmpc.report.figures.runs import Runs
+from gpmpc.report.figures.style import Gallery
+from gpmpc.report.standings import Standings, rows_of, standings
+
+STRESSES = ("second_climate", "summer", "sensor_noise", "forecast_error", "delayed", "one_month")
+_SINGLE_QUESTIONS = ("drift", "chance")
+
+
+@dataclass(frozen=True)
+class Run:
+    results: Results
+    gallery: Gallery
+
+    @property
+    def experiments(self) -> list[ExperimentInfo]:
+        return list(self.results.experiments.values())
+
+    @cached_property
+    def boards(self) -> dict[str, list[Standings]]:
+        return {experiment.name: standings(self.results, experiment) for experiment in self.experiments}
+
+    @cached_property
+    def featured(self) -> list[ExperimentInfo]:
+        """The experiments on the first screen: a user's own, and the built-in ones that stand for a plant."""
+        plain = [experiment for experiment in self.experiments if not experiment.sweep]
+        side = (*STRESSES, *_SINGLE_QUESTIONS)
+        return [each for each in plain if each.name != each.based_on or each.name not in side] or plain
+
+    @cached_property
+    def featured_boards(self) -> list[Standings]:
+        return [board for experiment in self.featured for board in self.boards[experiment.name]]
+
+    def based_on(self, *names: str) -> list[ExperimentInfo]:
+        """These built-in experiments and those that extend them, apart from sweeps."""
+        return [each for each in self.experiments if each.based_on in names and not each.sweep]
+
+    def rows(self, table: str, experiment: ExperimentInfo, **equal: object) -> pd.DataFrame:
+        return rows_of(self.results, table, experiment, **equal)
+
+    def trajectories(self, experiment: ExperimentInfo, methods: Iterable[str]) -> Runs:
+        """Of those of these methods that finished a run."""
+        finished = set(self.rows("closed_loop", experiment, status="ok").get("controller", ()))
+        return {name: self.results.trajectories(experiment.name, name) for name in methods if name in finished}
+
+    def validated(self, experiment: ExperimentInfo, methods: Iterable[str]) -> list[str]:
+        """Those of these methods that have a prediction error on the test run."""
+        rows = self.rows("validation", experiment, split="test")
+        scored = set(rows.dropna(subset="nrmse")["model"]) if len(rows) else set()
+        return [name for name in dict.fromkeys(methods) if name in scored]

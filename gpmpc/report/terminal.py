@@ -1,0 +1,47 @@
+"""The leaderboard that ends a run."""
+
+from gpmpc.evaluation.results import Results
+from gpmpc.report.standings import Standings, marked, standings
+from gpmpc.report.wording import FORECAST_MARK, ORACLE_MARK, counted, number, signed_percent
+
+_ROOM = 40  # methods that fit on a screen; a larger run gets a line for each experiment
+
+
+def leaderboard(results: Results) -> str:
+    """Every method of a small run, or the leader of each experiment of a large one, and then what failed."""
+    boards = [board for experiment in results.experiments.values() for board in standings(results, experiment)]
+    if not boards:
+        return "No controller ran."
+    whole = sum(len(board.order) for board in boards) <= _ROOM
+    rows = [("experiment", "method", "cost", "vs oracle", "worst seed", "step ms", "")]
+    for board in boards:
+        if whole or not board.point or len(results.experiments) == 1:
+            rows += _rows(board, board.order if whole else (board.contenders or board.order)[:1])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(f"{cell:{align}{width}}" for cell, align, width in zip(row, "<<>>>><", widths, strict=True)).rstrip()
+        for row in rows
+    ]
+    lines.append(f"Medians over seeds. {FORECAST_MARK} has a forecast, {ORACLE_MARK} reads the true plant.")
+    if not whole:
+        lines.append("The report has the other methods and the sweeps.")
+    for board in boards:
+        for row in board.table[board.table["failed_runs"] > 0].itertuples():
+            cause = str(row.error).strip().partition("\n")[0]
+            lines.append(f"Failed: {row.method} in {board.title}, {counted(row.failed_runs, 'run')}: {cause}")
+    return "\n".join(lines)
+
+
+def _rows(board: Standings, methods: list[str]) -> list[tuple[str, str, str, str, str, str, str]]:
+    return [
+        (
+            board.title if row.method == methods[0] else "",
+            marked(board.experiment, row.method),
+            number(row.cost),
+            signed_percent(row.excess) if board.has_oracle else "",
+            signed_percent(row.excess_worst) if board.has_oracle else "",
+            number(row.step_ms_median),
+            f"failed {row.failed_runs}/{row.seeds}" if row.failed_runs else row.standing,
+        )
+        for row in board.table[board.table["method"].isin(methods)].itertuples()
+    ]

@@ -1,0 +1,78 @@
+"""Numbers, names and lists as a reader sees them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from gpmpc.logs.log import Signals
+
+MISSING = "–"
+FORECAST_MARK, ORACLE_MARK = "†", "‡"
+
+
+def number(value: Any) -> str:
+    """Three significant digits, or all that stand before the point. Text passes unchanged."""
+    if pd.isna(value):
+        return MISSING
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return str(value)
+    size = abs(float(value))
+    if math.isinf(size):
+        text = "∞"
+    elif size and not 1e-4 <= size < 1e7:
+        text = f"{size:.1e}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+    elif size >= 99.95 or size.is_integer():
+        text = f"{size:,.0f}"
+    else:
+        text = f"{size:#.3g}"
+    return ("-" * (float(value) < 0) + text).replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """The size of a share, without its sign."""
+    size = abs(100 * share)
+    if not math.isfinite(size):
+        return number(size)
+    return f"{size:.2f}%" if 0 < size < 0.095 else f"{size:.1f}%" if size < 99.95 else f"{number(size)}%"
+
+
+def signed_percent(share: float) -> str:
+    return ("+" if share > 0 else "−" if share < 0 else "") + percent(share)
+
+
+def setting(value: Any) -> str:
+    """A value of a sweep as it was written, although a table may have turned 25 into 25.0."""
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def sweep_point(point: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key} = {setting(value)}" for key, value in point.items())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    *first, last = list(names) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def with_unit(name: str, signals: Signals) -> str:
+    return f"{name} ({signals.units[name]})" if signals.units.get(name) else name
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """The unit that suits a span of time, and its length in seconds."""
+    for unit, length, least in (("days", 86400.0, 4), ("h", 3600.0, 2), ("min", 60.0, 2)):
+        if seconds >= least * length:
+            return unit, length
+    return "s", 1.0
+
+
+def duration(seconds: float) -> str:
+    unit, length = time_unit(seconds)
+    return f"{seconds / length:.4g} {unit}"

@@ -1,0 +1,63 @@
+"""Made-up results whose answers are known, so that the report is tested without running a controller."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results
+from gpmpc.logs.log import Signals
+
+SIGNALS = Signals(("room",), ("heating",), ("outside",), 3600.0, {"room": "°C", "heating": "kW"})
+STEPS = 24
+
+
+def _made_up(costs, name="office", sweep=None, tables=None, **info):
+    """Results of one experiment from each method's cost by seed. NaN is a failed run."""
+    seeds = tuple(range(len(next(iter(costs.values())))))
+    methods = {label: MethodInfo("A method.", label.endswith("_forecast"), label == "oracle") for label in costs}
+    keys = [{"experiment": name} | point for point in sweep or [{}]]
+    oracle = costs.get("oracle", [np.nan] * len(seeds))
+    runs, errors = [], []
+    for key in keys:
+        for label, values in costs.items():
+            for seed, cost in enumerate(values):
+                row = key | {"seed": seed, "status": "failed" if np.isnan(cost) else "ok"}
+                error = "ValueError: <no> plan" if np.isnan(cost) else ""
+                measures = dict.fromkeys(["cost", "cost_energy", "energy", "step_ms_median"], cost)
+                runs.append(
+                    row | measures | {"controller": label, "excess_cost": cost / oracle[seed] - 1, "error": error}
+                )
+                for step in (1, 2, 3) * (label != "oracle"):
+                    scores = {"rmse": cost * step / 1e3, "nrmse": cost * step / 100}
+                    errors.append(row | scores | {"model": label, "split": "test", "output": "room", "horizon": step})
+
+    def trajectories(_, label):
+        step = np.arange(STEPS)
+        signals = {"lower:room": 21.0, "upper:room": np.inf, "input:heating": np.cos(step)}
+        return pd.concat(
+            pd.DataFrame(
+                {"seed": seed, "step": step, "device": 0, "cost": cost / STEPS, **signals}
+                | {"output:room": 22 + np.sin(step) * cost / 100}
+            )
+            for seed, cost in enumerate(costs[label])
+            if not np.isnan(cost)
+        ).reset_index(drop=True)
+
+    fields = {"description": "An office.", "based_on": None, "plant": "office", "config": {"horizon": 3}} | info
+    experiment = ExperimentInfo(
+        name,
+        signals=SIGNALS,
+        devices=1,
+        power_unit="kW",
+        methods=methods,
+        seeds=seeds,
+        sweep=tuple(keys[0])[1:],
+        **fields,
+    )
+    made = {"closed_loop": pd.DataFrame(runs), "validation": pd.DataFrame(errors)} | (tables or {})
+    return Results({name: experiment}, made, trajectories, {"gpmpc": "0.1"})
+
+
+@pytest.fixture(scope="session")
+def made_up():
+    return _made_up

@@ -1,6 +1,7 @@
 """A page as sections of blocks, and how it becomes one HTML file."""
 
 import base64
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any, ClassVar
 
 import jinja2
 
+from gpmpc.evaluation.statistics import FEWEST_SEEDS
 from gpmpc.files import whole_file
 from gpmpc.report import wording
 from gpmpc.report.standings import marked
@@ -87,7 +89,8 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.globals |= {"wording": wording, "marked": marked}
+_TEMPLATES.globals |= {"wording": wording, "marked": marked, "fewest_seeds": FEWEST_SEEDS}
+_TEMPLATES.tests["finite"] = math.isfinite
 _TEMPLATES.filters |= {
     "data_url": _data_url,
     "csv": lambda table: csv_text(table.data),

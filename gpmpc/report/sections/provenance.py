@@ -1,0 +1,46 @@
+"""What the methods and measures are, and what the run was made with."""
+
+import json
+
+import pandas as pd
+import yaml
+
+from gpmpc.report.document import Block, Passage, Section
+from gpmpc.report.sections.run import Run
+from gpmpc.report.standings import marked
+from gpmpc.report.tables import Column, Table
+
+
+def method_and_provenance(run: Run, agreement: list[Block]) -> Section:
+    configs = {
+        # Through JSON, so that paths and tuples become the text and lists of an experiment file.
+        each.name: (each.seeds, yaml.safe_dump(json.loads(json.dumps(each.config, default=str)), **_YAML))
+        for each in run.experiments
+    }
+    made_with = [*agreement, *environment(run.results.provenance), Passage("configs", {"configs": configs})]
+    parts = [
+        Section("methods", "Methods", blocks=[_methods(run)]),
+        Section("measures", "Measures", blocks=[Passage("measures")]),
+        Section("provenance", "Provenance", blocks=made_with),
+    ]
+    return Section("method", "Method and provenance", parts=parts)
+
+
+_YAML: dict = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None, "width": 110}
+
+
+def environment(provenance: dict[str, str]) -> list[Block]:
+    columns = [Column("item", "Item", style="name"), Column("value", "Value", style="prose")]
+    data = pd.DataFrame(provenance.items(), columns=["item", "value"])
+    return [Table("provenance", "Versions and hardware", data, columns)] if provenance else []
+
+
+def _methods(run: Run) -> Table:
+    """Methods with one description share a row."""
+    labels: dict[str, dict[str, None]] = {}
+    for experiment in run.experiments:
+        for method, info in experiment.methods.items():
+            labels.setdefault(info.description, {})[marked(experiment, method)] = None
+    rows = [(", ".join(names), description) for description, names in labels.items()]
+    columns = [Column("methods", "Method", style="prose"), Column("description", "What it is", style="prose")]
+    return Table("methods", "What each method is", pd.DataFrame(rows, columns=["methods", "description"]), columns)

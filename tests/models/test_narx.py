@@ -76,7 +76,7 @@ def test_keeps_to_the_range_of_a_saturating_output(given):
 
 
 def test_a_range_for_an_unknown_output_is_refused():
-    with pytest.raises(InputError, match="no output 'Y'. Did you mean 'y'"):
+    with pytest.raises(InputError, match=r"no output 'Y'\. Did you mean 'y'"):
         fit(record(lambda y, u: u), output_range={"Y": (0, 1)})
 
 

@@ -144,7 +144,9 @@ def refine(model: NarxDynamics, windows: list[Windows], scale: Array, rows: int,
             gradient += slopes.T @ (error * weight).ravel()
         for _ in range(8):
             move = np.linalg.solve(hessian + damping * np.diag(np.diag(hessian)), gradient)
-            if (trial := judge(best.weights - move.reshape(best.weights.shape))).loss < best.loss:
+            trial = judge(best.weights - move.reshape(best.weights.shape))
+            # A move that overshoots to an equally poor fit would pass for convergence.
+            if best.loss - trial.loss > move @ (2 * gradient - hessian @ move) / 4:
                 break
             damping *= 10
         else:

@@ -12,8 +12,9 @@ from gpmpc.control.memory import shift_plan
 from gpmpc.control.mpc import MPC
 from gpmpc.control.planner import Planner
 from gpmpc.logs.log import Log, Past
-from gpmpc.models.base import OneStepModel, Purpose
+from gpmpc.models.base import Model, OneStepModel, Purpose
 from gpmpc.plants.base import Scenario, Simulation
+from gpmpc.task import Task
 
 
 class TrueModel(OneStepModel):
@@ -35,6 +36,25 @@ class TrueModel(OneStepModel):
         return state if device is None else np.tile(state[device], (len(past.time), 1))
 
 
+class UncompiledTrueModel(TrueModel):
+    """The same for a plant without compiled `dynamics`: one device, whose `advance` takes any batch."""
+
+    linearise = Model.linearise
+
+    def __init__(self, simulation: Simulation, horizon: int, task: Task) -> None:
+        super().__init__(simulation, horizon)
+        span = task.input_upper.max(axis=1) - task.input_lower.min(axis=1)
+        self.input_scale = np.where(span > 0, span, 1.0)
+
+    def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
+        states = self.state(past, disturbances, device)
+        outputs = np.empty((*inputs.shape[:2], len(self.signals.outputs)))
+        for step in range(inputs.shape[1]):
+            states = self._simulation.plant.advance(states, inputs[:, step], disturbances[:, step])
+            outputs[:, step] = states[:, : outputs.shape[2]]
+        return outputs
+
+
 class PerfectKnowledge(Planner):
     """Gives a planner the true equations, state and discomfort, and the true future of the drivers and the load."""
 
@@ -43,6 +63,8 @@ class PerfectKnowledge(Planner):
 
     def __init__(self, settings: Any, briefing: Briefing, simulation: Simulation, scenario: Scenario) -> None:
         model = TrueModel(simulation, briefing.horizon)
+        if model.dynamics is None:
+            model = UncompiledTrueModel(simulation, briefing.horizon, scenario.task)
         truth = replace(briefing, model=model, signals=model.signals, discomfort=scenario.discomfort, warm_up=None)
         super().__init__(settings, truth)
         self._simulation, self._scenario = simulation, scenario

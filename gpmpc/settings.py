@@ -1,9 +1,12 @@
 """The base of every group of settings, and the random streams that a seed gives."""
 
+from typing import Any
 from zlib import crc32
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from gpmpc.errors import InputError, suggest
 
 
 class Settings(BaseModel):
@@ -12,6 +15,18 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
+
+
+def checked(kind: type[Settings], values: dict[str, Any]) -> Any:
+    """Settings of this kind, or an `InputError` that names the first wrong key."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        key = ".".join(map(str, error["loc"]))
+        if error["type"] == "extra_forbidden":
+            raise InputError(f"There is no setting '{key}'. {suggest(key, kind.model_fields)}") from None
+        raise InputError(f"{key or 'settings'}: {error['msg']}.") from None
 
 
 def random_stream(seed: int, purpose: str) -> np.random.Generator:

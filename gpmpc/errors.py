@@ -1,6 +1,9 @@
 """The error that users can mend themselves."""
 
-from collections.abc import Iterable
+import errno
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -15,3 +18,17 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     return f"Known: {', '.join(by_folded.values()) or 'none'}."
+
+
+@contextmanager
+def exit_on_mistake() -> Iterator[None]:
+    """End the program with a short message on a user's mistake (status 2) or a full disk (status 1)."""
+    try:
+        yield
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise SystemExit(f"Cannot write: {error.strerror}. Free some space and run the same command again.") from None

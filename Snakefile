@@ -1,0 +1,22 @@
+"""generate → identify → validate and simulate → report. See docs/configuration.md."""
+
+from snakemake.utils import min_version
+
+min_version("9.6")
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/terminal.smk"
+include: "workflow/rules/generate.smk"
+include: "workflow/rules/identify.smk"
+include: "workflow/rules/validate.smk"
+include: "workflow/rules/simulate.smk"
+include: "workflow/rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        SCHEDULE.results(),
+        rules.write_report.output,
+        rules.verdict.output,

@@ -1,0 +1,3 @@
+# The experiments of a default run. docs/configuration.md has the other keys: methods, seeds and output.
+experiments:
+  - pendulum

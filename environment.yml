@@ -1,0 +1,25 @@
+name: gpmpc
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - filelock>=3.13
+  - jinja2>=3.1.4
+  - matplotlib-base>=3.9
+  - numba>=0.61.2
+  - numpy>=2.2
+  - pandas>=2.2.2
+  - platformdirs>=4.2
+  - pvlib>=0.11
+  - pyarrow>=17
+  - pydantic>=2.9
+  - pyyaml>=6.0.1
+  - scikit-learn>=1.5
+  - scipy>=1.15
+  - seaborn-base>=0.13.2
+  - threadpoolctl>=3.5
+  - pip
+  - pip:
+      - snakemake>=9.6  # conda-forge lacks it
+      - --editable .

@@ -1,0 +1,5 @@
+import sys
+
+from gpmpc.cli import main
+
+sys.exit(main())

@@ -1,0 +1,23 @@
+"""The `gpmpc` command."""
+
+import argparse
+from collections.abc import Sequence
+
+from gpmpc.commands import run
+from gpmpc.errors import exit_on_mistake
+
+COMMANDS = {"run": run}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="gpmpc", description="A benchmark suite for data-driven MPC.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in COMMANDS.items():
+        summary = (module.__doc__ or "").partition("\n")[0]
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    arguments = parser.parse_args(argv)
+    try:
+        with exit_on_mistake():
+            return COMMANDS[arguments.command].run(arguments)
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,50 @@
+"""Run experiments, from data to report."""
+
+import argparse
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("experiments", nargs="*", metavar="EXPERIMENT", help="a built-in name or a YAML file (default: the benchmark)")
+    add("--out", type=Path, required=True, metavar="DIR", help="the folder that gets data/ and reports/")
+    add("--cores", type=_positive, metavar="N", help="cores to use (default: all)")
+    add("--seeds", type=_positive, metavar="N", help="number of seeds (default: each experiment's, usually 10)")
+    add("--methods", metavar="A,B", help="run only these methods, and the oracle as their reference")
+    add("--slurm", type=_positive, metavar="JOBS", help="submit to Slurm, at most this many jobs at a time")
+    add("--dry-run", action="store_true", help="check the config and list the jobs, but run none")
+    add("--snakemake", type=shlex.split, default=[], metavar="OPTIONS", help="passed on, as in --snakemake='-F -p'")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from gpmpc.config.run import HOME, read_run
+    from gpmpc.stages.folder import claim_folder
+
+    chosen = {"experiments": arguments.experiments or None, "seeds": arguments.seeds, "methods": arguments.methods}
+    config = read_run(overrides={key: value for key, value in chosen.items() if value is not None})
+    claim_folder(arguments.out).release()  # a short message now, if Snakemake could not even start there
+    values = config.model_dump(exclude={"output"}, exclude_none=True)
+    command = [
+        *("--snakefile", HOME / "Snakefile", "--directory", arguments.out.absolute()),
+        *("--workflow-profile", HOME / "profiles" / "default", "--cores", arguments.cores or "all"),
+        *(
+            ("--profile", HOME / "workflow" / "profiles" / "slurm", "--jobs", arguments.slurm)
+            if arguments.slurm
+            else ()
+        ),
+        *(["--dry-run"] if arguments.dry_run else []),
+        *arguments.snakemake,
+        *("--config", *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items())),
+    ]
+    # Becoming Snakemake lets signals and the exit status pass as they are.
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *map(str, command)])
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above zero")
+    return int(text)

@@ -1,0 +1,1 @@
+"""Reading and checking the configs of a run and of its experiments."""

@@ -1,0 +1,109 @@
+"""From the entries of an experiment file to checked parts and methods."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+from gpmpc.config.checking import check
+from gpmpc.config.document import Document, Key
+from gpmpc.config.parts import Part, class_of, plugin_file
+from gpmpc.config.schema import ExperimentFile
+from gpmpc.errors import InputError, suggest
+from gpmpc.registry import BUILT_IN, resolve
+
+_BASES = {
+    "plant": "gpmpc.plants.base:Plant",
+    "model": "gpmpc.models.base:Model",
+    "discomfort": "gpmpc.costs:Discomfort",
+    "controller": "gpmpc.control.base:Controller",
+    "study": "gpmpc.evaluation.studies.base:Study",
+}
+
+
+@dataclass(frozen=True)
+class Method:
+    model: Part | None
+    model_label: str | None
+    """The method that fits its model: itself, unless it borrows one."""
+    discomfort: Part | None
+    controller: Part | None
+    forecast: bool
+    told: bool
+    horizon: int
+    terminal_weight: float
+
+
+def read_part(kind: str, entry: dict[str, Any], document: Document, key: Key, default: str | None = None) -> Part:
+    values = dict(entry)
+    name, name_key = values.pop("name", default), (*key, "name") if "name" in entry else key
+    if not isinstance(name, str):
+        raise document.error(key, f"needs a name: one of {', '.join(BUILT_IN[kind])}, or file.py:Class.")
+    if name.endswith(".py"):
+        raise document.error(name_key, f"name the class too, as in {name}:MyClass.")
+    if file := plugin_file(name):
+        file = document.locate(name_key, file)
+        if not file.is_file():
+            raise document.error(name_key, f"there is no file {file}.")
+        name = f"{file}:{name.rpartition(':')[2]}"
+    try:
+        found = class_of(Part(kind=kind, name=name, settings={}))
+    except (InputError, ImportError, AttributeError) as error:
+        raise document.error(name_key, str(error)) from None
+    if not (isinstance(found, type) and issubclass(found, resolve(kind, _BASES[kind]))):
+        raise document.error(name_key, f"a {kind} must be a subclass of {_BASES[kind].replace(':', '.')}.")
+    part: Any = found
+    if inspect.isabstract(part):
+        raise document.error(name_key, f"{found.__name__} must define {', '.join(sorted(part.__abstractmethods__))}.")
+    settings = check(part.Settings, values, document, key)
+    return Part(kind=kind, name=name, settings=settings.model_dump(exclude_unset=True))
+
+
+def read_method(label: str, file: ExperimentFile, document: Document) -> Method:
+    entry, key, stem = file.methods[label], ("methods", label), label.removesuffix("_forecast")
+    named = {kind: stem if stem in BUILT_IN[kind] else None for kind in BUILT_IN}
+    model = discomfort = controller = model_label = None
+    forecast = stem != label
+    if entry.model_from is not None:
+        lender = _lender(label, file, document)
+        model, model_label, forecast = lender.model, entry.model_from, forecast or lender.forecast
+    elif entry.model is not None or named["model"]:
+        model, model_label = read_part("model", entry.model or {}, document, (*key, "model"), named["model"]), label
+    if entry.discomfort is not None:
+        discomfort = read_part("discomfort", entry.discomfort, document, (*key, "discomfort"), named["discomfort"])
+    if entry.controller is not None:
+        default = named["controller"] or "mpc"
+        controller = read_part("controller", entry.controller, document, (*key, "controller"), default)
+    _check_pairing(label, model, controller, document)
+    return Method(
+        model=model,
+        model_label=model_label,
+        discomfort=discomfort,
+        controller=controller,
+        forecast=forecast if entry.forecast is None else entry.forecast,
+        told=entry.told,
+        horizon=entry.horizon or file.horizon,
+        terminal_weight=file.terminal_weight if entry.terminal_weight is None else entry.terminal_weight,
+    )
+
+
+def _lender(label: str, file: ExperimentFile, document: Document) -> Method:
+    key, source = ("methods", label, "model_from"), str(file.methods[label].model_from)
+    if file.methods[label].model is not None:
+        raise document.error(key, "give either model or model_from.")
+    if source not in file.methods:
+        raise document.error(key, f"there is no method '{source}'. {suggest(source, file.methods)}")
+    if file.methods[source].model_from is not None or (lender := read_method(source, file, document)).model is None:
+        raise document.error(key, f"'{source}' fits no model of its own.")
+    return lender
+
+
+def _check_pairing(label: str, model: Part | None, controller: Part | None, document: Document) -> None:
+    key, needed = ("methods", label), class_of(controller).needs_model if controller else None
+    if model is None and (needed or controller is None):
+        labels = [*BUILT_IN["controller"], *(name + end for name in BUILT_IN["model"] for end in ("", "_forecast"))]
+        hint = "" if label in labels else f", and its label is not the name of one. {suggest(label, labels)}"
+        raise document.error(key, f"needs a model, but names none{hint or '.'}")
+    if model and controller and needed and not issubclass(class_of(model), needed):
+        raise document.error(
+            key, f"the controller {controller['name']} takes only a {needed.__name__}, which {model['name']} is not."
+        )

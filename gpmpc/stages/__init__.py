@@ -1,0 +1,1 @@
+"""One plain function per stage, and the plan of jobs that calls them."""

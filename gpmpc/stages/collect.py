@@ -1,0 +1,88 @@
+"""Gathering the outcomes of all cases into tidy tables."""
+
+from collections import defaultdict
+from typing import Any
+
+import pandas as pd
+
+from gpmpc.evaluation.claims.table import judge_claims
+from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results
+from gpmpc.stages.job import read_outcome
+from gpmpc.stages.provenance import provenance
+from gpmpc.stages.storage import signals_from
+
+COLUMNS = {
+    "validation": "experiment model forecast seed split output horizon rmse nrmse r2 status error",
+    "closed_loop": "experiment controller model solver forecast seed cost excess_cost violation energy step_ms_median "
+    "step_ms_p99 failed_steps status error",
+    "selection": "experiment model forecast seed score recommended",
+}
+
+
+def collect(experiments: list[dict[str, Any]]) -> Results:
+    """The results of the experiments in the report's order."""
+    rows: dict[str, list[dict[str, Any]]] = defaultdict(list, {name: [] for name in COLUMNS})
+    for experiment in experiments:
+        for name, own in _rows(experiment).items():
+            rows[name] += own
+    infos = {experiment["info"]["name"]: _info(experiment) for experiment in experiments}
+    tables = {name: _table(name, own) for name, own in rows.items()}
+    tables["selection"] = _recommended(tables["selection"], infos)
+    tables["claims"] = judge_claims(infos, tables)
+    by_name = dict(zip(infos, experiments, strict=True))
+    return Results(infos, tables, lambda name, label: _trajectories(by_name[name], label), provenance())
+
+
+def _info(experiment: dict[str, Any]) -> ExperimentInfo:
+    info, facts = dict(experiment["info"]), read_outcome(experiment["data"]).facts
+    info["sweep"] = tuple(info.pop("points")[0]["columns"])
+    info["methods"] = {label: MethodInfo(**method) for label, method in info["methods"].items()}
+    info["seeds"] = tuple(info["seeds"])
+    signals = signals_from(facts["signals"])
+    return ExperimentInfo(**info, signals=signals, devices=facts["devices"], power_unit=facts["power_unit"])
+
+
+def _rows(experiment: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    info, rows, oracle_costs = experiment["info"], defaultdict(list), {}
+    order = {label: place for place, label in enumerate(info["methods"])}
+    for case in sorted(experiment["cases"], key=lambda case: (case["point"], order.get(case["label"], len(order)))):
+        point, label = info["points"][case["point"]], case["label"]
+        keys = {"experiment": info["name"], "seed": case["seed"], **point["columns"]}
+        if case["stage"] == "simulate":
+            keys |= {"controller": label, **point["methods"][label]}
+        elif case["stage"] != "study":
+            keys |= {"model": label, "forecast": point["methods"][label]["forecast"]}
+        for name, own in read_outcome(case["prefix"]).tables.items():
+            rows[name] += [keys | row for row in own]
+        if (case["stage"], label) == ("simulate", "oracle"):
+            oracle_costs[case["seed"], *point["columns"].values()] = rows["closed_loop"][-1].get("cost")
+    for row in rows["closed_loop"]:
+        reference = oracle_costs.get((row["seed"], *(row[column] for column in info["points"][0]["columns"])))
+        if reference and "cost" in row:
+            # The same as cost / reference − 1, but it keeps its sign where earnings make the reference negative.
+            row["excess_cost"] = (row["cost"] - reference) / abs(reference)
+    return rows
+
+
+def _table(name: str, rows: list[dict[str, Any]]) -> pd.DataFrame:
+    table, first = pd.DataFrame(rows), COLUMNS.get(name, "experiment seed").split()
+    return table.reindex(columns=[*first, *table.columns.drop(first, errors="ignore")])
+
+
+def _recommended(scores: pd.DataFrame, infos: dict[str, ExperimentInfo]) -> pd.DataFrame:
+    if scores["score"].isna().all():
+        return scores.assign(recommended=False)
+    from gpmpc.evaluation.selection import recommend
+
+    return recommend(scores.drop(columns="recommended"))
+
+
+def _trajectories(experiment: dict[str, Any], label: str) -> pd.DataFrame:
+    runs = [
+        pd.read_parquet(f"{case['prefix']}.trajectory.parquet").assign(
+            **experiment["info"]["points"][case["point"]]["columns"]
+        )
+        for case in experiment["cases"]
+        if (case["stage"], case["label"]) == ("simulate", label) and not read_outcome(case["prefix"]).error
+    ]
+    return pd.concat(runs, ignore_index=True) if runs else pd.DataFrame(columns=["seed", "step", "device", "time"])

@@ -1,0 +1,30 @@
+"""Stage 2: all that a method learns from the training log."""
+
+from typing import Any
+
+from gpmpc.config.parts import Part, build
+from gpmpc.models.base import Purpose
+from gpmpc.models.store import save_model
+from gpmpc.stages.job import Outcome
+from gpmpc.stages.storage import load_log, save_object
+
+
+def identify(
+    prefix: str, seed: int, data: str, model: Part | None, discomfort: Part | None, purpose: dict[str, Any] | None
+) -> Outcome:
+    training, outcome = load_log(f"{data}.training.parquet"), Outcome()
+    selection = {"score": float("nan"), "status": "failed"}
+    with outcome.catching():
+        if discomfort:
+            save_object(build(discomfort).fit(training), f"{prefix}.discomfort.pickle")
+        if model and purpose:
+            fitted = build(model, Purpose(**purpose, seed=seed)).fit(training)
+            save_model(fitted, f"{prefix}.model.npz")
+            # A model that cannot be scored is not recommended, but may still be validated and run.
+            with Outcome().catching():
+                from gpmpc.evaluation.selection import selection_score
+
+                selection = {"score": selection_score(fitted, training), "status": "ok"}
+    if model:
+        outcome.tables["selection"] = [selection]
+    return outcome

@@ -1,0 +1,91 @@
+"""Carrying out one job's order, and keeping a method's failure as its result.
+
+A job has a folder of its own. Its order calls a stage's function once for each case, and every file of a case starts
+with that case's `prefix`. `done` is written last, and lists the other files.
+"""
+
+import errno
+import hashlib
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from gpmpc.config.parts import own_traceback
+from gpmpc.errors import InputError
+from gpmpc.files import whole_file
+
+ORDER, DONE = "order.json", "done"
+REPORT_JOB = Path("data", ".report")
+
+
+@dataclass
+class Outcome:
+    """What came of one case."""
+
+    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+    traceback: str = ""
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Keep what a method raises. A full disk or memory is no fault of the method, and fails the job."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            if isinstance(error, MemoryError) or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            if isinstance(error, EarlierError):
+                self.error, self.traceback = error.outcome.error, error.outcome.traceback
+                return
+            self.error = f"{type(error).__name__}: {error}"
+            self.traceback = "" if isinstance(error, InputError) else own_traceback(error)
+            print(self.traceback or self.error, file=sys.stderr)
+
+
+class EarlierError(Exception):
+    """A case cannot run, because one that it builds on failed."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+def read_outcome(prefix: str) -> Outcome:
+    return Outcome(**json.loads(Path(f"{prefix}.json").read_bytes()))
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_file(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def run_job(folder: Path) -> None:
+    text = (folder / ORDER).read_bytes()
+    order = json.loads(text)
+    stage = getattr(import_module(f"gpmpc.stages.{order['stage']}"), order["stage"])
+    for leftover in folder.glob(".partial-*"):
+        leftover.unlink()
+    for case in order["cases"]:
+        print(order["stage"], case["prefix"], flush=True)
+        outcome = asdict(stage(**case))
+        write_text(Path(f"{case['prefix']}.json"), json.dumps(outcome, default=lambda number: number.item()))
+    if (folder / ORDER).read_bytes() != text:
+        raise InputError(f"{folder}: the order changed while this job ran. Run again.")
+    cases = {Path(case["prefix"]).name for case in order["cases"]}
+    written = sorted(path.name for path in folder.iterdir() if path.name.partition(".")[0] in cases)
+    write_text(folder / DONE, "\n".join([hashlib.sha256(text).hexdigest(), *written]))
+
+
+def is_done(folder: Path) -> bool:
+    """Whether the job has carried out its present order, and all that it wrote is still there."""
+    try:
+        digest, *written = (folder / DONE).read_text(encoding="utf-8").split("\n")
+        present = {path.name for path in folder.iterdir()}
+        return present.issuperset(written) and digest == hashlib.sha256((folder / ORDER).read_bytes()).hexdigest()
+    except FileNotFoundError:
+        return False

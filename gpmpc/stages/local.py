@@ -1,0 +1,30 @@
+"""The stages in this process, one job after the other, without Snakemake and without the page."""
+
+import io
+import json
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from gpmpc.config.run import read_run
+from gpmpc.evaluation.results import Results
+from gpmpc.stages.collect import collect
+from gpmpc.stages.job import ORDER, is_done, run_job
+from gpmpc.stages.prepare import prepare
+
+
+def run_experiment(
+    experiment: str | Path, folder: str | Path, seeds: int | None = None, methods: Sequence[str] | None = None
+) -> Results:
+    """Run a built-in experiment or a file. Work that `folder` already holds is not done again."""
+    run = read_run(overrides={"experiments": [str(experiment)], "seeds": seeds, "methods": methods})
+    prepared = prepare(run, Path(folder).absolute())
+    try:
+        *folders, report = prepared.jobs
+        for job in folders:
+            if not is_done(job):
+                with redirect_stdout(io.StringIO()):
+                    run_job(job)
+        return collect(json.loads((report / ORDER).read_bytes())["cases"][0]["experiments"])
+    finally:
+        prepared.lock.release()

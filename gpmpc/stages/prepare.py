@@ -1,0 +1,62 @@
+"""All that happens before the first job: checking the config, claiming the folder and writing the orders."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from gpmpc.config.experiment import Experiment, read_experiment
+from gpmpc.config.parts import build
+from gpmpc.config.run import RunConfig
+from gpmpc.errors import InputError, suggest
+from gpmpc.stages.folder import claim_folder
+from gpmpc.stages.job import DONE, ORDER, is_done, write_text
+from gpmpc.stages.plan import Job, experiment_folder, plan_jobs, spell_orders
+
+
+@dataclass(frozen=True)
+class Prepared:
+    jobs: dict[Path, Job]
+    lock: FileLock
+
+
+def prepare(run: RunConfig, root: Path) -> Prepared:
+    experiments = read_experiments(run)
+    jobs = plan_jobs(experiments, root)
+    lock = claim_folder(root, [experiment_folder(root, experiment.name) for experiment in experiments])
+    orders = {folder: order for folder, order in spell_orders(jobs).items() if not _holds(folder / ORDER, order)}
+    for experiment in experiments:
+        # Only where something changed, because a check may read weather.
+        if any(folder.is_relative_to(experiment_folder(root, experiment.name)) for folder in orders):
+            _check_plant(experiment)
+    for folder in jobs:
+        if folder in orders:
+            write_text(folder / ORDER, orders[folder])
+        elif not is_done(folder):
+            (folder / DONE).unlink(missing_ok=True)
+    return Prepared(jobs, lock)
+
+
+def read_experiments(run: RunConfig) -> list[Experiment]:
+    experiments = [read_experiment(Path(path), run.methods, run.seeds) for path in run.experiments]
+    for label in run.methods or ():
+        if not any(label in experiment.labels for experiment in experiments):
+            known = (name for experiment in experiments for name in experiment.file.only or experiment.file.methods)
+            raise InputError(f"methods: none of the experiments runs '{label}'. {suggest(label, known)}")
+    return [experiment for experiment in experiments if experiment.labels]
+
+
+def _holds(path: Path, text: str) -> bool:
+    return path.exists() and path.read_bytes() == text.encode()
+
+
+def _check_plant(experiment: Experiment) -> None:
+    checked = []
+    for point in experiment.points:
+        horizon = max(method.horizon for method in point.methods.values())
+        if (point.plant, horizon) not in checked:
+            checked.append((point.plant, horizon))
+            try:
+                build(point.plant, experiment.seeds[0]).check(horizon)
+            except InputError as error:
+                raise InputError(f"{experiment.name}: {error}") from None

@@ -1,0 +1,36 @@
+import shlex
+import sys
+from pathlib import Path
+
+from gpmpc.errors import exit_on_mistake
+from gpmpc.stages.schedule import Schedule
+
+with exit_on_mistake():
+    SCHEDULE = Schedule(
+        [Path(file) for file in workflow.config_settings.configfiles],
+        dict(workflow.config_settings.config),
+        workflow.is_main_process,
+    )
+
+ENVIRONMENT = "../../environment.yml"
+PYTHON = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
+RUN_STAGE = f"GPMPC_THREADS={{threads}} {PYTHON} -P -m gpmpc.stages {{input.order:q}} > {{log:q}} 2>&1"
+
+
+wildcard_constraints:
+    experiment=r"[\w-]+",
+    label=r"[\w-]+",
+    block=r"\d+",
+
+
+def stage_target(name, workers, files):
+    """The inputs of a stage's target. Forcing the target forces the rules that do its work."""
+
+    def inputs(wildcards):
+        dag, target = workflow.dag, workflow.get_rule(name)
+        bare_forcerun = {"--forcerun", "-R"} & set(sys.argv) and not workflow.dag_settings.forcerun
+        if target in dag.forcerules or (bare_forcerun and target in dag.targetrules):
+            dag.forcerules.update(workflow.get_rule(worker) for worker in workers)
+        return files
+
+    return inputs

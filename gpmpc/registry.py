@@ -33,7 +33,7 @@ BUILT_IN = {
         "mpc": "gpmpc.control.mpc:MPC",
         "primal_dual": "gpmpc.control.primal_dual:PrimalDual",
         "rule_based": "gpmpc.control.rule_based:RuleBased",
-        "primal_dual_oracle": "gpmpc.control.oracles:PrimalDualOracle",
+        "primal_dual_oracle": "gpmpc.control.primal_dual_oracle:PrimalDualOracle",
         "oracle": "gpmpc.control.oracles:Oracle",
         "hindsight": "gpmpc.control.oracles:Hindsight",
     },

@@ -37,7 +37,15 @@ BUILT_IN = {
         "oracle": "gpmpc.control.oracles:Oracle",
         "hindsight": "gpmpc.control.oracles:Hindsight",
     },
-    "study": {},
+    "study": {
+        "gp_scores": "gpmpc.evaluation.studies.gp_scores:GpScores",
+        "gp_predictions": "gpmpc.evaluation.studies.gp_scores:GpPredictions",
+        "convergence": "gpmpc.evaluation.studies.convergence:Convergence",
+        "iterates": "gpmpc.evaluation.studies.convergence:Iterates",
+        "convergence_rate": "gpmpc.evaluation.studies.convergence:ConvergenceRate",
+        "tracking": "gpmpc.evaluation.studies.tracking:TrackingError",
+        "settled": "gpmpc.evaluation.studies.settled:Settled",
+    },
 }
 
 

@@ -78,6 +78,12 @@ class Standings:
         return excess.mask(np.isinf(self.costs), np.inf)
 
     @cached_property
+    def oracles(self) -> list[str]:
+        """The method that `excess` is measured from, if that is the oracle."""
+        methods = self.experiment.methods
+        return [name for name in self.order if methods[name].reads_plant and (self.excess[name] == 0).any()]
+
+    @cached_property
     def order(self) -> list[str]:
         """Every method, cheapest first."""
         return list(self.excess.median().sort_values(kind="stable").index)
@@ -151,10 +157,12 @@ def last_step_errors(validation: pd.DataFrame) -> pd.DataFrame:
     return last.groupby(["model", "seed"])[["rmse", "nrmse"]].mean().groupby("model").median()
 
 
+def sweep_points(experiment: ExperimentInfo, rows: pd.DataFrame) -> list[dict[str, Any]]:
+    return rows[list(experiment.sweep)].drop_duplicates().to_dict("records") if experiment.sweep else [{}]
+
+
 def standings(results: Results, experiment: ExperimentInfo) -> list[Standings]:
     """One for each point of the sweep; none if no controller ran."""
     runs, validation = rows_of(results, "closed_loop", experiment), rows_of(results, "validation", experiment)
-    if runs.empty:
-        return []
-    points = runs[list(experiment.sweep)].drop_duplicates().to_dict("records") if experiment.sweep else [{}]
+    points = sweep_points(experiment, runs) if len(runs) else []
     return [Standings(experiment, point, where(runs, **point), where(validation, **point)) for point in points]

@@ -84,6 +84,12 @@ def shared_seed(runs: Runs) -> int:
     return int(pd.concat(run["seed"].drop_duplicates() for run in runs.values()).mode().min())
 
 
+def which_run(experiment: ExperimentInfo, runs: Runs) -> str:
+    """The caption of `trajectories`."""
+    device = f", the first of {experiment.devices} devices" if experiment.devices > 1 else ""
+    return f"Seed {shared_seed(runs)}{device}."
+
+
 def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagnostics: bool = False) -> Canvas:
     """The first device's outputs and inputs on one seed, and the summed power of a network."""
     signals, seed = experiment.signals, shared_seed(runs)

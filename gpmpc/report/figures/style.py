@@ -72,13 +72,16 @@ class Palette:
     """A colour and a marker for each method. A `_forecast` variant has its method's, dashed and hollow."""
 
     def __init__(self, methods: Iterable[str]) -> None:
-        others = dict.fromkeys(name for method in methods if (name := method.removesuffix("_forecast")) not in _FIXED)
-        spare = zip(itertools.cycle(_SPARE_COLOURS), itertools.cycle(_SPARE_MARKERS))
-        self._looks = _FIXED | dict(zip(others, spare, strict=False))
+        self._looks = dict(_FIXED)
+        self._spare = zip(itertools.cycle(_SPARE_COLOURS), itertools.cycle(_SPARE_MARKERS))
+        for method in methods:  # in this order, so that an experiment's methods get looks far apart
+            self[method]
 
     def __getitem__(self, method: str) -> dict[str, Any]:
         """Keyword arguments of `Axes.plot`."""
         name = method.removesuffix("_forecast")
+        if name not in self._looks:
+            self._looks[name] = next(self._spare)
         return look(*self._looks[name], dashed=name != method)
 
 
@@ -91,11 +94,11 @@ def look(colour: str, marker: str = "", dashed: bool = False) -> dict[str, Any]:
     }
 
 
-def panels(count: int, columns: int, height: float, **options: Any) -> tuple[Canvas, list[Axes]]:
+def panels(count: int, columns: int, height: float, legend: bool = True, **options: Any) -> tuple[Canvas, list[Axes]]:
     """`count` panels in rows of `columns`, each row `height` inches tall."""
     columns = min(columns, count)
     rows = -(-count // columns)
-    canvas = Canvas(figsize=(WIDTH, rows * height + 0.5), layout="constrained")
+    canvas = Canvas(figsize=(WIDTH, rows * height + (0.5 if legend else 0.1)), layout="constrained")
     axes = list(canvas.subplots(rows, columns, squeeze=False, **options).flat)
     for spare in axes[count:]:
         spare.remove()

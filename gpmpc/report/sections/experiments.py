@@ -1,58 +1,111 @@
 """A section for each experiment that ran."""
 
+from collections.abc import Iterator
+
+import pandas as pd
+
 from gpmpc.evaluation.results import ExperimentInfo
 from gpmpc.report.document import Block, Figure, Passage, Section, slug
-from gpmpc.report.figures import runs
+from gpmpc.report.figures import costs, runs
 from gpmpc.report.figures.marks import SPREAD
 from gpmpc.report.sections import leaderboards
+from gpmpc.report.sections.across import WHISKERS
 from gpmpc.report.sections.run import Run
-from gpmpc.report.standings import Standings
+from gpmpc.report.sections.summary import Outcome
+from gpmpc.report.tables import Column, Table
+from gpmpc.report.wording import setting
 
-_MOST_CURVES, _MOST_TRAJECTORIES = 6, 3
-
-
-def anchor(experiment: ExperimentInfo) -> str:
-    return f"experiment-{slug(experiment.name)}"
+_MOST_ROWS, _MOST_CURVES, _MOST_TRAJECTORIES = 10, 6, 3  # methods in a panel
+_MOST_STUDY_ROWS = 100
+_SHOWN_ELSEWHERE = {"validation", "closed_loop", "selection", "claims", "gp_predictions", "convergence", "iterates"}
 
 
 def featured_experiments(run: Run) -> Section:
-    return Section("leaderboards", "Leaderboards", parts=[_experiment(run, each) for each in run.featured])
+    blocks = []
+    choices = [(board, Outcome(board).representatives(_MOST_ROWS, oracle=False)) for board in run.featured_boards]
+    if choices := [(board, methods) for board, methods in choices if board.contenders and len(board.order) > 1]:
+        caption = (
+            "Dots are seeds, and markers their median. The axis is linear near zero and logarithmic beyond. "
+            f"Of methods with several variants only some are drawn; the tables have all. {leaderboards.MARKS}"
+        )
+        blocks.append(
+            run.gallery.add("costs", costs.by_seed(run.gallery.palette, choices), "Closed-loop cost", caption)
+        )
+    parts = [_experiment(run, experiment) for experiment in run.featured]
+    return Section("leaderboards", "Leaderboards", blocks=blocks, parts=parts)
+
+
+def sweeps(run: Run) -> Section:
+    swept, groups = [experiment for experiment in run.experiments if experiment.sweep], []
+    for experiment in swept:
+        if boards := run.boards[experiment.name]:
+            by_value = {", ".join(map(setting, board.point.values())): board for board in boards}
+            methods = Outcome(boards[0]).representatives(_MOST_CURVES, oracle=False)
+            groups += [(experiment.name, ", ".join(experiment.sweep), by_value, methods)] if methods else []
+    blocks = []
+    if groups:
+        canvas = costs.by_setting(run.gallery.palette, groups)
+        blocks.append(run.gallery.add("sweeps", canvas, "Cost along each sweep", WHISKERS))
+    return Section("sweeps", "Sweeps", blocks=blocks, parts=[_experiment(run, experiment) for experiment in swept])
 
 
 def other_experiments(run: Run) -> Section:
-    parts = [_experiment(run, each) for each in run.experiments if each not in run.featured]
+    parts = [_experiment(run, each) for each in run.experiments if each not in run.featured and not each.sweep]
     return Section("further", "Further experiments", "Each changes one thing, or asks one question.", parts=parts)
 
 
 def _experiment(run: Run, experiment: ExperimentInfo) -> Section:
-    boards, featured = run.boards[experiment.name], experiment in run.featured
+    boards, validation = run.boards[experiment.name], run.rows("validation", experiment)
     blocks: list[Block] = [Passage("stand_in", {"experiments": [experiment]})] if experiment.stand_in else []
+    if len(failures := run.failures(experiment)):
+        blocks.append(Passage("failures", {"failures": failures.to_dict("records")}))
     if boards:
-        blocks += [leaderboards.leaderboard(boards, folded=False), leaderboards.measures(boards)]
-    validation = run.rows("validation", experiment)
-    if len(validation) and not experiment.sweep:
-        blocks.append(leaderboards.prediction_errors(experiment, validation, run.rows("selection", experiment)))
-    if featured:
-        blocks += _figures(run, experiment, _representatives(boards[0]) if boards else [])
-    return Section(anchor(experiment), experiment.name, experiment.description, blocks)
+        folded = bool(experiment.sweep and run.featured)
+        blocks += [leaderboards.leaderboard(boards, folded), leaderboards.measures(boards)]
+    if len(validation):
+        blocks.append(
+            leaderboards.prediction_errors(experiment, validation, run.rows("selection", experiment), bool(boards))
+        )
+    blocks += _study_tables(run, experiment)
+    if experiment in run.featured:
+        blocks += _figures(run, experiment)
+    return Section(f"experiment-{slug(experiment.name)}", experiment.name, experiment.description, blocks)
 
 
-def _representatives(board: Standings) -> list[str]:
-    return board.order
+def _study_tables(run: Run, experiment: ExperimentInfo) -> Iterator[Table]:
+    """Each study's table, a user's own included, with the seeds taken together."""
+    for name in run.results.tables:
+        if name in _SHOWN_ELSEWHERE or (rows := run.rows(name, experiment)).empty:
+            continue
+        rows = rows.drop(columns=["experiment", "seed"]).dropna(axis=1, how="all")
+        keys = [key for key in rows if key in experiment.sweep or not pd.api.types.is_float_dtype(rows[key])]
+        data = (
+            rows.groupby(keys, sort=False, dropna=False, as_index=False).median()
+            if keys
+            else rows.median().to_frame().T
+        )
+        styles = {key: "number" if pd.api.types.is_numeric_dtype(data[key]) else "name" for key in data}
+        columns = [Column(key, key.replace("_", " "), style=style) for key, style in styles.items()]
+        caption = "Medians over seeds."
+        if len(data) > _MOST_STUDY_ROWS:
+            caption += f" The first {_MOST_STUDY_ROWS} rows of {len(data):,}; tables/{name}.csv has all."
+        title = f"Study: {name.replace('_', ' ')}"
+        yield Table(f"{experiment.name}-{name}", title, data[:_MOST_STUDY_ROWS], columns, caption, folded=True)
 
 
-def _figures(run: Run, experiment: ExperimentInfo, methods: list[str]) -> list[Figure]:
-    gallery, name, figures = run.gallery, experiment.name, []
-    curves = run.trajectories(experiment, methods[:_MOST_CURVES])
-    models = run.validated(experiment, [*curves, *experiment.methods])[:_MOST_CURVES]
+def _figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
+    add, palette, name = run.gallery.add, run.gallery.palette, experiment.name
+    outcome = next(map(Outcome, run.boards[name]), None)
+    curves = run.trajectories(experiment, outcome.representatives(_MOST_CURVES) if outcome else [])
+    # Beside the models of these controllers come those that were only validated, such as persistence.
+    uncontrolled = [method for method in experiment.methods if not outcome or method not in outcome.board.order]
+    models = run.validated(experiment, [*curves, *uncontrolled])[:_MOST_CURVES]
     if models or curves:
-        canvas = runs.overview(
-            gallery.palette, experiment, run.rows("validation", experiment, split="test"), models, curves
+        canvas = runs.overview(palette, experiment, run.rows("validation", experiment, split="test"), models, curves)
+        title = " and ".join(["prediction error"] * bool(models) + ["cumulative cost"] * bool(curves)).capitalize()
+        yield add(
+            f"{name}-overview", canvas, f"{title} on {name}", f"{SPREAD} A line far above the rest leaves its panel."
         )
-        figures.append(
-            gallery.add(f"{name}-overview", canvas, f"Prediction error and cumulative cost on {name}", SPREAD)
-        )
-    if few := dict(list(curves.items())[:_MOST_TRAJECTORIES]):
-        canvas = runs.trajectories(gallery.palette, experiment, few)
-        figures.append(gallery.add(f"{name}-trajectories", canvas, f"Trajectories on {name}", ""))
-    return figures
+    if outcome and (few := {m: curves[m] for m in outcome.representatives(_MOST_TRAJECTORIES) if m in curves}):
+        canvas = runs.trajectories(palette, experiment, few)
+        yield add(f"{name}-trajectories", canvas, f"Trajectories on {name}", runs.which_run(experiment, few))

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gpmpc.evaluation.results import ExperimentInfo, where
-from gpmpc.report.standings import Standings, last_step_errors, marked
+from gpmpc.report.standings import Standings, last_step_errors, marked, sweep_points
 from gpmpc.report.tables import Cell, Column, Row, Table
 from gpmpc.report.wording import FORECAST_MARK, MISSING, ORACLE_MARK, counted, number, setting, signed_percent
 
 MARKS = f"{FORECAST_MARK} is given a forecast; {ORACLE_MARK} reads the true plant, and does not compete."
+_SPLITS = {"test": "Test", "shuffled": "Shuffled", "free_run": "Free run"}
 
 
 def leaderboard(boards: list[Standings], folded: bool) -> Table:
@@ -59,27 +60,35 @@ def measures(boards: list[Standings]) -> Table:
     return Table(f"{experiment.name}-measures", title, data[[c.key for c in columns]], columns, caption, folded=True)
 
 
-def prediction_errors(experiment: ExperimentInfo, validation: pd.DataFrame, selection: pd.DataFrame) -> Table:
+def prediction_errors(
+    experiment: ExperimentInfo, validation: pd.DataFrame, selection: pd.DataFrame, folded: bool
+) -> Table:
     """Each model's error at the end of the horizon, beside what the training data alone said of it."""
-    data = pd.DataFrame(index=pd.Index(validation["model"].unique(), name="method"))
-    splits = {"test": "Test", "shuffled": "Shuffled", "free_run": "Free run"}
-    single = len(experiment.signals.outputs) == 1  # an RMSE over outputs of different units would mean nothing
-    columns = [Column("method", "Model", cell=partial(_model, experiment), style="name")]
-    for split, heading in splits.items():
-        data = data.join(last_step_errors(where(validation, split=split)).add_prefix(f"{split}_"))
+    points = sweep_points(experiment, validation)
+    data = pd.concat([_errors(where(validation, **at), where(selection, **at)).assign(**at) for at in points])
+    columns = [*sweep_columns(experiment), Column("method", "Model", cell=partial(_model, experiment), style="name")]
+    for split, heading in _SPLITS.items():
         columns.append(Column(f"{split}_nrmse", heading, "NRMSE, %"))
-        if single:
+        if len(experiment.signals.outputs) == 1:  # an RMSE over outputs of different units would mean nothing
             columns.append(Column(f"{split}_rmse", heading, f"RMSE, {_difference_unit(experiment)}".rstrip(", ")))
-    data["failed_seeds"] = validation[validation["status"] != "ok"].groupby("model")["seed"].nunique()
     columns += [Column("failed_seeds", "Failed", "seeds"), Column("score", "Selection score", "lower is better")]
-    if len(selection):
-        data = data.join(selection.groupby("model").agg({"score": "median", "recommended": "any"}))
     caption = (
-        "Errors at the last step of the horizon, as medians over the seeds that did not fail. "
-        "The selection score and the recommendation come from the training data alone."
+        "Errors at the last step of the horizon, as medians over the seeds that did not fail. The selection score and "
+        "the recommendations, one with a forecast and one without, come from the training data alone."
     )
-    data = data.sort_values("test_nrmse").reset_index()
-    return Table(f"{experiment.name}-prediction", "Prediction errors", data, columns, caption, folded=True)
+    title = "Prediction errors" + ", and the recommended models" * bool(len(selection))
+    return Table(f"{experiment.name}-prediction", title, data, columns, caption, folded)
+
+
+def _errors(validation: pd.DataFrame, selection: pd.DataFrame) -> pd.DataFrame:
+    data = pd.DataFrame(index=pd.Index(validation["model"].unique(), name="method"))
+    for split in _SPLITS:
+        data = data.join(last_step_errors(where(validation, split=split)).add_prefix(f"{split}_"))
+    data["failed_seeds"] = validation[validation["status"] != "ok"].groupby("model")["seed"].nunique()
+    if len(selection):
+        scores = selection.astype({"recommended": float}).groupby("model")
+        data = data.join(scores.agg(score=("score", "median"), recommended_share=("recommended", "mean")))
+    return data.sort_values("test_nrmse").reset_index(names="method")
 
 
 def sweep_columns(experiment: ExperimentInfo) -> list[Column]:
@@ -98,7 +107,9 @@ def _method(experiment: ExperimentInfo, row: Row) -> Cell:
 
 
 def _model(experiment: ExperimentInfo, row: Row) -> Cell:
-    return Cell(marked(experiment, row["method"]), badge="recommended" * (row.get("recommended") is True))
+    share = row.get("recommended_share", 0)
+    badge = "recommended" if share == 1 else f"recommended on {share:.0%} of seeds" if share > 0 else ""
+    return Cell(marked(experiment, row["method"]), badge=badge)
 
 
 def _interval(key: str, row: Row) -> Cell:

@@ -8,16 +8,19 @@ import yaml
 from gpmpc.report.document import Block, Passage, Section
 from gpmpc.report.sections.run import Run
 from gpmpc.report.standings import marked
-from gpmpc.report.tables import Column, Table
+from gpmpc.report.tables import Cell, Column, Table
+
+_YAML: dict = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None, "width": 110}
+_AGREES = {True: Cell("yes", tone="holds"), False: Cell("no", tone="fails")}
 
 
-def method_and_provenance(run: Run, agreement: list[Block]) -> Section:
+def method_and_provenance(run: Run, agreement: pd.DataFrame) -> Section:
     configs = {
         # Through JSON, so that paths and tuples become the text and lists of an experiment file.
         each.name: (each.seeds, yaml.safe_dump(json.loads(json.dumps(each.config, default=str)), **_YAML))
         for each in run.experiments
     }
-    made_with = [*agreement, *environment(run.results.provenance), Passage("configs", {"configs": configs})]
+    made_with = [*_agreement(agreement), *environment(run.results.provenance), Passage("configs", {"configs": configs})]
     parts = [
         Section("methods", "Methods", blocks=[_methods(run)]),
         Section("measures", "Measures", blocks=[Passage("measures")]),
@@ -26,13 +29,22 @@ def method_and_provenance(run: Run, agreement: list[Block]) -> Section:
     return Section("method", "Method and provenance", parts=parts)
 
 
-_YAML: dict = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None, "width": 110}
-
-
 def environment(provenance: dict[str, str]) -> list[Block]:
     columns = [Column("item", "Item", style="name"), Column("value", "Value", style="prose")]
     data = pd.DataFrame(provenance.items(), columns=["item", "value"])
     return [Table("provenance", "Versions and hardware", data, columns)] if provenance else []
+
+
+def _agreement(rows: pd.DataFrame) -> list[Block]:
+    columns = [
+        Column("experiment", "Experiment", style="name"),
+        Column("controller", "Method", style="name"),
+        Column("median", "This run", "median cost"),
+        *(Column(f"published_{key}", "Published", key) for key in ("median", "min", "max")),
+        Column("agrees", "Agrees", cell=lambda row: _AGREES[row["agrees"]], style="centre"),
+    ]
+    table = Table("agreement", "This run against the published one", rows, columns, folded=rows["agrees"].all())
+    return [Passage("agreement", {"rows": rows}), *([table] if len(rows) else [])]
 
 
 def _methods(run: Run) -> Table:

@@ -46,6 +46,17 @@ class Run:
     def rows(self, table: str, experiment: ExperimentInfo, **equal: object) -> pd.DataFrame:
         return rows_of(self.results, table, experiment, **equal)
 
+    def failures(self, experiment: ExperimentInfo) -> pd.DataFrame:
+        """A row for each method that failed in any stage: on how many `seeds`, and its first `error`."""
+        stages = (self.rows("closed_loop", experiment), "controller"), (self.rows("validation", experiment), "model")
+        rows = pd.concat(
+            table.reindex(columns=[key, "seed", "status", "error"]).rename(columns={key: "method"})
+            for table, key in stages
+        )
+        failed = rows[rows["status"] != "ok"].replace({"error": {"": None}})
+        summary = failed.groupby("method", sort=False).agg(seeds=("seed", "nunique"), error=("error", "first"))
+        return summary.astype({"error": object}).fillna({"error": "Its predictions were not finite."}).reset_index()
+
     def trajectories(self, experiment: ExperimentInfo, methods: Iterable[str]) -> Runs:
         """Of those of these methods that finished a run."""
         finished = set(self.rows("closed_loop", experiment, status="ok").get("controller", ()))

@@ -1,0 +1,83 @@
+"""Figures of closed-loop cost across methods, seeds and settings."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+
+from gpmpc.report.figures.marks import LARGEST_EXCESS, excess_axis, excess_position, logarithmic
+from gpmpc.report.figures.style import GREY, Palette, legend, panels
+from gpmpc.report.standings import Standings, marked
+
+Choice = tuple[Standings, list[str]]
+"""A panel: the runs, and the methods to draw of them."""
+
+EDGE = f"A run that failed, or cost over {LARGEST_EXCESS:.0f} times more, is drawn at that limit."
+_POINT = {"linestyle": "none"}
+
+
+def by_seed(palette: Palette, choices: list[Choice]) -> Canvas:
+    """A row for each method: a dot for each seed, and a marker at their median."""
+    most = max(len(methods) for _, methods in choices)
+    canvas, axes = panels(len(choices), 2, 0.5 + 0.135 * most, legend=False)
+    for ax, (board, methods) in zip(axes, choices, strict=True):
+        for row, method in enumerate(methods):
+            excess, look = board.excess[method].dropna(), palette[method] | _POINT
+            rows = row + np.linspace(-0.2, 0.2, len(excess) + 2)[1:-1]
+            ax.plot(excess_position(excess), rows, ".", color=look["color"], alpha=0.45, markeredgewidth=0)
+            ax.plot(excess_position(excess.median()), row, **look, markersize=5.5)
+            if failures := int(np.isinf(excess).sum()):
+                at = excess_position(np.inf), row
+                ax.annotate(f"{failures} failed", at, (-6, 0), textcoords="offset points", ha="right", va="center")
+        ax.set_yticks(range(len(methods)), [marked(board.experiment, method) for method in methods])
+        ax.set(title=board.title, ylim=(len(methods) - 0.4, -0.6))
+        ax.tick_params(axis="y", length=0)
+        ax.spines["left"].set_visible(False)
+        excess_axis(ax, "x", board.reference)
+    return canvas
+
+
+def against(palette: Palette, choices: list[Choice], column: str, label: str) -> Canvas:
+    """Cost against a column of the leaderboard. The methods that were not chosen are small and grey."""
+    canvas, axes = panels(len(choices), 3, 2.0)
+    entries = {}
+    for ax, (board, methods) in zip(axes, choices, strict=True):
+        table = board.table.set_index("method").dropna(subset=column)
+        others = table.drop(methods, errors="ignore")
+        ax.plot(others[column], excess_position(others["excess"]), ".", color=GREY, markersize=3)
+        for method in table.index.intersection(methods):
+            entries[marked(board.experiment, method)] = _draw_spread(ax, palette, board, method, table[column][method])
+        ax.set(title=board.title, xlabel=label)
+        ax.margins(0.12)
+        logarithmic(ax, "x")
+        excess_axis(ax, "y", board.reference)
+    legend(canvas, entries)
+    return canvas
+
+
+def by_setting(palette: Palette, groups: list[tuple[str, str, dict[str, Standings], list[str]]]) -> Canvas:
+    """A panel for each (title, name of the setting, runs by its value, methods)."""
+    canvas, axes = panels(len(groups), 2, 2.3 if len(groups) == 1 else 1.9)
+    entries = {}
+    for ax, (title, name, boards, methods) in zip(axes, groups, strict=True):
+        for method, shift in zip(methods, 0.09 * (np.arange(len(methods)) - (len(methods) - 1) / 2), strict=True):
+            ran = {at + shift: board for at, board in enumerate(boards.values()) if method in board.excess}
+            for at, board in ran.items():
+                entries[marked(board.experiment, method)] = _draw_spread(ax, palette, board, method, at)
+            if name:  # the values of one setting are in order, which a line shows
+                medians = [excess_position(board.excess[method].median()) for board in ran.values()]
+                ax.plot(list(ran), medians, **palette[method] | {"marker": ""}, linewidth=0.7, zorder=1.5)
+        crowded = max(map(len, boards)) * len(boards) > 105 / min(len(groups), 2)
+        ax.set_xticks(range(len(boards)), list(boards), **({"rotation": 30, "ha": "right"} if crowded else {}))
+        ax.set(title=title, xlabel=name, xlim=(-0.5, len(boards) - 0.5))
+        ax.grid(axis="x", visible=False)
+        excess_axis(ax, "y", next(iter(boards.values())).reference)
+    legend(canvas, entries)
+    return canvas
+
+
+def _draw_spread(ax: Axes, palette: Palette, board: Standings, method: str, x: float) -> dict:
+    """The median, on a whisker from the best seed to the worst. Returns its look."""
+    excess, look = board.excess[method].dropna(), palette[method] | _POINT
+    ax.plot([x, x], excess_position([excess.min(), excess.max()]), color=look["color"], linewidth=0.8, alpha=0.6)
+    ax.plot(x, excess_position(excess.median()), **look, markersize=4.5)
+    return look

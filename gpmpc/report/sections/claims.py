@@ -1,0 +1,85 @@
+"""Claims and their verdicts."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from gpmpc.evaluation.results import ExperimentInfo, where
+from gpmpc.report.document import Block, slug
+from gpmpc.report.sections.run import Run
+from gpmpc.report.tables import Cell, Column, Row, Table
+from gpmpc.report.wording import MISSING, number, setting, sweep_point
+
+_WORST_FIRST = ("fails", "inconclusive", "holds")
+
+
+def tally(run: Run, source: str) -> Counter[str]:
+    """How many claims have each verdict. One that is tested more than once takes its worst."""
+    verdicts = _decisive(run, source).groupby("id")["verdict"]
+    return Counter(min(own, key=_WORST_FIRST.index) for _, own in verdicts)
+
+
+def claim_tables(run: Run, source: str) -> list[Block]:
+    """The verdicts, and then how they move along each sweep."""
+    claims = _decisive(run, source)
+    if claims.empty:
+        return []
+    claims = claims.assign(tested_on=[_tested_on(run, row) for row in claims.to_dict("records")])
+    columns = [
+        Column("statement", "Claim", style="prose"),
+        Column("tested_on", "Tested on", style="name"),
+        Column("verdict", "Verdict", cell=lambda row: _verdict(row["verdict"]), style="centre"),
+        Column("estimate", "Estimate", "interval", cell=_estimate),
+        Column("least", "Limits", cell=_limits),
+    ]
+    caption = "A claim holds if the whole interval of its paired quantity lies within its limits."
+    tables: list[Block] = [Table(f"claims-{slug(source)}", "Claims and verdicts", claims, columns, caption)]
+    for experiment in run.experiments:
+        own = run.rows("claims", experiment, source=source).drop(claims.index, errors="ignore")
+        if experiment.sweep and len(own):
+            tables.append(_along_sweep(experiment, source, own))
+    return tables
+
+
+def _decisive(run: Run, source: str) -> pd.DataFrame:
+    """A sweep only shows how a verdict moves, unless nothing else tests the claim."""
+    claims = where(run.results.tables.get("claims", pd.DataFrame()), source=source)
+    if claims.empty:
+        return pd.DataFrame(columns=["id", "verdict"])
+    swept = claims["experiment"].isin([experiment.name for experiment in run.experiments if experiment.sweep])
+    return claims[~swept | ~claims["id"].isin(claims["id"][~swept])].dropna(axis=1, how="all")
+
+
+def _along_sweep(experiment: ExperimentInfo, source: str, claims: pd.DataFrame) -> Table:
+    points = [sweep_point(point) for point in claims[list(experiment.sweep)].to_dict("records")]
+    verdicts = claims.assign(point=points).pivot_table("verdict", ["id", "statement"], "point", "first", sort=False)
+    values = [", ".join(map(setting, point)) for point in claims[list(experiment.sweep)].itertuples(index=False)]
+    columns = [Column("statement", "Claim", style="prose")] + [
+        Column(point, value, cell=lambda row, point=point: _verdict(row[point]), style="centre")  # type: ignore[misc]
+        for point, value in dict(zip(points, values, strict=True)).items()
+    ]
+    title = f"Verdicts against {', '.join(experiment.sweep)}"
+    caption = f"From the experiment {experiment.name}."
+    return Table(f"claims-{slug(source)}-{experiment.name}", title, verdicts.reset_index(), columns, caption)
+
+
+def _tested_on(run: Run, row: Row) -> str:
+    values = [setting(row[key]) for key in run.results.experiments[row["experiment"]].sweep]
+    return ", ".join([row["experiment"], *values])
+
+
+def _verdict(verdict: object) -> Cell:
+    return Cell(verdict, tone=verdict) if isinstance(verdict, str) else Cell(MISSING)
+
+
+def _estimate(row: Row) -> Cell:
+    low, high = row.get("ci_low", np.nan), row.get("ci_high", np.nan)
+    return Cell(number(row["estimate"]), f"{number(low)} to {number(high)}" if low < high else "")
+
+
+def _limits(row: Row) -> Cell:
+    least, most = f"{row['least']:.3g}".replace("-", "−"), f"{row['most']:.3g}".replace("-", "−")
+    if np.isinf(row["least"]):
+        return Cell(f"≤ {most}")
+    return Cell(f"≥ {least}" if np.isinf(row["most"]) else f"{least} to {most}")

@@ -13,7 +13,7 @@ from gpmpc.report.wording import number
 
 Row = dict[str, Any]
 
-_FORMULA = re.compile(r"(?![-+][\d.]+([eE][-+]?\d+)?\Z)(\s*[-+=@]|[\t\r])")
+_FORMULA = re.compile(r"(?![-+][\d.]+([eE][-+]?\d+)?\Z)(\s*[-+=@]|\t)")
 
 
 def csv_text(table: pd.DataFrame) -> str:
@@ -28,7 +28,10 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def _as_text(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    if not isinstance(value, str):
+        return value
+    text = re.sub(r"\r\n?", "\n", value)  # a bare carriage return would go unquoted, and start a row
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 class Cell(NamedTuple):

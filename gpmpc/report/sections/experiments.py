@@ -77,13 +77,7 @@ def _study_tables(run: Run, experiment: ExperimentInfo) -> Iterator[Table]:
     for name in run.results.tables:
         if name in _SHOWN_ELSEWHERE or (rows := run.rows(name, experiment)).empty:
             continue
-        rows = rows.drop(columns=["experiment", "seed"]).dropna(axis=1, how="all")
-        keys = [key for key in rows if key in experiment.sweep or not pd.api.types.is_float_dtype(rows[key])]
-        data = (
-            rows.groupby(keys, sort=False, dropna=False, as_index=False).median()
-            if keys
-            else rows.median().to_frame().T
-        )
+        data = _over_seeds(rows.drop(columns="experiment").dropna(axis=1, how="all"))
         styles = {key: "number" if pd.api.types.is_numeric_dtype(data[key]) else "name" for key in data}
         columns = [Column(key, key.replace("_", " "), style=style) for key, style in styles.items()]
         caption = "Medians over seeds."
@@ -91,6 +85,16 @@ def _study_tables(run: Run, experiment: ExperimentInfo) -> Iterator[Table]:
             caption += f" The first {_MOST_STUDY_ROWS} rows of {len(data):,}; tables/{name}.csv has all."
         title = f"Study: {name.replace('_', ' ')}"
         yield Table(f"{experiment.name}-{name}", title, data[:_MOST_STUDY_ROWS], columns, caption, folded=True)
+
+
+def _over_seeds(rows: pd.DataFrame) -> pd.DataFrame:
+    """Medians over seeds. A row is named by its text, and by the numbers that every seed repeats."""
+    place = rows.groupby("seed").cumcount()
+    rows = rows.drop(columns="seed")
+    repeated = rows.select_dtypes("number").groupby(place).nunique().max() <= 1
+    keys = [key for key in rows if repeated.get(key, True)]
+    groups = rows.groupby([rows[key] for key in keys] or place, sort=False, dropna=False)
+    return groups[rows.columns.drop(keys)].median().reset_index()[rows.columns]
 
 
 def _figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:

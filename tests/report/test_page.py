@@ -1,0 +1,105 @@
+import base64
+import html
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from gpmpc.report.figures.marks import frame
+from gpmpc.report.page import write_report
+
+ORACLE = np.array([100.0, 110, 120, 130, 140])
+
+
+@pytest.fixture
+def page_of(tmp_path):
+    def build(results):
+        write_report(results, tmp_path)
+        return (tmp_path / "index.html").read_text(encoding="utf-8")
+
+    return build
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def first_screen(page):
+    return words(page[page.index("<header") : page.index("</header>")])
+
+
+def embedded(page, media_type):
+    return [base64.b64decode(data).decode() for data in re.findall(rf'data:{media_type}[^,"]*,([^"]+)', page)]
+
+
+def test_first_screen_is_computed_from_the_tables(made_up, page_of):
+    claims = pd.DataFrame({"id": list("abcc"), "verdict": ["holds", "inconclusive", "holds", "fails"]}).assign(
+        source="Smarra 2020", experiment="office", statement="So.", estimate=1.0, least=0.0, most=np.inf
+    )
+    costs = {"oracle": ORACLE, "mine_forecast": 1.05 * ORACLE, "omjs": 2.1 * ORACLE, "rule_based": 1.5 * ORACLE}
+    text = first_screen(page_of(made_up(costs, tables={"claims": claims})))
+    assert "+5.0% against the oracle mine_forecast† wins." in text
+    assert "30.0% less than rule_based and 50.0% less than omjs" in text
+    assert "Lowest without a forecast: rule_based, at +50.0%." in text
+    assert "1 of 3 held 1 failed, 1 inconclusive" in text
+
+
+def test_names_stay_text_in_the_page_the_figures_and_the_tables(made_up, page_of, tmp_path):
+    names = ["_$x^$ <script>", "=1+1"]
+    page = page_of(made_up({name: ORACLE + index for index, name in enumerate(names)}, name="../<b>$a_$"))
+    assert page.count("<script>") == 1
+    assert "<b>$" not in page
+    figures = embedded(page, "image/svg")
+    assert len(figures) == len(list(tmp_path.glob("figures/*.pdf"))) > 2
+    for figure in figures:
+        assert set(names) < set(ElementTree.fromstring(figure).itertext())
+    assert "\n'=1+1," in embedded(page, "text/csv")[0]
+
+
+@pytest.mark.parametrize(
+    ("costs", "info", "said"),
+    [
+        ({"mine": [5.0]}, {"stand_in": True}, "The plant of office is a stand-in"),
+        ({"oracle": [np.nan], "mine": [np.nan]}, {}, "mine failed on 1 seed. ValueError: <no> plan"),
+        ({"oracle": [np.nan, 1.0], "a": [2.0, 2.0], "b": [np.nan, 1e200]}, {}, "Some methods failed."),
+        ({"a": [1.0], "b": [2.0]}, {"sweep": [{"size": 25.0}, {"size": 100.0}]}, "office (size = 100)"),
+    ],
+)
+def test_any_run_gets_a_page(made_up, page_of, costs, info, said):
+    text = words(page_of(made_up(costs, **info)).partition("<body>")[2].partition("<script>")[0])
+    assert said in text
+    assert not re.search(r"\b(nan|inf|None)\b", text)
+
+
+def test_a_run_without_controllers_shows_its_models(made_up, page_of):
+    results = made_up({"arx": [100.0]})
+    page = page_of(replace(results, tables={"validation": results.tables["validation"]}))
+    assert "No controller ran" in first_screen(page)
+    assert "Prediction error on office" in page
+
+
+def test_a_users_study_is_summed_up_over_seeds(made_up, page_of):
+    rows = [{"seed": seed, "day": day, "peak": 10 * day + seed**2} for seed in range(3) for day in (1, 2)]
+    page = page_of(made_up({"a": [np.nan] * 3}, tables={"peaks": pd.DataFrame(rows).assign(experiment="office")}))
+    assert "day,peak\n1,11.0\n2,21.0\n" in embedded(page, "text/csv")
+
+
+def test_an_experiment_that_extends_the_building_redraws_its_paper(made_up, page_of):
+    page = page_of(made_up({"oracle": [100.0], "omjs": [150.0]}, based_on="building"))
+    index = next(table for table in embedded(page, "text/csv") if table.startswith("theirs"))
+    assert len(index.splitlines()) == 4
+    for line in index.splitlines()[1:]:
+        _, ours, title = line.split(",")
+        assert f"Figure {ours}. {title}." in page
+
+
+def test_a_diverged_curve_does_not_flatten_the_others():
+    ax = Figure().subplots()
+    frame(ax, [[20, 22], [19, 23], [21, 1e30], [np.nan, np.inf]])
+    low, high = ax.get_ylim()
+    assert low < 19
+    assert 23 < high < 50

@@ -11,7 +11,7 @@ from gpmpc.report.standings import Standings, marked
 Choice = tuple[Standings, list[str]]
 """A panel: the runs, and the methods to draw of them."""
 
-EDGE = f"A run that failed, or cost over {LARGEST_EXCESS:.0f} times more, is drawn at that limit."
+EDGE = f"The axis ends at {LARGEST_EXCESS:,.0%}, where failed and costlier runs are drawn."
 _POINT = {"linestyle": "none"}
 
 

@@ -13,8 +13,10 @@ from numpy.typing import ArrayLike
 from gpmpc.report.wording import number
 
 SPREAD = "Lines are medians over seeds, and bands cover the middle 80% of them."
+STRAYS = "A line far from the rest leaves its panel."
 LARGEST_EXCESS = 100.0  # a run that costs more than this many times the reference is drawn at the edge
 _MARKERS_ON_A_LINE = 12
+_REACH = 6  # spans of the typical curve, beyond which a curve has strayed
 
 
 def line(ax: Axes, x: ArrayLike, y: ArrayLike, look: dict[str, Any], **options: Any) -> None:
@@ -41,8 +43,8 @@ def frame(ax: Axes, curves: Iterable[ArrayLike], from_zero: bool = False) -> Non
         return
     lows, highs = extents.T
     low, high = np.quantile(lows, 0.5, method="higher"), np.quantile(highs, 0.5, method="lower")
-    reach = 5 * (high if from_zero else high - low) or np.inf
-    low, high = 0 if from_zero else max(lows.min(), low - reach), min(highs.max(), high + reach)
+    reach = _REACH * abs(high if from_zero else high - low) or np.inf
+    low, high = 0 if from_zero else lows[lows >= low - reach].min(), highs[highs <= high + reach].max()
     if high > low:
         margin = 0.08 * (high - low)
         ax.set_ylim(0 if from_zero else low - margin, high + margin)

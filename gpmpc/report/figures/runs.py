@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from gpmpc.evaluation.results import ExperimentInfo, where
-from gpmpc.report.figures.marks import band, frame, line, logarithmic
+from gpmpc.report.figures.marks import STRAYS, band, frame, line, logarithmic
 from gpmpc.report.figures.style import FAINT, GREY, Palette, legend, look, panels
 from gpmpc.report.standings import marked
 from gpmpc.report.wording import duration, time_unit, with_unit
@@ -20,7 +20,7 @@ Runs = dict[str, pd.DataFrame]
 
 SPLITS = {"test": "Test run", "shuffled": "Test run with shuffled inputs"}
 _MOST_SIGNALS = 4  # outputs, and inputs, that get a panel
-_DIAGNOSTICS = {"horizon_cost": "horizon cost", "residual": "dynamics residual"}
+_DIAGNOSTICS = {"horizon_cost": "horizon cost", "residual": "dynamics\nresidual"}
 
 
 def method_legend(canvas: Canvas, palette: Palette, experiment: ExperimentInfo, methods: Any, **more: Any) -> None:
@@ -87,7 +87,7 @@ def shared_seed(runs: Runs) -> int:
 def which_run(experiment: ExperimentInfo, runs: Runs) -> str:
     """The caption of `trajectories`."""
     device = f", the first of {experiment.devices} devices" if experiment.devices > 1 else ""
-    return f"Seed {shared_seed(runs)}{device}."
+    return f"Seed {shared_seed(runs)}{device}. {STRAYS}"
 
 
 def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagnostics: bool = False) -> Canvas:
@@ -110,7 +110,7 @@ def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagn
         drawn = {method: steps for method, steps in shown.items() if column in steps}
         for method, steps in drawn.items():
             line(ax, (steps["step"] + 1) * scale, steps[column], palette[method], linewidth=0.8, markersize=3.5)
-        if column in extra:
+        if column == "residual":
             logarithmic(ax, "y")
         else:
             frame(ax, (steps[column] for steps in drawn.values()))
@@ -149,7 +149,7 @@ def _draw_guides(ax: Axes, steps: pd.DataFrame, column: str, scale: float) -> di
         bounds = (column.replace("output", "lower", 1), column.replace("output", "upper", 1))
     for name, edge in zip(bounds or (), limits, strict=False):
         bound = steps[name].clip(*limits).fillna(edge)
-        if (bound != edge).any():
+        if (abs(bound - edge) > 0.05 * np.ptp(limits)).any():
             ax.fill_between(time, bound, edge, step="mid", color=FAINT, linewidth=0, zorder=0)
             entries["out of bounds"] = Patch(color=FAINT)
     if column == "net_power" and steps["power_reference"].fillna(0).any():

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
 from gpmpc.evaluation.results import where
 from gpmpc.report.figures.marks import band, frame, line, logarithmic
@@ -55,7 +54,7 @@ def convergence(palette: Palette, rows: pd.DataFrame, iterates: pd.DataFrame) ->
     labels = {"primal_change": "Primal change", "dual_change": "Dual change", "distance": "Distance to the answer"}
     methods = list(rows["method"].unique())
     kinds = list(where(iterates, method=methods[0]).groupby("kind", sort=False)) if len(iterates) else []
-    canvas, axes = panels(len(labels) + 1 + len(kinds), 4, 1.6)
+    canvas, axes = panels(len(labels) + 1 + len(kinds), 3 if kinds else 2, 1.6)
     for ax, (column, title) in zip(axes, (labels | {"cost": "Cost"}).items(), strict=False):
         for method in methods:
             own = where(rows, method=method)
@@ -65,11 +64,11 @@ def convergence(palette: Palette, rows: pd.DataFrame, iterates: pd.DataFrame) ->
         if column in labels:
             logarithmic(ax, "y")
     for ax, (kind, own) in zip(axes[len(labels) + 1 :], kinds, strict=True):
-        values = own.pivot_table(index="iteration", columns="index", values="value")
+        values = own[own["iteration"] > 0].pivot_table(index="iteration", columns="index", values="value")
         ax.plot(values.index, values.to_numpy(), color=palette[methods[0]]["color"], linewidth=0.5, alpha=0.6)
-        ax.set(title=str(kind).replace("_", " ").capitalize(), xlabel="iteration")
-    for ax in axes:
-        ax.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        ax.set(title=f"{kind} variables".capitalize(), xlabel="iteration")
+    for ax in axes[len(labels) :]:
+        logarithmic(ax, "x")
     legend(canvas, {method: palette[method] for method in methods})
     return canvas
 

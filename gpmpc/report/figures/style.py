@@ -20,6 +20,7 @@ from gpmpc.files import whole_file
 from gpmpc.report.document import Figure, slug
 
 WIDTH = 6.6  # inches: the text of a page, or both columns of a journal
+_LINE = 112  # characters that fit in that width
 INK, GREY, FAINT = "#1d232a", "#7b848d", "#e7e9ec"
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
 
@@ -44,8 +45,8 @@ _SPARE_COLOURS = ("#44aa99", "#ee7733", "#6699cc", "#997700", "#117733", "#cc331
 _SPARE_MARKERS = "^Dv>P<h"
 _THEME: Any = {
     **sns.axes_style("ticks"),
-    **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize"], 8),
-    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], 7.5),
+    **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize"], 8.5),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], 8),
     **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 2.5),
     **dict.fromkeys(["axes.linewidth", "grid.linewidth", "xtick.major.width", "ytick.major.width"], 0.6),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon", "axes.formatter.useoffset"], False),
@@ -115,8 +116,11 @@ def legend(canvas: Canvas, entries: dict[str, dict[str, Any] | Artist]) -> None:
     handles: Sequence[Artist] = [
         entry if isinstance(entry, Artist) else Line2D([], [], **entry) for entry in entries.values()
     ]
-    fit = max(1, 112 // (max(map(len, entries)) + 8))
-    columns = -(-len(entries) // -(-len(entries) // fit))
+    lengths = [len(label) + 9 for label in entries]  # in characters, with the handle
+    rows = 1
+    while rows < len(lengths) and sum(max(lengths[at : at + rows]) for at in range(0, len(lengths), rows)) > _LINE:
+        rows += 1
+    columns = -(-len(lengths) // rows)
     box = canvas.legend(
         handles, ["-"] * len(handles), loc="outside upper center", ncols=columns, columnspacing=1.3, handlelength=2.4
     )

@@ -7,7 +7,7 @@ import pandas as pd
 from gpmpc.evaluation.results import ExperimentInfo
 from gpmpc.report.document import Block, Figure, Passage, Section, slug
 from gpmpc.report.figures import costs, runs
-from gpmpc.report.figures.marks import SPREAD
+from gpmpc.report.figures.marks import SPREAD, STRAYS
 from gpmpc.report.sections import leaderboards
 from gpmpc.report.sections.across import WHISKERS
 from gpmpc.report.sections.run import Run
@@ -26,7 +26,8 @@ def featured_experiments(run: Run) -> Section:
     if choices := [(board, methods) for board, methods in choices if board.contenders and len(board.order) > 1]:
         caption = (
             "Dots are seeds, and markers their median. The axis is linear near zero and logarithmic beyond. "
-            f"Of methods with several variants only some are drawn; the tables have all. {leaderboards.MARKS}"
+            f"{costs.EDGE} "
+            f"The tables have the variants that are not drawn. {leaderboards.MARKS}"
         )
         blocks.append(
             run.gallery.add("costs", costs.by_seed(run.gallery.palette, choices), "Closed-loop cost", caption)
@@ -108,7 +109,7 @@ def _figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
         canvas = runs.overview(palette, experiment, run.rows("validation", experiment, split="test"), models, curves)
         title = " and ".join(["prediction error"] * bool(models) + ["cumulative cost"] * bool(curves)).capitalize()
         yield add(
-            f"{name}-overview", canvas, f"{title} on {name}", f"{SPREAD} A line far above the rest leaves its panel."
+            f"{name}-overview", canvas, f"{title} on {name}", f"{SPREAD} {STRAYS}"
         )
     if outcome and (few := {m: curves[m] for m in outcome.representatives(_MOST_TRAJECTORIES) if m in curves}):
         canvas = runs.trajectories(palette, experiment, few)

@@ -114,13 +114,13 @@ def _henry_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Redrawn]:
         yield theirs["predictions"], add(f"{name}-gp-predictions", canvas, f"GP predictions on {name}", caption)
     if len(rows := _first_seed(run.rows("convergence", experiment))):
         canvas = studies.convergence(palette, rows, _first_seed(run.rows("iterates", experiment)))
-        caption = "At the first step of one seed. A straight line on a logarithmic axis is linear convergence."
+        caption = "At the first step of one seed. Where the distance falls on a straight line, convergence is linear."
         yield theirs["convergence"], add(f"{name}-convergence", canvas, f"Convergence of the solver on {name}", caption)
     for number, key, title, pattern in _THESIS_RUNS[str(experiment.based_on)]:
         if curves := run.trajectories(experiment, filter(re.compile(pattern).fullmatch, experiment.methods)):
             canvas = runs.trajectories(palette, experiment, curves, diagnostics=True)
             yield number, add(f"{name}-{key}", canvas, f"{title}, on {name}", runs.which_run(experiment, curves))
-    if len(rows := run.rows("tracking", experiment)):
+    if len(rows := run.rows("tracking", experiment)) and rows["iterations"].nunique() > 1:
         caption = f"Against the batch answer to the same problem from the same state. {SPREAD}"
         yield (
             "",

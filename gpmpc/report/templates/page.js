@@ -21,6 +21,11 @@ for (const heading of document.querySelectorAll("th")) {
   });
 }
 
+// On a phone, a figure grows until its labels can be read, and then scrolls.
+for (const picture of document.querySelectorAll(".picture")) {
+  picture.addEventListener("click", () => picture.classList.toggle("enlarged"));
+}
+
 // Paper cannot be unfolded, so every table prints.
 let folded = [];
 addEventListener("beforeprint", () => {

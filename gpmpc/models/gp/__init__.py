@@ -1,0 +1,1 @@
+"""Gaussian processes for a device's dynamics and for its user's discomfort."""

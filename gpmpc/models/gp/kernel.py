@@ -1,0 +1,185 @@
+"""The squared-exponential kernel, and the posterior mean with its derivatives (Henry 2021, eqs. 2.14, 2.23, 2.26).
+
+    k(x, x′) = variance · r(x, x′),    r(x, x′) = exp(−½ Σ precision_d (x_d − x′_d)²),    precision = 1 / lengthscale²
+
+Points are stored dimension-first, so that every inner loop runs along them and vectorises.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from gpmpc.arrays import Array, Indices
+from gpmpc.compiled import compiled, kernel
+
+_BLOCK = 512  # points at a time, so that the work space fits on the stack
+_TAYLOR = np.array([math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1)])
+_TO_BASE_TWO = -0.5 / math.log(2)
+
+
+class Posterior(NamedTuple):
+    """The means of a stack of GPs, in the units of the data. With `z = x − centre`, each is
+
+    offset + linear · z + quadratic · z² + Σ weights_i r(x, points_i),  over the first `counts` points.
+    """
+
+    points: Array  # (GPs, dimensions, capacity), oldest first
+    weights: Array  # (GPs, capacity)
+    counts: Indices  # (GPs,)
+    precision: Array  # (GPs, dimensions); zero along a dimension without spread
+    centre: Array
+    linear: Array
+    quadratic: Array
+    offset: Array  # (GPs,)
+
+
+@intrinsic
+def _stack_block(context: Any) -> Any:
+    """An array on the stack: a kernel may not allocate, and threads must not share their work space."""
+    kind = numba.float64[::1]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=_BLOCK)
+        size, stride = (context.get_constant(numba.intp, value) for value in (_BLOCK, 8))
+        context.populate_array(array, data=data, shape=[size], strides=[stride], itemsize=stride, meminfo=None)
+        return array._getvalue()
+
+    return kind(), generate
+
+
+@kernel
+def _exp2(x: float) -> float:
+    """2^x for x ≤ 0, to rounding error. Unlike a call to the C library, it vectorises."""
+    x = -500.0 if x < -500.0 else x
+    whole = np.rint(x)
+    fraction, value = x - whole, 0.0
+    for power in range(13):
+        value = value * fraction + _TAYLOR[power]
+    exponent_bits = np.float64(whole + (2.0**52 + 1023)).view(np.int64) << 52
+    return value * np.int64(exponent_bits).view(np.float64)
+
+
+@kernel
+def correlate(points: Array, first: int, precision: Array, point: Array, result: Array) -> None:
+    """Fill `result` with r(point, ·) for as many of `points` (dimensions, ·), from `first` on."""
+    for i in range(len(result)):
+        result[i] = 0.0
+    for d in range(len(precision)):
+        row, value, factor = points[d, first:], point[d], _TO_BASE_TWO * precision[d]
+        if factor != 0.0:
+            for i in range(len(result)):
+                result[i] += factor * (row[i] - value) ** 2
+    for i in range(len(result)):
+        result[i] = _exp2(result[i])
+
+
+@kernel
+def prior_mean(posterior: Posterior, gp: int, point: Array) -> float:
+    value = posterior.offset[gp]
+    for d in range(posterior.centre.shape[1]):
+        z = point[d] - posterior.centre[gp, d]
+        value += z * (posterior.linear[gp, d] + z * posterior.quadratic[gp, d])
+    return value
+
+
+@kernel
+def posterior_mean(posterior: Posterior, gp: int, point: Array, slope: Array, curvature: Array) -> float:
+    """The mean at `point`. Fills `slope` along the leading dimensions, and `curvature` along the last of those."""
+    value, straight = prior_mean(posterior, gp, point), len(slope) - len(curvature)
+    for d in range(len(slope)):
+        slope[d] = posterior.linear[gp, d] + 2 * posterior.quadratic[gp, d] * (point[d] - posterior.centre[gp, d])
+        if d >= straight:
+            curvature[d - straight] = 2 * posterior.quadratic[gp, d]
+    block = _stack_block()  # type: ignore[call-arg]
+    for first in range(0, posterior.counts[gp], _BLOCK):
+        terms, weights = block[: min(_BLOCK, posterior.counts[gp] - first)], posterior.weights[gp, first:]
+        correlate(posterior.points[gp], first, posterior.precision[gp], point, terms)
+        total = 0.0
+        for i in range(len(terms)):
+            terms[i] *= weights[i]
+            total += terms[i]
+        value += total
+        for d in range(len(slope)):
+            row, here, precision = posterior.points[gp, d, first:], point[d], posterior.precision[gp, d]
+            moment = second_moment = 0.0
+            for i in range(len(terms)):
+                moment += terms[i] * (row[i] - here)
+                second_moment += terms[i] * (row[i] - here) * (row[i] - here)
+            slope[d] += precision * moment
+            if d >= straight:
+                curvature[d - straight] += precision * (precision * second_moment - total)
+    return value
+
+
+@compiled
+def means_and_slopes(posterior: Posterior, gp: int, queries: Array, sloped: int) -> tuple[Array, Array]:
+    """The mean at each row of `queries`, and its slope (rows, sloped) along the leading dimensions."""
+    means, slopes, unused = np.empty(len(queries)), np.empty((len(queries), sloped)), np.empty(0)
+    for row in range(len(queries)):
+        means[row] = posterior_mean(posterior, gp, queries[row], slopes[row], unused)
+    return means, slopes
+
+
+@compiled
+def correlations(points: Array, precision: Array, queries: Array) -> Array:
+    """r between the rows of `queries` and `points` (dimensions, count), as (rows, count)."""
+    result = np.empty((len(queries), points.shape[1]))
+    for row in range(len(queries)):
+        correlate(points, 0, precision, queries[row], result[row])
+    return result
+
+
+@compiled
+def fill_gram(points: Array, precision: Array, noise_ratio: float, gram: Array, copy: Array) -> None:
+    """Fill the lower triangles of `gram` and `copy` with r between `points`, plus `noise_ratio` on the diagonal."""
+    for j in range(len(gram)):
+        row, copied = gram[j, :j], copy[j, :j]
+        correlate(points, 0, precision, points[:, j], row)
+        for i in range(j):
+            copied[i] = row[i]
+        gram[j, j] = copy[j, j] = 1 + noise_ratio
+
+
+@compiled
+def gram_gradient(points: Array, gram: Array, inverse: Array, weights: Array) -> Array:
+    """Σ over pairs of (inverse − weights weightsᵀ) · gram · (x_d − x′_d)², for all dimensions in one pass."""
+    sums, terms = np.zeros(len(points)), np.empty(len(gram))
+    for j in range(len(gram)):
+        weight = weights[j]
+        for i in range(j):
+            terms[i] = (inverse[j, i] - weight * weights[i]) * gram[j, i]
+        for d in range(len(points)):
+            total, here = 0.0, points[d, j]
+            for i in range(j):
+                total += terms[i] * (points[d, i] - here) ** 2
+            sums[d] += total
+    return sums
+
+
+@compiled
+def spread_out(points: Array, count: int) -> Indices:
+    """Indices of `count` of `points` (dimensions, rows): in turn, an evenly spaced one and the farthest from all."""
+    rows = points.shape[1]
+    nearest, distance, chosen = np.full(rows, np.inf), np.empty(rows), np.empty(count, np.int64)
+    for n in range(count):
+        pick = (2 * n + 1) * rows // (2 * count)
+        if n % 2 or nearest[pick] < 0:
+            for i in range(rows):
+                if nearest[i] > nearest[pick] * (1 + 1e-9):  # rounding must not decide between equals
+                    pick = i
+        chosen[n] = pick
+        for i in range(rows):
+            distance[i] = 0.0
+        for d in range(len(points)):
+            here = points[d, pick]
+            for i in range(rows):
+                distance[i] += (points[d, i] - here) ** 2
+        for i in range(rows):
+            nearest[i] = min(nearest[i], distance[i])
+        nearest[pick] = -1.0
+    return chosen

@@ -1,0 +1,155 @@
+"""A stack of GPs, one for each device and target, that are fitted, updated and stored together."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpmpc.arrays import Array, NamedArrays, dense
+from gpmpc.models.gp.kernel import Posterior, correlations, means_and_slopes, spread_out
+from gpmpc.models.gp.likelihood import Hyperparameters, Search, factorise, fit_hyperparameters, solve
+from gpmpc.models.gp.priors import Prior, inverse_of, spread_of
+from gpmpc.models.gp.window import Admission, Window, learn
+from gpmpc.threads import over_devices
+
+_CHUNK = 2048  # rows at a time, so that memory does not grow with the log
+_REFIT_EVALUATIONS = 6
+
+
+class Stack:
+    """Arrays are filled in place, so compiled code may hold on to `posterior`."""
+
+    def __init__(self, size: int, dimensions: int, capacity: int) -> None:
+        def zeros(*shape: int, kind: type = np.float64) -> Any:
+            return np.zeros((size, *shape), kind)
+
+        by_dimension = (zeros(dimensions) for _ in range(4))
+        self.posterior = Posterior(
+            zeros(dimensions, capacity), zeros(capacity), zeros(kind=np.int64), *by_dimension, zeros()
+        )
+        counters = (zeros(kind=np.int64) for _ in range(3))
+        self.window = Window(zeros(capacity), zeros(0), zeros(), zeros() + 1, zeros(), *counters)
+        self.spread: Array = zeros(dimensions)
+        self.samples = 0
+        """Times that `learn` was called."""
+
+    def training_set(self, gp: int) -> tuple[Array, Array]:
+        """Points (count, dimensions) and targets (count,), oldest first."""
+        count = self.posterior.counts[gp]
+        return dense(self.posterior.points[gp, :, :count].T), self.window.targets[gp, :count].copy()
+
+    def hyperparameters(self, gp: int) -> Hyperparameters:
+        window = self.window
+        return Hyperparameters(self.posterior.precision[gp].copy(), window.noise_ratio[gp], window.variance[gp])
+
+    def prior(self, gp: int) -> Prior:
+        return Prior(*(getattr(self.posterior, name)[gp].copy() for name in Prior._fields))
+
+    def set_prior(self, gp: int, prior: Prior) -> None:
+        for name, value in prior._asdict().items():
+            getattr(self.posterior, name)[gp] = value
+
+    def mean(self, gp: int, x: Array) -> Array:
+        return means_and_slopes(self.posterior, gp, dense(x), 0)[0]
+
+    def factor(self, gp: int) -> Array:
+        """A fresh Cholesky factor (count, count) of one GP's window."""
+        precision, noise_ratio, _ = self.hyperparameters(gp)
+        return factorise(dense(self.training_set(gp)[0].T), precision, noise_ratio)
+
+    def fit(
+        self,
+        gp: int,
+        x: Array,
+        y: Array,
+        prior: Prior,
+        points: int,
+        search: Search,
+        start: Hyperparameters | None = None,
+        summarise: bool = False,
+    ) -> None:
+        """Fit one GP on at most `points` rows that cover `x`. With `summarise`, their targets stand for all rows."""
+        self.spread[gp] = spread_of(x)
+        chosen = np.arange(len(x))
+        if len(x) > points:
+            chosen = np.sort(spread_out(dense(((x - x.mean(axis=0)) * inverse_of(self.spread[gp])).T), points))
+        self.posterior.counts[gp] = count = len(chosen)
+        self.posterior.points[gp, :, :count], self.window.targets[gp, :count] = x[chosen].T, y[chosen]
+        self.set_prior(gp, prior)
+        self._tune(gp, search, start)
+        factor = self.factor(gp)
+        if summarise and count < len(x):
+            self.window.targets[gp, :count] = prior(x[chosen]) + self._summary(gp, factor, x, y - prior(x))
+        self._condition(gp, factor)
+
+    def hold_factors(self) -> None:
+        """Keep each GP's factor from now on. They take most of the memory, and the mean does without them."""
+        if not self.window.factor.size:
+            size, capacity = self.window.targets.shape
+            self.window = self.window._replace(factor=np.zeros((size, capacity * (capacity + 1) // 2)))
+            for gp in np.flatnonzero(self.posterior.counts).tolist():
+                self._pack(gp, self.factor(gp))
+
+    def learn(self, rule: Admission, points: Array, targets: Array) -> None:
+        """Offer `points` (devices, dimensions) with `targets` (devices, GPs of a device), NaN where there is none."""
+        self.hold_factors()
+        over_devices(learn, len(points), self.posterior, self.window, rule, dense(points), dense(targets))
+        self.samples += 1
+
+    def refit(self, period: int, search: Search, new_prior: Callable[[int], Prior] | None = None) -> None:
+        """Refit the GPs with new points whose turn it is. Turns are spread over the `period`, to keep steps even."""
+        size = len(self.spread)
+        due = (self.samples + np.arange(size) * period // size) % period == 0
+        for gp in np.flatnonzero(due & (self.window.admitted > 0)).tolist():
+            if new_prior is not None:
+                self.set_prior(gp, new_prior(gp))
+            self._tune(gp, search._replace(evaluations=_REFIT_EVALUATIONS), self.hyperparameters(gp))
+            self._condition(gp, self.factor(gp))
+            self.window.admitted[gp] = 0
+
+    def export(self) -> NamedArrays:
+        """All but the factors, which are large and follow from the rest."""
+        window = {name: array for name, array in self.window._asdict().items() if name != "factor"}
+        return self.posterior._asdict() | window | {"spread": self.spread, "samples": np.array(self.samples)}
+
+    @classmethod
+    def restored(cls, arrays: NamedArrays) -> "Stack":
+        stack = cls(*arrays["points"].shape)
+        for name, array in stack.export().items():
+            array[...] = arrays[name]
+        stack.samples = int(arrays["samples"])
+        counts, pinned, capacity = stack.posterior.counts, stack.window.pinned, stack.window.targets.shape[1]
+        if not ((pinned >= 0) & (pinned <= counts) & (pinned < capacity) & (counts <= capacity)).all():
+            raise ValueError("the counts of points do not fit the window")
+        return stack
+
+    def _tune(self, gp: int, search: Search, start: Hyperparameters | None) -> None:
+        x, y = self.training_set(gp)
+        found = fit_hyperparameters(x.T, y - self.prior(gp)(x), self.spread[gp], search, start)
+        self.posterior.precision[gp], self.window.noise_ratio[gp], self.window.variance[gp] = found
+
+    def _condition(self, gp: int, factor: Array) -> None:
+        x, y = self.training_set(gp)
+        self.posterior.weights[gp, : len(y)] = solve(factor, y - self.prior(gp)(x))
+        if self.window.factor.size:
+            self._pack(gp, factor)
+
+    def _pack(self, gp: int, factor: Array) -> None:
+        from scipy.linalg.lapack import dtrttp
+
+        padded = np.zeros(2 * self.window.targets.shape[1:], order="F")
+        padded[: len(factor), : len(factor)] = factor
+        self.window.factor[gp] = dtrttp(padded, uplo="L")[0]
+
+    def _summary(self, gp: int, factor: Array, x: Array, residuals: Array) -> Array:
+        """The expected residuals at the kept points, given those of all rows: the projected-process approximation."""
+        from scipy.linalg import solve_triangular
+
+        points, (precision, noise_ratio, _) = dense(self.training_set(gp)[0].T), self.hyperparameters(gp)
+        normal, right = noise_ratio * np.eye(len(factor)), np.zeros(len(factor))
+        for first in range(0, len(x), _CHUNK):
+            cross = correlations(points, precision, dense(x[first : first + _CHUNK]))
+            features = solve_triangular(factor, cross.T, lower=True, overwrite_b=True, check_finite=False)
+            normal += features @ features.T
+            right += features @ residuals[first : first + _CHUNK]
+        return factor @ np.linalg.solve(normal, right)

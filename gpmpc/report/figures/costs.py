@@ -1,5 +1,7 @@
 """Figures of closed-loop cost across methods, seeds and settings."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
@@ -12,7 +14,7 @@ Choice = tuple[Standings, list[str]]
 """A panel: the runs, and the methods to draw of them."""
 
 EDGE = f"The axis ends at {LARGEST_EXCESS:,.0%}, where failed and costlier runs are drawn."
-_POINT = {"linestyle": "none"}
+_POINT: dict[str, Any] = {"linestyle": "none"}
 
 
 def by_seed(palette: Palette, choices: list[Choice]) -> Canvas:
@@ -65,9 +67,9 @@ def by_setting(palette: Palette, groups: list[tuple[str, str, dict[str, Standing
                 entries[marked(board.experiment, method)] = _draw_spread(ax, palette, board, method, at)
             if name:  # the values of one setting are in order, which a line shows
                 medians = [excess_position(board.excess[method].median()) for board in ran.values()]
-                ax.plot(list(ran), medians, **palette[method] | {"marker": ""}, linewidth=0.7, zorder=1.5)
+                ax.plot(list(ran), medians, **palette[method], markersize=0, linewidth=0.7, zorder=1.5)
         crowded = max(map(len, boards)) * len(boards) > 105 / min(len(groups), 2)
-        ax.set_xticks(range(len(boards)), list(boards), **({"rotation": 30, "ha": "right"} if crowded else {}))
+        ax.set_xticks(range(len(boards)), list(boards), rotation=30 * crowded, ha="right" if crowded else "center")
         ax.set(title=title, xlabel=name, xlim=(-0.5, len(boards) - 0.5))
         ax.grid(axis="x", visible=False)
         excess_axis(ax, "y", next(iter(boards.values())).reference)
@@ -75,7 +77,7 @@ def by_setting(palette: Palette, groups: list[tuple[str, str, dict[str, Standing
     return canvas
 
 
-def _draw_spread(ax: Axes, palette: Palette, board: Standings, method: str, x: float) -> dict:
+def _draw_spread(ax: Axes, palette: Palette, board: Standings, method: str, x: float) -> dict[str, Any]:
     """The median, on a whisker from the best seed to the worst. Returns its look."""
     excess, look = board.excess[method].dropna(), palette[method] | _POINT
     ax.plot([x, x], excess_position([excess.min(), excess.max()]), color=look["color"], linewidth=0.8, alpha=0.6)

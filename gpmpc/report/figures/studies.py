@@ -11,7 +11,7 @@ from gpmpc.evaluation.results import where
 from gpmpc.report.figures.marks import band, frame, line, logarithmic
 from gpmpc.report.figures.style import BLUE, GREEN, GREY, INK, ORANGE, Palette, legend, look, panels
 
-_DIAGONAL = {"color": GREY, "linewidth": 0.7, "linestyle": ":"}
+_DIAGONAL = look(GREY) | {"linewidth": 0.7, "linestyle": ":"}
 
 
 def gp_scores(palette: Palette, rows: pd.DataFrame) -> Canvas:

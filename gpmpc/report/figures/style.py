@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,8 +109,8 @@ def panels(count: int, columns: int, height: float, legend: bool = True, **optio
     return canvas, axes[:count]
 
 
-def legend(canvas: Canvas, entries: dict[str, dict[str, Any] | Artist]) -> None:
-    """One legend above the panels, from labels and their looks."""
+def legend(canvas: Canvas, entries: Mapping[str, Any]) -> None:
+    """One legend above the panels, from labels and their looks, or artists."""
     if not entries:
         return
     handles: Sequence[Artist] = [

@@ -55,8 +55,7 @@ def _trade_offs(run: Run) -> list[Block]:
 
 def _under_stress(run: Run) -> list[Block]:
     stressed = [board for each in run.based_on(*STRESSES) for board in run.boards[each.name] if board.has_oracle]
-    methods = list(dict.fromkeys(name for board in stressed for name in board.order))
-    methods = [name for name in methods if any(name in board.contenders for board in stressed)]
+    methods = list(dict.fromkeys(name for board in stressed for name in board.order if name not in board.oracles))
     if not methods:
         return []
     boards = [board for each in run.based_on("building") for board in run.boards[each.name] if board.has_oracle]

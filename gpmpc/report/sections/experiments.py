@@ -108,9 +108,7 @@ def _figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
     if models or curves:
         canvas = runs.overview(palette, experiment, run.rows("validation", experiment, split="test"), models, curves)
         title = " and ".join(["prediction error"] * bool(models) + ["cumulative cost"] * bool(curves)).capitalize()
-        yield add(
-            f"{name}-overview", canvas, f"{title} on {name}", f"{SPREAD} {STRAYS}"
-        )
+        yield add(f"{name}-overview", canvas, f"{title} on {name}", f"{SPREAD} {STRAYS}")
     if outcome and (few := {m: curves[m] for m in outcome.representatives(_MOST_TRAJECTORIES) if m in curves}):
         canvas = runs.trajectories(palette, experiment, few)
         yield add(f"{name}-trajectories", canvas, f"Trajectories on {name}", runs.which_run(experiment, few))

@@ -56,7 +56,7 @@ def beyond(run: Run) -> Section:
     )
 
 
-def _paper(run: Run, source: str, passage: str, figures: list[Redrawn], tables: list[Block]) -> Section:
+def _paper(run: Run, source: str, passage: str, figures: list[Redrawn], tables: list[Table]) -> Section:
     claims, anchor = claim_tables(run, source), slug(source)
     if not claims and not figures:
         return Section(anchor, TITLES[source])

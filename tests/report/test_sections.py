@@ -1,0 +1,50 @@
+"""The sections that only a run of several experiments has."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpmpc.report.figures.style import open_gallery
+from gpmpc.report.sections import across, claims
+from gpmpc.report.sections.run import Run
+
+
+@pytest.fixture
+def run_of(tmp_path):
+    """Several results as one run."""
+    with open_gallery(tmp_path, []) as gallery:
+
+        def join(*parts, **tables):
+            experiments = {name: info for part in parts for name, info in part.experiments.items()}
+            tables |= {name: pd.concat(part.tables[name] for part in parts) for name in parts[0].tables}
+            return Run(replace(parts[0], experiments=experiments, tables=tables), gallery)
+
+        yield join
+
+
+def test_stress_shows_a_ranking_that_turns_over(made_up, run_of):
+    calm = made_up({"oracle": [1.0], "a": [1.1], "b": [1.5], "c": [1.0]}, "building", based_on="building")
+    noisy = made_up({"oracle": [1.0], "a": [np.nan], "b": [1.2]}, "sensor_noise", based_on="sensor_noise")
+    run = run_of(calm, noisy)
+    assert [experiment.name for experiment in run.featured] == ["building"]
+    ranks = across.across_methods(run).parts[-1].blocks[-1].data.set_index("method").filter(like="rank")
+    assert ranks.to_dict("index") == {
+        "a": {"rank:building": 1, "rank:sensor_noise": 2},
+        "b": {"rank:building": 2, "rank:sensor_noise": 1},
+    }
+
+
+def test_a_sweep_shows_how_a_verdict_moves_but_does_not_decide_it(made_up, run_of):
+    rows = [{"id": "plain", "experiment": "office", "verdict": "holds"}] + [
+        {"id": name, "experiment": "swept", "size": size, "verdict": "holds" if size == 25 else "fails"}
+        for name, size in product(["plain", "swept only"], [25, 100])
+    ]
+    table = pd.DataFrame(rows).assign(source="gpmpc", statement="So.", estimate=0.0, least=0.0, most=1.0)
+    run = run_of(made_up({"a": [1.0]}), made_up({"a": [1.0]}, "swept", [{"size": 25}, {"size": 100}]), claims=table)
+    assert claims.tally(run, "gpmpc") == {"holds": 1, "fails": 1}
+    _, along = claims.claim_tables(run, "gpmpc")
+    assert [column.heading for column in along.shown] == ["Claim", "25", "100"]
+    assert [[cell.text for _, cell, _ in row] for row in along.rows] == [["So.", "holds", "fails"]]

@@ -94,7 +94,9 @@ def first_guess(log: Log, layout: StateLayout, products: int, output_range: Arra
 
 
 def _ridge(terms: Array, targets: Array) -> Array:
-    return np.linalg.solve(terms.T @ terms + RIDGE * len(terms) * np.eye(terms.shape[1]), terms.T @ targets)
+    return np.linalg.solve(terms.T @ terms + RIDGE * len(terms) * np.eye(terms.shape[1]), terms.T @ targets).astype(
+        np.float64
+    )
 
 
 def _best_pairs(z: Array, changes: Array, factors: Indices, count: int) -> Indices:
@@ -105,7 +107,8 @@ def _best_pairs(z: Array, changes: Array, factors: Indices, count: int) -> Indic
     linear = np.column_stack([z, np.ones(len(z))])
     left = np.hstack([z[:, pairs[:, 0]] * z[:, pairs[:, 1]], changes])
     left -= linear @ _ridge(linear, left)
-    gram, chosen = left.T @ left, []
+    gram = left.T @ left
+    chosen: list[int] = []
     for _ in range(min(count, len(pairs))):
         sizes = np.diag(gram) + RIDGE * len(z) * (np.arange(len(gram)) < len(pairs))
         shares = gram[: len(pairs), len(pairs) :] ** 2 / np.maximum(sizes[len(pairs) :], 1e-300)

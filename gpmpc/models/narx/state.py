@@ -64,7 +64,7 @@ class StateLayout:
 
     @property
     def _frequencies(self) -> Array:
-        return 2 * np.pi / DAY * np.arange(1, self.harmonics + 1)
+        return np.arange(1, self.harmonics + 1, dtype=np.float64) * (2 * np.pi / DAY)
 
     @property
     def _sizes(self) -> tuple[tuple[int, int], int, int]:

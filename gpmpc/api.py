@@ -1,0 +1,76 @@
+"""The Python API: read a log, fit a model, and control with it from your own loop."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gpmpc.control.base import Status as Status
+from gpmpc.control.live import Action as Action
+from gpmpc.control.live import LiveController as LiveController
+from gpmpc.errors import InputError as InputError
+from gpmpc.evaluation.validation import predict_horizons, score
+from gpmpc.goal import Goal as Goal
+from gpmpc.logs.checks import check_log
+from gpmpc.logs.lags import Lags as Lags
+from gpmpc.logs.log import Log as Log
+from gpmpc.logs.log import Signals as Signals
+from gpmpc.models.base import Model, Purpose
+from gpmpc.models.plugin import StepModel as StepModel
+from gpmpc.models.store import load_model as load_model
+from gpmpc.models.store import save_model as save_model
+from gpmpc.plants.plugin import SimplePlant as SimplePlant
+from gpmpc.registry import resolve
+from gpmpc.settings import Settings as Settings
+from gpmpc.settings import checked
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_log(
+    path: str | Path,
+    outputs: str | Sequence[str],
+    inputs: str | Sequence[str],
+    disturbances: str | Sequence[str] = (),
+    **options: Any,
+) -> Log:
+    """A CSV or Parquet file as a log. Dropped rows and doubtful columns are reported as warnings.
+
+    `options`, such as `time`, `resample` and `shifts`, are those of `gpmpc.logs.reading.read_log`.
+    """
+    from gpmpc.logs import reading
+
+    roles = [(names,) if isinstance(names, str) else tuple(names) for names in (outputs, inputs, disturbances)]
+    result = reading.read_log(Path(path), *roles, **options)
+    for note in result.notes:
+        warnings.warn(f"{path}: {note}", stacklevel=2)
+    return result.log
+
+
+def fit(
+    log: Log,
+    model: str | type[Model] = "narx",
+    *,
+    horizon: int = 6,
+    forecast: bool = False,
+    seed: int = 0,
+    **settings: Any,
+) -> Model:
+    """Tune and fit a model, by name or class, to predict `horizon` steps. `settings` are the model's own.
+
+    With `forecast`, it expects to be given the coming disturbances.
+    """
+    if not isinstance(horizon, int) or horizon < 1:
+        raise InputError(f"horizon must be a whole number of steps, at least 1, not {horizon!r}.")
+    check_log(log)
+    kind = resolve("model", model) if isinstance(model, str) else model
+    return kind(checked(kind.Settings, settings), Purpose(horizon, forecast, seed=seed)).fit(log)
+
+
+def validate(model: Model, log: Log) -> "pd.DataFrame":
+    """The model's RMSE, NRMSE and R² on `log`, by output and step of the horizon."""
+    import pandas as pd
+
+    check_log(log, like=model.signals, devices=model.devices)
+    return pd.DataFrame(score(predict_horizons(model, log), log))

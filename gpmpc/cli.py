@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Sequence
 
-from gpmpc.commands import run
+from gpmpc.commands import compare, run
 from gpmpc.errors import exit_on_mistake
 
-COMMANDS = {"run": run}
+COMMANDS = {"run": run, "compare": compare}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -13,6 +13,7 @@ BUILT_IN = {
         "building": "gpmpc.plants.building.plant:Building",
         "pendulum": "gpmpc.plants.pendulum:Pendulum",
         "tcl": "gpmpc.plants.network:CoolingNetwork",
+        "log": "gpmpc.evaluation.stand_in:StandIn",
     },
     "model": {
         "persistence": "gpmpc.models.persistence:Persistence",

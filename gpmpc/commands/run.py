@@ -12,10 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("experiments", nargs="*", metavar="EXPERIMENT", help="a built-in name or a YAML file (default: the benchmark)")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder that gets data/ and reports/")
-    add("--cores", type=_positive, metavar="N", help="cores to use (default: all)")
-    add("--seeds", type=_positive, metavar="N", help="number of seeds (default: each experiment's, usually 10)")
+    add("--cores", type=positive, metavar="N", help="cores to use (default: all)")
+    add("--seeds", type=positive, metavar="N", help="number of seeds (default: each experiment's, usually 10)")
     add("--methods", metavar="A,B", help="run only these methods, and the oracle as their reference")
-    add("--slurm", type=_positive, metavar="JOBS", help="submit to Slurm, at most this many jobs at a time")
+    add("--slurm", type=positive, metavar="JOBS", help="submit to Slurm, at most this many jobs at a time")
     add("--dry-run", action="store_true", help="check the config and list the jobs, but run none")
     add("--snakemake", type=shlex.split, default=[], metavar="OPTIONS", help="passed on, as in --snakemake='-F -p'")
 
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *map(str, command)])
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above zero")
     return int(text)

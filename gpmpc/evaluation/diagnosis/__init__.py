@@ -1,0 +1,1 @@
+"""Whether a log, and the models fitted to it, can support control. Logs here have one device."""

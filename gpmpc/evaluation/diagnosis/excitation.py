@@ -1,0 +1,88 @@
+"""Whether the inputs moved freely enough for their effect to be learned, and the test stayed on known ground."""
+
+import numpy as np
+
+from gpmpc.arrays import Array
+from gpmpc.evaluation.comparison import Finding
+from gpmpc.evaluation.diagnosis.regression import unexplained
+from gpmpc.logs.log import Log
+
+FEW_MOVES = 10
+LOCKED = 0.02  # share of an input's surprises below which other signals dictate it
+LED = 0.25  # and below which they mostly do
+MOST_ROWS = 20_000
+_EXCITE = "Log a period in which it is stepped at random, whatever the other signals do."
+
+
+def moves(values: Array) -> bool:
+    return bool(np.ptp(values) > 1e-10 * np.abs(values).max())
+
+
+def excitation_findings(training: Log) -> list[Finding]:
+    signals = training.signals
+    findings = [
+        Finding("problem", f"{name} never moves", "It is constant in the training rows.", "Check the sensor.")
+        for name, values in zip(signals.outputs, training.outputs[0].T, strict=True)
+        if not moves(values)
+    ]
+    for index, name in enumerate(signals.inputs):
+        values = training.inputs[0, :, index]
+        changes = np.count_nonzero(np.diff(values))
+        if not moves(values):
+            text = f"It is {values[0]:g} in all training rows, so its effect cannot be identified."
+            findings.append(
+                Finding("problem", f"{name} never moves", text, f"Leave it out of the inputs. Or: {_EXCITE}")
+            )
+        elif changes < FEW_MOVES:
+            text = f"It changes in only {changes} of the training rows, so its effect is easily confused with others."
+            findings.append(Finding("warning", f"{name} hardly moves", text, _EXCITE))
+        elif finding := _follower(training, index):
+            findings.append(finding)
+    return findings
+
+
+def _follower(log: Log, index: int) -> Finding | None:
+    """Whether other signals foretell what the input's own past does not."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    rows = log.origins(2, 0)[-MOST_ROWS:]
+    if len(rows) < 50:
+        return None
+    name, values = log.signals.inputs[index], log.inputs[0, :, index]
+    target, own = values[rows], np.column_stack([values[rows - 1], values[rows - 2]])
+    others = np.hstack([np.delete(log.inputs[0], index, axis=1), log.disturbances[0]])
+    surprise = unexplained(own, target)
+    leaders = {"the outputs": log.outputs[0], "the other inputs and disturbances": others}
+    for leader, signals in leaders.items():
+        alone = unexplained(signals[rows], target) < 1e-4 * target.var() if signals.size else False
+        if alone or unexplained(np.hstack([own, signals[rows], signals[rows - 1]]), target) < LOCKED * surprise:
+            text = f"It is almost exactly a linear function of {leader}, so a model cannot tell its effect from theirs."
+            return Finding("problem", f"{name} merely follows {leader}", text, _EXCITE)
+    # A thermostat switches and saturates, which a tree can describe and a line cannot.
+    points, half = np.hstack([log.outputs[0, rows], own[:, :1]]), len(rows) // 2
+    tree = DecisionTreeRegressor(max_leaf_nodes=32, min_samples_leaf=3, random_state=0).fit(
+        points[:half], target[:half]
+    )
+    if np.mean((tree.predict(points[half:]) - target[half:]) ** 2) < LED * surprise:
+        text = "Its moves can be told from the outputs, as under a thermostat. Models may mistake cause for effect."
+        return Finding("warning", f"{name} mostly follows the outputs", text, _EXCITE)
+    return None
+
+
+def range_findings(training: Log, test: Log) -> list[Finding]:
+    parts = []
+    for kind in ("outputs", "inputs", "disturbances"):
+        for index, name in enumerate(getattr(training.signals, kind)):
+            known, met = getattr(training, kind)[0, :, index], getattr(test, kind)[0, :, index]
+            margin = 0.02 * np.ptp(known)
+            outside = np.mean((met < known.min() - margin) | (met > known.max() + margin))
+            if outside > 0.01:
+                parts.append(
+                    f"{name} in {outside:.0%} of the rows ({met.min():.4g} to {met.max():.4g}, against "
+                    f"{known.min():.4g} to {known.max():.4g})"
+                )
+    if not parts:
+        return []
+    text = f"The models had to extrapolate for {'; '.join(parts)}."
+    remedy = "Train on a log that covers the conditions in which you will control."
+    return [Finding("warning", "The test rows leave the training range", text, remedy)]

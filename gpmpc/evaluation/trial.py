@@ -1,0 +1,107 @@
+"""One model's turn on a user's log: fitted and scored on the training rows, then validated on the test rows."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpmpc.arrays import Array
+from gpmpc.errors import InputError
+from gpmpc.evaluation.comparison import Trace
+from gpmpc.evaluation.diagnosis.responses import Behaviour, behaviour
+from gpmpc.evaluation.validation import Predictions, predict_free_run, predict_horizons, score
+from gpmpc.logs.log import Log
+from gpmpc.models.base import Model, Purpose
+from gpmpc.models.store import save_model
+from gpmpc.registry import resolve
+from gpmpc.settings import checked
+
+TRAINING_SHARE = 0.7
+SETTLING_ROWS = 2  # so that predictions start from three measured rows
+LEAST_STARTS = {"training": 60, "test": 15}
+Ranges = dict[str, tuple[float, float]]
+
+
+@dataclass
+class Trial:
+    name: str
+    """In the registry."""
+    forecast: bool
+    description: str = ""
+    error: str = ""
+    score: float = np.nan
+    validation: list[dict[str, Any]] = field(default_factory=list)
+    behaviour: Behaviour | None = None
+    trace: Trace | None = None
+
+    @property
+    def label(self) -> str:
+        return self.name + "_forecast" * self.forecast
+
+
+def split_log(log: Log, horizon: int, test: Log | None = None) -> tuple[Log, Log]:
+    """Training and test rows: the first 70% and the rest, unless there is a `test` log. Too few are refused."""
+    edge = int(TRAINING_SHARE * len(log))
+    parts = (log.rows(slice(edge)), log.rows(slice(edge, None))) if test is None else (log, test)
+    window = SETTLING_ROWS + horizon
+    needed = [least + window for least in LEAST_STARTS.values()]
+    for (role, least), part, rows in zip(LEAST_STARTS.items(), parts, needed, strict=True):
+        if (starts := len(part.origins(SETTLING_ROWS, horizon))) < least:
+            if test is None:
+                rows = int(np.ceil(max(needed[0] / TRAINING_SHARE, needed[1] / (1 - TRAINING_SHARE))))
+            gaps = "" if len(part.segments) == 1 else f" Gaps cut it into {len(part.segments)} stretches."
+            raise InputError(
+                f"Too few rows: a horizon of {horizon} steps needs {rows} rows without a gap. The {role} part has "
+                f"{len(part)} rows, which give {starts} of the {least} windows of {window + 1} rows needed.{gaps}"
+            )
+    return parts
+
+
+def build_model(name: str, purpose: Purpose, ranges: Ranges) -> Model:
+    """A built-in model with its defaults, and the outputs' ranges if it can use them."""
+    kind = resolve("model", name)
+    settings = {"output_range": ranges} if "output_range" in kind.Settings.model_fields else {}
+    return kind(checked(kind.Settings, settings), purpose)
+
+
+def run_trial(name: str, purpose: Purpose, ranges: Ranges, training: Log, test: Log, folder: Path) -> Trial:
+    """Saves the model in `folder`. A model's failure is its result; a full disk or memory is not."""
+    from gpmpc.evaluation.selection import selection_score
+
+    trial, outputs = Trial(name, purpose.forecast), training.signals.outputs
+    try:
+        model = build_model(name, purpose, ranges)
+        trial.description = (type(model).__doc__ or name).partition("\n")[0]
+        model.fit(training)
+        own = behaviour(model, training)
+        # An error that is small at the horizon but grows beyond it betrays wrong dynamics, so drift counts too.
+        selection = selection_score(model, training) * np.sqrt(own.drift)
+        with np.errstate(over="ignore", invalid="ignore"):
+            ahead, free = predict_horizons(model, test, SETTLING_ROWS), predict_free_run(model, test, SETTLING_ROWS)
+        save_model(model, folder / f"{trial.label}.npz")
+    except (MemoryError, OSError):
+        raise
+    except Exception as error:
+        trial.error = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        steps = [("test", step + 1) for step in range(purpose.horizon)] + [("free_run", 1)]
+        trial.validation = [
+            {"split": split, "output": output, "horizon": step, "status": "failed", "error": trial.error}
+            for split, step in steps
+            for output in outputs
+        ]
+        return trial
+    trial.score, trial.behaviour = float(selection), own
+    trial.trace = Trace(_by_row(ahead, test), _by_row(free, test))
+    trial.validation = [
+        {"split": split, **row, "error": "" if row["status"] == "ok" else "A prediction is NaN or infinite."}
+        for split, predictions in (("test", ahead), ("free_run", free))
+        for row in score(predictions, test)
+    ]
+    return trial
+
+
+def _by_row(predictions: Predictions, log: Log) -> Array:
+    values = np.full(log.outputs.shape[1:], np.nan)
+    values[predictions.rows[:, -1]] = predictions.outputs[0, :, -1]
+    return values

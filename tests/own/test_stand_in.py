@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+import gpmpc
+from gpmpc.control.mpc import MPC
+from gpmpc.control.oracles import Oracle
+from gpmpc.control.rule_based import RuleBased
+from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
+from gpmpc.evaluation.stand_in import StandIn
+
+COLUMNS = {"outputs": ["room"], "inputs": ["heater"], "disturbances": ["outside", "sun"], "time": "time"}
+GOAL = {"bounds": {"room": (20, 24)}, "price": {"heater": 0.1}, "steps": 40}
+
+
+@pytest.fixture(scope="module")
+def file(room_table, tmp_path_factory):
+    room_table(1000).to_csv(path := tmp_path_factory.mktemp("log") / "room.csv")
+    return path
+
+
+def stand_in(file, seed=0, **settings):
+    plant = StandIn(StandIn.Settings(file=file, **COLUMNS | GOAL | settings), seed)
+    plant.check(6)
+    return plant
+
+
+def test_runs_as_its_model_does_under_the_logged_inputs(file):
+    plant = stand_in(file, noise=0)
+    scenario, test = plant.scenario(), plant.validation_logs()["test"]
+    assert plant.training_log().time[-1] < test.time[0] == scenario.episode.time[0] > scenario.warm_up.time[-1]
+    replayed = plant.record(scenario.episode, lambda step, _: test.inputs[:, step])[0]
+    log, origin = gpmpc.read_log(file, **COLUMNS), np.array([len(plant.training_log())])
+    model, future = gpmpc.fit(log, forecast=True), log.future(0, origin, 100)
+    free_run = model.predict(0, log.past(0, origin, model.history), future.inputs, future.disturbances)
+    np.testing.assert_allclose(replayed.outputs[:, 1:101], free_run, atol=0.05)
+
+
+def test_the_oracle_and_a_learned_controller_beat_the_rule(file):
+    plant = stand_in(file, noise=0)
+    model = gpmpc.fit(plant.training_log())
+    entrants = Entrant(Oracle), Entrant(MPC, model=model), Entrant(RuleBased)
+    oracle, learned, rule = (run_closed_loop(plant, plant.scenario(), entrant) for entrant in entrants)
+    assert oracle.outputs[0, 10:, 0] == pytest.approx(20, abs=0.02)
+    assert learned.outputs[0, 10:, 0] == pytest.approx(20, abs=0.2)
+    assert learned.inputs.sum() < rule.inputs.sum() and oracle.costs.sum() < rule.costs.sum()
+
+
+def test_seeds_share_the_fit_and_differ_in_noise(file):
+    first, second = stand_in(file, 0), stand_in(file, 1, price={"heater": 3})
+    assert first.training_log() is second.training_log()
+    noise = [plant.scenario().episode.process_noise for plant in (first, second)]
+    assert 0.02 < noise[0].std() < 0.08 and not np.array_equal(*noise)
+
+
+def test_a_saved_model_can_play_the_plant(file, tmp_path):
+    model = gpmpc.fit(gpmpc.read_log(file, **COLUMNS), lags=2, averages=0, harmonics=0, products=0, forecast=True)
+    gpmpc.save_model(model, tmp_path / "model.npz")
+    assert stand_in(file, model_file=tmp_path / "model.npz").scenario().episode.state.shape == (1, 2 * 4 + 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"signs": {"heater": "-"}}, "not fit to stand in.*more heater raises room"),
+        ({"model": "persistence"}, "not fit to stand in.*hardly responds"),
+        ({"shifts": {"room": "5h"}}, "not fit to stand in.*The clock of"),
+        ({"steps": 400}, "need 405 test rows"),
+        ({"bounds": {}}, "something to achieve"),
+        ({"price": {"heatr": 1}}, "Did you mean 'heater'"),
+    ],
+)
+def test_is_refused_with_the_reason(file, settings, message):
+    with pytest.raises(gpmpc.InputError, match=message):
+        stand_in(file, **settings)

@@ -28,14 +28,12 @@ def run(arguments: argparse.Namespace) -> int:
     config = read_run(overrides={key: value for key, value in chosen.items() if value is not None})
     claim_folder(arguments.out).release()  # a short message now, if Snakemake could not even start there
     values = config.model_dump(exclude={"output"}, exclude_none=True)
+    cores = arguments.cores or (None if arguments.slurm else "all")
     command = [
         *("--snakefile", HOME / "Snakefile", "--directory", arguments.out.absolute()),
-        *("--workflow-profile", HOME / "profiles" / "default", "--cores", arguments.cores or "all"),
-        *(
-            ("--profile", HOME / "workflow" / "profiles" / "slurm", "--jobs", arguments.slurm)
-            if arguments.slurm
-            else ()
-        ),
+        *("--workflow-profile", HOME / "profiles" / "default"),
+        *(("--profile", HOME / "workflow/profiles/slurm", "--jobs", arguments.slurm) if arguments.slurm else ()),
+        *(("--cores", cores) if cores else ()),
         *(["--dry-run"] if arguments.dry_run else []),
         *arguments.snakemake,
         *("--config", *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items())),

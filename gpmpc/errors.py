@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class InputError(ValueError):
     """A mistake in a command, config or file. The message names the place and the cause, and needs no traceback."""
@@ -29,6 +31,6 @@ def exit_on_mistake() -> Iterator[None]:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(2) from None
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in NO_SPACE:
             raise
         raise SystemExit(f"Cannot write: {error.strerror}. Free some space and run the same command again.") from None

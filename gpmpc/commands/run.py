@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import os
 import shlex
-import sys
 from pathlib import Path
 
 
@@ -21,8 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from snakemake.cli import args_to_api, parse_args
+
     from gpmpc.config.run import HOME, read_run
     from gpmpc.stages.folder import claim_folder
+    from gpmpc.stages.job import REPORT_JOB
+    from gpmpc.stages.schedule import closing_words
 
     chosen = {"experiments": arguments.experiments or None, "seeds": arguments.seeds, "methods": arguments.methods}
     config = read_run(overrides={key: value for key, value in chosen.items() if value is not None})
@@ -38,8 +40,14 @@ def run(arguments: argparse.Namespace) -> int:
         *arguments.snakemake,
         *("--config", *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items())),
     ]
-    # Becoming Snakemake lets signals and the exit status pass as they are.
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *map(str, command)])
+    out = arguments.out.absolute()
+    passed = out / REPORT_JOB / "passed"
+    before = passed.exists() and passed.stat().st_mtime_ns
+    parser, options = parse_args(list(map(str, command)))
+    succeeded = args_to_api(options, parser)
+    if succeeded and not arguments.dry_run and passed.exists() and passed.stat().st_mtime_ns == before:
+        print(f"\n{closing_words(out)}")  # with nothing to do, the workflow itself does not say them
+    return 0 if succeeded else 1
 
 
 def positive(text: str) -> int:

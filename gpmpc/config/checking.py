@@ -75,11 +75,11 @@ def _known_keys(schema: type[BaseModel], place: Key) -> list[str]:
     schemas = [schema]
     for step in place:
         fields = [schema.model_fields[str(step)] for schema in schemas if step in schema.model_fields]
-        schemas = [inner for field in fields for inner in _schemas_in(field.annotation)] or schemas
+        schemas = [inner for field in fields for inner in schemas_in(field.annotation)] or schemas
     return [name for schema in schemas for name in schema.model_fields]
 
 
-def _schemas_in(annotation: Any) -> list[type[BaseModel]]:
+def schemas_in(annotation: Any) -> list[type[BaseModel]]:
     if arguments := get_args(annotation):
-        return [schema for argument in arguments for schema in _schemas_in(argument)]
+        return [schema for argument in arguments for schema in schemas_in(argument)]
     return [annotation] if isinstance(annotation, type) and issubclass(annotation, BaseModel) else []

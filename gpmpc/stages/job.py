@@ -4,7 +4,6 @@ A job has a folder of its own. Its order calls a stage's function once for each 
 with that case's `prefix`. `done` is written last, and lists the other files.
 """
 
-import errno
 import hashlib
 import json
 import sys
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from gpmpc.config.parts import own_traceback
-from gpmpc.errors import InputError
+from gpmpc.errors import NO_SPACE, InputError
 from gpmpc.files import whole_file
 
 ORDER, DONE = "order.json", "done"
@@ -38,7 +37,7 @@ class Outcome:
         try:
             yield
         except (Exception, SystemExit) as error:
-            if isinstance(error, MemoryError) or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            if isinstance(error, MemoryError) or getattr(error, "errno", None) in NO_SPACE:
                 raise
             if isinstance(error, EarlierError):
                 self.error, self.traceback = error.outcome.error, error.outcome.traceback

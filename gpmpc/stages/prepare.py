@@ -6,7 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from gpmpc.config.experiment import Experiment, read_experiment
-from gpmpc.config.parts import build
+from gpmpc.config.parts import build, own_traceback
 from gpmpc.config.run import RunConfig
 from gpmpc.errors import InputError, suggest
 from gpmpc.stages.folder import claim_folder
@@ -60,3 +60,5 @@ def _check_plant(experiment: Experiment) -> None:
                 build(point.plant, experiment.seeds[0]).check(horizon)
             except InputError as error:
                 raise InputError(f"{experiment.name}: {error}") from None
+            except Exception as error:
+                raise InputError(f"{experiment.name}: the plant fails.\n{own_traceback(error).rstrip()}") from None

@@ -42,9 +42,10 @@ def load_entrant(entry: Entry) -> Entrant:
 def simulate(prefix: str, seed: int, data: str, plant: Part, sight: dict[str, Any], entry: Entry) -> Outcome:
     truth, scenario, outcome = build(plant, seed), load_object(f"{data}.scenario.pickle"), Outcome()
     training = load_log(f"{data}.training.parquet") if sight["forecast_error"] else None
-    measures = {}
     with outcome.catching():
         run = run_closed_loop(truth, scenario, load_entrant(entry), Sight(**sight), training)
+    measures = {}
+    if not outcome.error:
         write_columns(_trajectory(run, scenario.task, truth.signals, seed), f"{prefix}.trajectory.parquet")
         measures = measure(run, scenario.task, truth.signals.step_seconds)
     outcome.tables["closed_loop"] = [measures | {"status": "failed" if outcome.error else "ok", "error": outcome.error}]

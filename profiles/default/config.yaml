@@ -4,3 +4,4 @@ max-jobs-per-timespan: 1000/1s
 rerun-triggers: [mtime]  # each job's order already changes with its config, code and files
 rerun-incomplete: true
 nolock: true  # the workflow holds a lock of its own, which a killed run cannot leave behind
+quiet: [host]

@@ -1,29 +1,32 @@
-"""What a run prints: a line for each job, then the leaderboard. Snakemake's own log file keeps everything."""
+"""What a local run prints: a line for each job, then the leaderboard. Snakemake's log file keeps everything."""
 
 import logging
+import shutil
 import sys
 from pathlib import Path
 
 from snakemake.logging import logger
+from snakemake.utils import available_cpu_count
 
+from gpmpc.stages.job import is_done
 from gpmpc.stages.schedule import closing_words
 
 
 class Progress(logging.Filter):
     def __init__(self):
         super().__init__()
-        self.titles, self.finished, self.failed = {}, "", {}
+        self.titles, self.finished, self.failed_logs = {}, "", {}
 
     def filter(self, record):
         event = str(getattr(record, "event", ""))
         if event == "job_info":
-            self.titles[record.jobid] = " ".join([record.rule_name, *record.wildcards.values()])
+            self.titles[record.jobid] = f"{record.rule_name} {'/'.join(record.wildcards.values())}"
         elif event == "job_finished":
             self.finished = self.titles.get(record.job_id, "")
         elif event == "progress":
             print(f"[{record.done:>{len(str(record.total))}}/{record.total}] {self.finished}", file=sys.stderr)
         elif event == "job_error":
-            self.failed[record.rule_name] = record.log
+            self.failed_logs[record.rule_name] = Path(record.log[0]).absolute()
         # A failed job's log is shown at the end, and says more than Snakemake's account of it.
         about_job = event == "job_error" or record.getMessage().startswith(("RuleException", "Exiting because a job"))
         return record.levelno >= logging.WARNING and not about_job
@@ -32,34 +35,45 @@ class Progress(logging.Filter):
 PROGRESS = Progress()
 
 
-def start_progress():
+def begin_run():
+    if not workflow.local_exec:
+        return
+    # More jobs than processors would finish no sooner, and would spoil the measured step times.
+    workflow.register_resource("_cores", min(workflow.cores, available_cpu_count()))
     settings = workflow.output_settings
-    if workflow.local_exec and not (settings.verbose or settings.printshellcmds or settings.quiet):
+    if not (settings.verbose or settings.printshellcmds or set(map(str, settings.quiet or ())) - {"host"}):
         for handler in logger.handlers:
-            if getattr(handler, "name", "") == "DefaultStreamHandler":
+            if handler.name == "DefaultStreamHandler":
                 handler.addFilter(PROGRESS)
 
 
-def end_progress():
-    for rule, logs in PROGRESS.failed.items():
+def end_run():
+    for rule, log in PROGRESS.failed_logs.items():
         if rule != "verdict":
-            text = Path(logs[0]).read_text(encoding="utf-8", errors="replace")
-            print(f"\n{text.rstrip()}\n\nA job failed. Its log is {Path(logs[0]).absolute()}", file=sys.stderr)
-            sys.exit(2 if text.startswith("Error: ") or "\nError: " in text else 1)
-    if any(job.name == "verdict" for job in workflow.dag.jobs) and Path(SCHEDULE.report_file("done")).exists():
-        if PROGRESS.failed or all(Path(file).exists() for file in SCHEDULE.results()):
-            print(f"\n{closing_words(SCHEDULE.root)}", flush=True)
-    if PROGRESS.failed:
+            explain_failure(log)
+    if any(job.name == "verdict" for job in workflow.dag.jobs) and is_done(Path(SCHEDULE.report_file(""))):
+        print(f"\n{closing_words(SCHEDULE.root)}", flush=True)
+    if PROGRESS.failed_logs:
         sys.exit(1)
 
 
+def explain_failure(log):
+    if shutil.disk_usage(SCHEDULE.root).free < 2**20:
+        sys.exit("The disk is full. Free some space and run the same command again.")
+    lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
+    mistakes = [number for number, line in enumerate(lines) if line.startswith("Error: ")]
+    shown = lines[mistakes[-1] :] if mistakes else [*lines[-40:], f"A job failed. Its log is {log}"]
+    print("", *shown, sep="\n", file=sys.stderr)
+    sys.exit(2 if mistakes else 1)
+
+
 onstart:
-    start_progress()
+    begin_run()
 
 
 onsuccess:
-    end_progress()
+    end_run()
 
 
 onerror:
-    end_progress()
+    end_run()

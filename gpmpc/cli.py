@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Sequence
 
-from gpmpc.commands import compare, run
+from gpmpc.commands import compare, run, settings
 from gpmpc.errors import exit_on_mistake
 
-COMMANDS = {"run": run, "compare": compare}
+COMMANDS = {"run": run, "compare": compare, "settings": settings}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,13 +10,14 @@ from gpmpc.config.parts import Part, class_of, plugin_file
 from gpmpc.registry import BUILT_IN
 
 PACKAGE = Path(__file__).resolve().parents[1]
-_REGISTRY = PACKAGE / "registry.py"
+
 
 
 class Sources:
     """Reads each file once, so one of these serves one plan."""
 
     def __init__(self) -> None:
+        self._registry = PACKAGE / "registry.py"
         self._digests: dict[Path, str] = {}
         self._imports: dict[Path, set[Path]] = {}
 
@@ -30,7 +31,7 @@ class Sources:
         found, plugin = class_of(part), plugin_file(part["name"])
         modules = [base.__module__ for base in found.__mro__]
         files = self._closure([*_files_of(modules), *filter(None, [plugin])])
-        if part["kind"] == "plant" and _REGISTRY in files:  # a stand-in looks its model up by name
+        if part["kind"] == "plant" and self._registry in files:  # a stand-in looks its model up by name
             targets = [target.partition(":")[0] for target in BUILT_IN["model"].values()]
             files |= self._closure(_files_of(targets))
         for path in (value for _, value in leaves(part["settings"]) if isinstance(value, Path)):
@@ -42,7 +43,7 @@ class Sources:
         for path in files - self._digests.keys():
             with path.open("rb") as file:
                 self._digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
-        named = sorted(f"{path.name} {self._digests[path]}" for path in files - {_REGISTRY})
+        named = sorted(f"{path.name} {self._digests[path]}" for path in files - {self._registry})
         return hashlib.sha256(ascii(named).encode()).hexdigest()[:16]
 
     def _closure(self, start: Iterable[Path]) -> set[Path]:

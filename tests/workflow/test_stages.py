@@ -1,0 +1,137 @@
+import errno
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpmpc.config.experiment import TABLE_COLUMNS
+from gpmpc.errors import InputError
+from gpmpc.evaluation.results import where
+from gpmpc.plants.network import CoolingNetwork
+from gpmpc.plants.pendulum import Pendulum
+from gpmpc.stages.folder import claim_folder, publishing
+from gpmpc.stages.job import Outcome
+from gpmpc.stages.local import run_experiment
+from gpmpc.stages.storage import load_log, save_log
+
+
+def test_a_log_survives_parquet(tmp_path):
+    log = CoolingNetwork(CoolingNetwork.Settings(devices=3, training_days=1)).training_log()
+    save_log(log, str(tmp_path / "log.parquet"))
+    again = load_log(str(tmp_path / "log.parquet"))
+    assert again.signals == log.signals
+    for name in ("time", "outputs", "inputs", "disturbances", "feedback"):
+        np.testing.assert_array_equal(getattr(again, name), getattr(log, name))
+    assert where(pd.read_parquet(tmp_path / "log.parquet"), device=2)["input:power"].iloc[7] == log.inputs[2, 7, 0]
+
+
+def test_the_tables_hold_the_right_numbers(experiment, tmp_path):
+    results = run_experiment(experiment("methods: {oracle: , rule_based: , persistence: {controller: }}"), tmp_path)
+    runs = results.tables["closed_loop"].set_index(["controller", "seed"])
+    np.testing.assert_allclose(runs.excess_cost["rule_based"], runs.cost["rule_based"] / runs.cost["oracle"] - 1)
+    trajectories = results.trajectories("trial", "rule_based")
+    np.testing.assert_allclose(trajectories.groupby("seed").cost.sum(), runs.cost["rule_based"])
+
+    angles = Pendulum(Pendulum.Settings(episodes=4, episode_steps=5), seed=1).validation_logs()["test"].outputs
+    angles = angles[0, :, 0].reshape(4, 6)
+    rmse = where(results.tables["validation"], seed=1, output="angle").set_index(["split", "horizon"]).rmse
+    assert rmse["test", 2] == pytest.approx(np.sqrt(np.mean((angles[:, 2:5] - angles[:, :3]) ** 2)))
+    assert rmse["free_run", 1] == pytest.approx(np.sqrt(np.mean((angles[:, 1:] - angles[:, :1]) ** 2)))
+    assert {column for table in results.tables.values() for column in table} <= TABLE_COLUMNS
+
+
+def test_a_failure_costs_only_its_own_seed_and_method(experiment, tmp_path):
+    path = experiment("""
+        methods:
+          rule_based:
+          unlucky: {model: {name: mine.py:Shrinking, fails_on: 1}, controller: mine.py:Constant}
+          blank: {model: mine.py:Blank, controller: }
+          lost: {controller: mine.py:Lost}
+        """)
+    tables = run_experiment(path, tmp_path).tables
+    runs = tables["closed_loop"].set_index(["controller", "seed"])
+    assert list(runs.status) == ["ok", "ok", "ok", "failed", "failed", "failed"]
+    assert runs.error["unlucky", 1] == "ZeroDivisionError: no luck"
+    assert "NaN" in runs.error["lost", 0]
+    statuses = tables["validation"].groupby(["model", "seed"]).status.agg(set)
+    assert list(statuses) == [{"failed"}, {"failed"}, {"ok"}, {"failed"}]
+    assert tables["validation"].groupby(["model", "seed"]).size().nunique() == 1
+    assert not where(tables["selection"], model="blank").recommended.any()
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OSError(errno.ENOSPC, "No space left on device")])
+def test_the_machine_s_failure_is_never_kept_as_a_method_s(error):
+    with pytest.raises(type(error)), Outcome().catching():
+        raise error
+
+
+def test_a_sweep_gives_columns_and_does_shared_work_once(experiment, tmp_path):
+    path = experiment("""
+        methods: {oracle: , mine: {model: mine.py:Shrinking, controller: mine.py:Constant}}
+        sweep:
+          factor: {set: methods.mine.model.factor, values: [0, 1]}
+          level: {set: methods.mine.controller.level, values: [-0.1, 0.1]}
+        """)
+    results = run_experiment(path, tmp_path)
+    runs = results.tables["closed_loop"]
+    assert len(runs) == 2 * 4 * 2
+    assert runs.excess_cost.notna().all()
+    assert where(results.tables["validation"], seed=0, split="free_run", output="angle").rmse.nunique() == 2
+    assert set(where(results.trajectories("trial", "mine"), level=-0.1)["input:torque"]) == {-0.1}
+    cases = {job: len(list((tmp_path / "data/trial" / job).glob("*/seed*.json"))) for job in SHARED}
+    assert cases == SHARED
+
+
+SHARED = {"generate/plant": 2, "simulate/oracle": 2, "identify/mine": 4, "validate/mine": 4, "simulate/mine": 8}
+
+
+def test_results_depend_on_neither_order_nor_blocks_nor_other_seeds(experiment, tmp_path):
+    one = run_experiment(experiment("methods: {oracle: , rule_based: , persistence: }"), tmp_path / "one")
+    path = experiment("methods: {persistence: , rule_based: , oracle: }\ncases_per_job: 1")
+    other = run_experiment(path, tmp_path / "other", seeds=3)
+    assert len(list((tmp_path / "other/data/trial/simulate/oracle").iterdir())) == 3
+    for name, keys in {"closed_loop": ["controller", "seed"], "validation": ["seed"]}.items():
+        tables = [results.tables[name].query("seed < 2").filter(regex="^(?!step_ms)") for results in (one, other)]
+        tables = [table.sort_values(keys, kind="stable", ignore_index=True) for table in tables]
+        pd.testing.assert_frame_equal(*tables, check_exact=True)
+    assert where(one.tables["closed_loop"], controller="rule_based").cost.nunique() == 2
+
+
+def test_a_deleted_file_is_made_again(experiment, tmp_path):
+    path = experiment("methods: {persistence: {controller: }}")
+    run_experiment(path, tmp_path)
+    (model := tmp_path / "data/trial/identify/persistence/0/seed1.model.npz").unlink()
+    run_experiment(path, tmp_path)
+    assert model.exists()
+
+
+@pytest.mark.parametrize("name", ["reports/index.html", "reports/tables/validation.csv", "data/trial/log.csv"])
+def test_a_user_s_file_in_the_way_stops_the_run(experiment, tmp_path, name):
+    (own := tmp_path / name).parent.mkdir(parents=True)
+    own.write_text("mine")
+    with pytest.raises(InputError, match="Move it away"):
+        run_experiment(experiment("methods: {rule_based: }"), tmp_path)
+    assert own.read_text() == "mine"
+
+
+def test_a_new_report_replaces_only_the_last_one(tmp_path):
+    def publish(*names):
+        with publishing(tmp_path) as folder:
+            for name in names:
+                (folder / name).write_text("ours")
+
+    publish("index.html", "old.pdf")
+    (tmp_path / "reports/notes.txt").write_text("mine")
+    publish("index.html")
+    with pytest.raises(InputError, match="notes.txt"):
+        publish("notes.txt")
+    left = {path.name: path.read_text() for path in (tmp_path / "reports").glob("[!.]*")}
+    assert left == {"index.html": "ours", "notes.txt": "mine"}
+
+
+def test_a_folder_takes_one_run_at_a_time(tmp_path):
+    first = claim_folder(tmp_path)
+    with pytest.raises(InputError, match="Another run"):
+        claim_folder(tmp_path)
+    first.release()
+    claim_folder(tmp_path).release()

@@ -1,0 +1,85 @@
+"""A job runs again exactly when its order changes, so these compare orders."""
+
+import shutil
+
+import pytest
+
+from gpmpc.config.experiment import read_experiment
+from gpmpc.stages import sources
+from gpmpc.stages.plan import plan_jobs, spell_orders
+
+METHODS = """
+methods:
+  oracle:
+  gp: {model: {points: 20}, controller: {iterations: 1}}
+  borrower: {model_from: gp}
+  mine: {model: mine.py:Shrinking}
+"""
+GP = {"identify/gp", "validate/gp", "simulate/gp", "simulate/borrower", "report"}
+MINE = {"identify/mine", "validate/mine", "simulate/mine", "report"}
+
+
+@pytest.fixture
+def rerun_by(experiment, tmp_path, monkeypatch):
+    """The jobs that a change would rerun. Sources are hashed in a copy of the package, which tests may edit."""
+    copy = shutil.copytree(sources.PACKAGE, tmp_path / "copy/gpmpc", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(sources, "PACKAGE", copy)
+    path = experiment(METHODS)
+
+    def orders():
+        return spell_orders(plan_jobs([read_experiment(path)], tmp_path))
+
+    def compare(change):
+        before = orders()
+        change()
+        changed = [folder for folder, order in orders().items() if before.get(folder) != order]
+        return {"report" if folder.name == ".report" else "/".join(folder.parts[-3:-1]) for folder in changed}
+
+    return compare
+
+
+def append(path, text="\n# edited\n"):
+    return lambda: path.write_text(path.read_text() + text)
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        ("copy/gpmpc/models/gp/kernel.py", GP),
+        ("copy/gpmpc/report/templates/page.html", {"report"}),
+        ("copy/gpmpc/evaluation/claims/smarra.py", {"report"}),
+        ("copy/gpmpc/models/klinreg.py", set()),
+        ("copy/gpmpc/registry.py", set()),
+        ("mine.py", MINE),
+        ("trial.yaml", set()),
+    ],
+)
+def test_an_edit_reruns_what_depends_on_the_file(rerun_by, tmp_path, file, expected):
+    assert rerun_by(append(tmp_path / file)) == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("points: 20", "points: 21", GP),
+        ("iterations: 1", "iterations: 2", {"simulate/gp", "report"}),
+        ("  oracle:", "  rule_based:\n  oracle:", {"simulate/rule_based", "report"}),
+        ("  borrower: {model_from: gp}\n", "", {"report"}),
+    ],
+)
+def test_a_method_s_settings_rerun_that_method(rerun_by, experiment, old, new, expected):
+    assert rerun_by(lambda: experiment(METHODS.replace(old, new))) == expected
+
+
+def test_touching_a_file_reruns_nothing(rerun_by, tmp_path):
+    assert rerun_by(lambda: [path.touch() for path in tmp_path.rglob("*.py")]) == set()
+
+
+def test_lazy_imports_and_files_named_in_settings_count(rerun_by, experiment, tmp_path):
+    for name in ("helper.py", "table.csv"):
+        (tmp_path / name).write_text("")
+    lines = "\nfrom pathlib import Path\nclass Reading(Shrinking):\n class Settings(settings.Settings):\n  table: Path"
+    append(tmp_path / "mine.py", f"{lines}\n def identify(self, log):\n  import helper")()
+    experiment(METHODS.replace("mine.py:Shrinking", "{name: mine.py:Reading, table: table.csv}"))
+    assert rerun_by(append(tmp_path / "helper.py")) == MINE
+    assert rerun_by(append(tmp_path / "table.csv")) == MINE

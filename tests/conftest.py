@@ -17,7 +17,12 @@ def python():
 
     def run(*arguments, wait=True, env=(), **options):
         command = [sys.executable, "-m", *map(str, arguments)]
-        options |= {"env": environment | dict(env), "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        options |= {
+            "env": environment | dict(env),
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+            "text": True,
+        }
         return subprocess.run(command, timeout=900, **options) if wait else subprocess.Popen(command, **options)
 
     return run

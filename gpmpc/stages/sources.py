@@ -12,7 +12,6 @@ from gpmpc.registry import BUILT_IN
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
-
 class Sources:
     """Reads each file once, so one of these serves one plan."""
 

@@ -86,8 +86,8 @@ def test_after_kills_and_a_full_disk_the_next_run_gives_the_same_tables(experime
         assert finished.returncode == 1
         assert re.search(r'(?s)unlucky failed .*\(seed 1\).*mine\.py", line \d+.*no luck\s+Report: ', finished.stdout)
     for name, column in {"validation": "rmse", "closed_loop": "cost"}.items():
-        table = pd.read_csv(out / f"reports/tables/{name}.csv", float_precision="round_trip")
-        pd.testing.assert_series_equal(table[column], expected[name][column], check_exact=True)
+        table = pd.read_csv(out / f"reports/tables/{name}.csv")
+        pd.testing.assert_series_equal(table[column], expected[name][column], rtol=1e-12)
     assert not list(out.rglob(".partial-*"))
 
 

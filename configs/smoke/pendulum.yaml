@@ -1,0 +1,3 @@
+extends: pendulum
+plant: {steps: 40}
+only: [oracle, rule_based, persistence]

@@ -1,3 +1,3 @@
 extends: pendulum
 plant: {steps: 40}
-only: [oracle, rule_based, persistence]
+only: [oracle, rule_based, primal_dual_true_100]

@@ -1,7 +1,7 @@
 """MPC with the solver of Henry (2021): projected gradient steps on states, inputs and their duals."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -13,7 +13,7 @@ from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.planner import Planner
 from gpmpc.control.primal_dual_kernels import Problem, iterate, set_box
 from gpmpc.errors import InputError
-from gpmpc.models.base import OneStepModel
+from gpmpc.models.base import Model, OneStepModel
 from gpmpc.task import shaped
 
 
@@ -48,7 +48,7 @@ class PrimalDual(Planner):
         input_weight: bool = True
         """Whether the task's cost of the squared inputs counts. The thesis's pendulum has none."""
 
-    needs_model = OneStepModel
+    needs_model: ClassVar[type[Model] | None] = OneStepModel
     solver = "primal_dual"
     model: OneStepModel
     problem: Problem

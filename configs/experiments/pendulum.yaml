@@ -1,4 +1,4 @@
-description: An inverted pendulum is swung upright and knocked three times, with dynamics and cost to be learned.
+description: An inverted pendulum is raised and knocked three times. Only the GPs must also learn the cost.
 plant: {name: pendulum}
 horizon: 3
 baseline: rule_based
@@ -6,17 +6,40 @@ methods:
   oracle:
   rule_based:
   persistence: {controller: null}
+  gp: &ours {discomfort: {name: gp}, controller: {iterations: 1}}
+  gp_forecast: *ours
 
   # Appendix A of Henry (2021). Only these runs are told of the knocks, and they minimise θ² alone.
-  primal_dual_true_batch:
-    controller: &solver {name: primal_dual_oracle, step_size: 0.03, input_weight: false}
+  gp_thesis:
+    model:
+      name: gp
+      prior: zero
+      lags: 1
+      integrate: {angle: speed}
+      points: 100
+      window: 200
+      online: uncertain
+      keep_offline: true
+      refit_period: null
     forecast: true
+    controller: null
+  primal_dual_batch: &thesis
+    model_from: gp_thesis
+    discomfort:
+      {name: gp, prior: zero, arguments: all, points: 25, window: 50, online: uncertain, keep_offline: true, refit_period: null}
+    controller: &solver {name: primal_dual, step_size: 0.03, input_weight: false}
     told: true
-  primal_dual_true_100: {controller: {<<: *solver, iterations: 100}, forecast: true, told: true}
+  primal_dual_100: {<<: *thesis, controller: {<<: *solver, iterations: 100}}
+  primal_dual_true_batch: &true {controller: &true_solver {<<: *solver, name: primal_dual_oracle}, told: true}
+  primal_dual_true_100: {<<: *true, controller: {<<: *true_solver, iterations: 100}}
 
+# A study runs only where all its methods do.
 studies:
-  convergence: {methods: [primal_dual_true_batch], seeds: 5}
-  iterates: {methods: [primal_dual_true_batch], seeds: 1}
-  convergence_rate: {methods: [primal_dual_true_batch], seeds: 5}
-  tracking: {methods: [primal_dual_true_100], seeds: 5}
-  settled: {methods: [oracle, rule_based, primal_dual_true_batch, primal_dual_true_100]}
+  gp_scores: &scores {methods: [gp_thesis], dynamics_points: [5, 10, 25, 50]}
+  gp_predictions: {<<: *scores, seeds: 1}
+  convergence: {methods: [primal_dual_batch, primal_dual_true_batch], seeds: 5}
+  iterates: {methods: [primal_dual_batch], seeds: 1}
+  convergence_rate: {methods: [primal_dual_batch, primal_dual_true_batch], seeds: 5}
+  tracking: {methods: [primal_dual_100], seeds: 5}
+  settled:
+    methods: [oracle, rule_based, gp, gp_forecast, primal_dual_batch, primal_dual_100, primal_dual_true_batch, primal_dual_true_100]

@@ -1,4 +1,4 @@
-description: Five cooled zones follow a power reference for a July day, with dynamics and discomfort to be learned.
+description: Five cooled zones follow a power reference for a July day. Only the GPs must also learn the discomfort.
 plant: {name: tcl}
 horizon: 6
 terminal_weight: 40
@@ -13,7 +13,8 @@ methods:
 
   # The nine runs of Table 4.7 in Henry (2021), on one GP with the thesis's settings.
   gp_thesis:
-    model: {name: gp, prior: zero, points: 288, window: 432, online: uncertain, keep_offline: true, refit_period: null}
+    model: &thesis_model
+      {name: gp, prior: zero, lags: 1, points: 288, window: 432, online: uncertain, keep_offline: true, refit_period: null}
     forecast: true
     controller: null
   primal_dual_batch: &thesis
@@ -21,7 +22,6 @@ methods:
     discomfort: &thesis_discomfort
       {name: gp, prior: zero, arguments: all, points: 25, window: 50, online: uncertain, keep_offline: true, refit_period: null}
     controller: {name: primal_dual}
-    forecast: true
     terminal_weight: 1
   primal_dual_1: {<<: *thesis, controller: {name: primal_dual, iterations: 1}}
   primal_dual_5: {<<: *thesis, controller: {name: primal_dual, iterations: 5}}
@@ -32,8 +32,22 @@ methods:
   primal_dual_100_n3: {<<: *online, horizon: 3}
   primal_dual_100_n12: {<<: *online, horizon: 12}
 
+  # From primal_dual_batch to gp_forecast, one change at a time. The last is the terminal weight.
+  ablation_solver: {<<: *thesis, controller: {name: mpc}}
+  ablation_priors:
+    model: {<<: *thesis_model, prior: state}
+    discomfort: {<<: *thesis_discomfort, prior: quadratic, arguments: outputs}
+    forecast: true
+    terminal_weight: 1
+  ablation_data: {model_from: gp_forecast, discomfort: {name: gp}, terminal_weight: 1}
+
+# A study runs only where all its methods do.
 studies:
+  gp_scores: {methods: [gp_thesis]}
+  gp_predictions: {methods: [gp_thesis], seeds: 1, dynamics_points: [47, 95, 143, 287]}
   convergence: {methods: [primal_dual_batch], seeds: 5}
   iterates: {methods: [primal_dual_batch], seeds: 1}
   convergence_rate: {methods: [primal_dual_batch], seeds: 5}
-  tracking: {methods: [primal_dual_1, primal_dual_5, primal_dual_10, primal_dual_25, primal_dual_50, primal_dual_100], seeds: 5}
+  tracking:
+    methods: [primal_dual_1, primal_dual_5, primal_dual_10, primal_dual_25, primal_dual_50, primal_dual_100]
+    seeds: 5

@@ -1,19 +1,17 @@
 """A network of cooled zones that share a feeder, after Henry (2021), chapter 4."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from gpmpc import settings
 from gpmpc.arrays import Array, dense
-from gpmpc.compiled import implements
 from gpmpc.costs import Tracking
-from gpmpc.dynamics import step
 from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.base import Episode, Plant, Rule, Scenario
 from gpmpc.plants.weather import TYPICAL_YEAR, load_weather
+from gpmpc.plants.zone import ZoneDynamics
 from gpmpc.task import make_task
 
 STEP_SECONDS = 300.0
@@ -26,30 +24,6 @@ MAX_COOLING = 48.0  # kW
 PREFERRED = (24.0, 23.5, 24.5, 23.5, 24.5)
 COLDEST = (22.0, 21.5, 22.5, 21.0, 23.0)
 WARMEST = (28.0, 28.5, 28.0, 28.5, 27.5)
-
-
-class ZoneDynamics(NamedTuple):
-    """T⁺ = T + leak (0.2028 + 0.00455 T_out − 0.01142 T) + 0.00802 cooling · delivered + 0.01477 solar · sun.
-
-    The numbers are a linear fit to the thesis's first zone, and the fields scale them by zone. The delivered power,
-    `25 tanh(P / 20) (1 − 0.02 (T_out − 28)) · efficiency`, saturates and weakens in the heat.
-    """
-
-    leak: Array
-    cooling: Array
-    solar: Array
-
-
-@implements(step, ZoneDynamics)
-def _step(zones: ZoneDynamics, device: int, point: Array, following: Array, jacobian: Array, curvature: Array) -> None:
-    temperature, power, outside, sun, efficiency = point[0], point[1], point[2], point[3], point[4]
-    gain = 0.00802 * zones.cooling[device] * 25 * (1 - 0.02 * (outside - 28)) * efficiency
-    level = math.tanh(power / 20)
-    leaked = zones.leak[device] * (0.2028 + 0.00455 * outside - 0.01142 * temperature)
-    following[0] = temperature + leaked + gain * level + 0.01477 * zones.solar[device] * sun
-    jacobian[0, 0] = 1 - 0.01142 * zones.leak[device]
-    jacobian[0, 1] = gain * (1 - level * level) / 20
-    curvature[0, 0] = -level * jacobian[0, 1] / 10
 
 
 class CoolingNetwork(Plant):
@@ -85,6 +59,34 @@ class CoolingNetwork(Plant):
         """Steps between two such feedbacks."""
         heat_aversion: PositiveFloat = 1.0
         """How many times more users mind being too warm than too cold."""
+        start_temperature: float = 27.0
+        """The zones start between this and one kelvin more, in °C."""
+        ceiling: NonNegativeFloat | None = None
+        """In closed loop, put each zone's upper bound this far above its preferred temperature, in K."""
+        violation_price: NonNegativeFloat = 0.0
+        """Cost of the distance outside a zone's temperature bounds, for each K and step."""
+        drift_step: NonNegativeInt = STEPS_PER_DAY // 2
+        """Step of the closed loop from which `preference_shift` and `efficiency` apply. Nobody is told."""
+        preference_shift: float = Field(0.0, ge=-5, le=5)
+        """Change of the preferred temperature, in K: up in the first zone, down in the second, and so on."""
+        efficiency: PositiveFloat = 1.0
+        """Cooling that a kW then gives, as a share of what it gave before."""
+        load: NonNegativeFloat = 0.0
+        """Mean uncontrollable consumption per zone, in kW. It is not metered apart. The reference allows for it."""
+        feeder_limit: PositiveFloat | None = None
+        """Most net consumption per zone, in kW."""
+        event_limit: PositiveFloat | None = None
+        """The same during each day's demand-response event."""
+        event_start: int = Field(15 * STEPS_PER_HOUR, ge=0, lt=STEPS_PER_DAY)
+        """Step of the day at which that event begins."""
+        event_steps: int = Field(2 * STEPS_PER_HOUR, ge=1, le=STEPS_PER_DAY)
+        """Its length."""
+        limit_price: NonNegativeFloat = 10.0
+        """Cost of each kW beyond the feeder's limit, for a step."""
+        slow_share: float = Field(0.0, ge=0, le=1)
+        """Share of the devices that take a new command only every `command_period` steps."""
+        command_period: PositiveInt = 3
+        """Steps between two commands to a slow device."""
 
     signals = Signals(
         outputs=("temperature",),
@@ -120,6 +122,8 @@ class CoolingNetwork(Plant):
     def scenario(self) -> Scenario:
         chosen, rows = self.settings, self.settings.steps + LOOKAHEAD
         level = np.arange(rows) // chosen.reference_period % len(chosen.power_reference)
+        preferred = self.rule.setpoint[:, None]
+        slow = np.diff(np.floor(chosen.slow_share * np.arange(self.devices + 1))) > 0
         task = make_task(
             devices=self.devices,
             steps=rows,
@@ -128,15 +132,36 @@ class CoolingNetwork(Plant):
             input_lower=-MAX_COOLING,
             input_upper=0.0,
             output_lower=self._coldest[:, None],
-            output_upper=self._warmest[:, None],
+            output_upper=self._warmest[:, None] if chosen.ceiling is None else preferred + chosen.ceiling,
+            violation_price=chosen.violation_price,
             violation_weight=chosen.violation_weight,
             power_weight=chosen.power_weight * 5 / self.devices,
-            power_reference=self.devices * np.take(chosen.power_reference, level),
+            power_reference=self.devices * (np.take(chosen.power_reference, level) - chosen.load),
+            power_lower=-self.devices * self._limit(rows),
+            limit_price=chosen.limit_price,
+            command_period=np.where(slow, chosen.command_period, 1),
         )
-        start = self.random("start").uniform(27.0, 28.0, (self.devices, 1))
-        return Scenario(
-            chosen.steps, self._episode("closed loop", 0, rows, start), task, self._discomfort, np.zeros(rows)
-        )
+        start = self.random("start").uniform(chosen.start_temperature, chosen.start_temperature + 1, (self.devices, 1))
+        episode, drifted = self._episode("closed loop", 0, rows, start), np.arange(rows) >= chosen.drift_step
+        episode.drivers[:, drifted, -1] = chosen.efficiency
+        shifts = chosen.preference_shift * np.outer(np.resize([1, -1], self.devices), drifted)
+        discomfort = Tracking(preferred + shifts[..., None], weight=chosen.heat_aversion, weight_below=1.0)
+        return Scenario(chosen.steps, episode, task, discomfort, self._load(rows))
+
+    def _limit(self, rows: int) -> Array:
+        """Most net consumption per zone at each step."""
+        chosen = self.settings
+        usual = chosen.feeder_limit or np.inf
+        in_event = (np.arange(rows) - chosen.event_start) % STEPS_PER_DAY < chosen.event_steps
+        return np.where(in_event, min(chosen.event_limit or np.inf, usual), usual)
+
+    def _load(self, rows: int) -> Array:
+        """A daily swing of 30% that peaks at 18:00, and each zone's own wandering of 30%, which lasts about an hour."""
+        swing = 0.3 * np.cos(2 * np.pi * (np.arange(rows) / STEPS_PER_DAY - 0.75))
+        fading = np.exp(-np.arange(4 * STEPS_PER_HOUR) / STEPS_PER_HOUR)
+        kicks = self.random("load").normal(0, 0.3 / np.sqrt(self.devices), rows + len(fading) - 1)
+        wandering = np.convolve(kicks, fading / np.linalg.norm(fading), "valid")
+        return -self.settings.load * self.devices * np.maximum(1 + swing + wandering, 0)
 
     def _episode(self, name: str, first_row: int, rows: int, state: Array) -> Episode:
         chosen, weather = self.settings, load_weather("greensboro")

@@ -13,7 +13,7 @@ from gpmpc.errors import InputError
 from gpmpc.logs.log import Log
 from gpmpc.models.gp.learning import MOST_POINTS, Learning
 from gpmpc.models.gp.likelihood import Search
-from gpmpc.models.gp.priors import Prior, linear_prior, quadratic_prior, zero_prior
+from gpmpc.models.gp.priors import Prior, linear_prior, quadratic_prior, relevant_columns, zero_prior
 from gpmpc.models.gp.stack import Stack
 from gpmpc.models.gp.window import Admission
 
@@ -52,13 +52,16 @@ class LearnedDiscomfort(Discomfort):
         counts, needed = answered.sum(axis=1), 2 * dimensions + 2 if settings.prior == "quadratic" else 2
         if counts.min() < needed:
             raise InputError(
-                f"A learned discomfort needs {needed} answers from each user; user {counts.argmin()} gave {counts.min()}."
+                f"The GP needs {needed} answers from each user; user {counts.argmin()} gave {counts.min()}."
             )
         stack = settings.empty_stack(log.devices, dimensions, counts.max())
         with threadpool_limits(1):
             for device in range(log.devices):
                 asked = rows[answered[device]]
                 x, y = np.hstack([signal[device, asked - lag] for signal, lag in signals]), log.feedback[device, asked]
+                if settings.prior == "quadratic":
+                    # A slope that only noise gave to a signal which nobody minds would still steer the plan.
+                    x *= relevant_columns(x, y)
                 prior = quadratic_prior(x, y) if settings.prior == "quadratic" else zero_prior(x)
                 stack.fit(device, x, y, prior, settings.points, SEARCH, summarise=settings.summarises)
             settings.start(stack)
@@ -92,6 +95,6 @@ class LearnedDiscomfort(Discomfort):
     def _moved_prior(self, device: int) -> Prior:
         """The same bowl, moved to fit the window. Closed-loop answers lie too close together to tell its curvature."""
         (x, y), old = self.stack.training_set(device), self.stack.prior(device)
-        tilt = linear_prior(x, y - old(x), ridge=0.05)
+        tilt = linear_prior(x * (self.stack.spread[device] > 0), y - old(x), ridge=0.05)
         offset = old.offset + float(tilt(old.centre))
         return old._replace(linear=old.linear + tilt.linear, offset=offset)

@@ -19,6 +19,8 @@ from gpmpc.models.gp.window import Admission
 from gpmpc.threads import over_devices
 
 SEARCH = Search(shortest=0.5, tolerance=1e-4, evaluations=60)
+# Closed-loop inputs follow the state, so a free refit may credit an input's effect to another signal.
+REFIT = SEARCH._replace(leash=1.25)
 SURPRISING = Admission(uncertainty=0.0, surprise=2.0, bias=0.4, smoothing=0.1, purge=2, patience=5)
 _LEAST_SAMPLES = 5
 
@@ -28,9 +30,9 @@ class GaussianProcessModel(OneStepModel):
 
     class Settings(Learning):
         prior: Literal["zero", "state", "linear"] | None = None
-        """The mean far from the data. By default the output's present value, or a fitted linear model with lags."""
+        """The mean far from the data. Null is `state`, the present value; with lags or online, a fitted `linear`."""
         lags: int | None = Field(None, ge=1, le=48)
-        """Latest values of each signal that the GP sees; 1 if the state is measured. Chosen on held-out data if null."""
+        """Latest values of each signal that the GP sees: 1 if the state is measured. Null chooses on held-out data."""
         integrate: dict[str, str] = Field(default_factory=dict)
         """Outputs that are not learned, each with the output of which it is the integral over seconds."""
         feedback_period: PositiveInt = 1
@@ -87,7 +89,7 @@ class GaussianProcessModel(OneStepModel):
         targets = np.where(usable[:, None] & (self.dynamics.integrand < 0), past.outputs[:, -1], np.nan)
         self.stack.learn(self._admission, points, targets)
         if settings.refit_period:
-            self.stack.refit(settings.refit_period, SEARCH)
+            self.stack.refit(settings.refit_period, REFIT)
 
     def export(self) -> NamedArrays:
         ranges = {"trusted": self._trusted, "state_range": self.state_range, "echo": self._echo}
@@ -109,7 +111,7 @@ class GaussianProcessModel(OneStepModel):
         self.dynamics = GaussianDynamics(stack.posterior, sources, self._integrand(), half_step)
 
     def _prior(self, x: Array, y: Array, output: int, depth: int, ridge: float) -> Prior:
-        kind = self.settings.prior or ("state" if depth == 1 else "linear")
+        kind = self.settings.prior or ("state" if depth == 1 and self.settings.online == "off" else "linear")
         if kind == "linear":
             return linear_prior(x, y, ridge, output)
         return state_prior(x, output) if kind == "state" else zero_prior(x)

@@ -23,6 +23,7 @@ class Search(NamedTuple):
     shortest: float = 1e-2  # length scale, in standard deviations of its input
     tolerance: float = 1e-6  # gain in log likelihood a point, below which it stops
     evaluations: int = 200
+    leash: float = np.inf  # factor by which a length scale, or the noise against the signal, may leave its start
 
 
 def factorise(points: Array, precision: Array, noise_ratio: float, work: Array | None = None) -> Array:
@@ -78,6 +79,7 @@ def fit_hyperparameters(
     logs = np.log([1.5 * len(scaled) ** 0.5] * len(scaled) + [0.2])
     if start is not None and start.precision[moving].all():
         logs = np.log(np.append(1 / (start.precision * spread**2)[moving], start.noise_ratio)) / 2
+        least, most = (np.clip(logs + side * np.log(search.leash), least, most) for side in (-1, 1))
     work, variances = np.zeros((2, len(targets), len(targets))), {}
 
     def objective(logs: Array) -> tuple[float, Array]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc.arrays import Array, Mask
 
 _RIDGE = 1e-8  # a row, on standardised inputs: it only settles what collinear inputs leave open
 
@@ -63,3 +63,20 @@ def quadratic_prior(x: Array, y: Array) -> Prior:
     damping = np.sqrt(_RIDGE * len(x)) * np.eye(len(centre))
     bends = nnls(np.vstack([left[:, :-1], damping]), np.append(left[:, -1], np.zeros(len(centre))))[0]
     return linear_prior(x, y - squares @ bends)._replace(quadratic=bends * scale**2)
+
+
+def relevant_columns(x: Array, y: Array) -> Mask:
+    """The columns whose line and square explain more of `y` than chance would (by BIC); the best one at least."""
+    z = (x - x.mean(axis=0)) * inverse_of(spread_of(x))
+
+    def misfit(kept: Mask) -> float:
+        terms = np.hstack([z[:, kept], z[:, kept] ** 2])
+        return float(np.sum((y - linear_prior(terms, y)(terms)) ** 2))
+
+    kept = np.ones(x.shape[1], bool)
+    while kept.sum() > 1:
+        without, column = min((misfit(kept & (np.arange(len(kept)) != i)), i) for i in np.flatnonzero(kept).tolist())
+        if without > misfit(kept) * len(y) ** (2 / len(y)):
+            break
+        kept[column] = False
+    return kept

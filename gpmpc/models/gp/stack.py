@@ -30,6 +30,8 @@ class Stack:
         counters = (zeros(kind=np.int64) for _ in range(3))
         self.window = Window(zeros(capacity), zeros(0), zeros(), zeros() + 1, zeros(), *counters)
         self.spread: Array = zeros(dimensions)
+        self.offline: Array = zeros(dimensions + 1)
+        """Precision and noise ratio as fitted to the training log. Refits start there, so they cannot wander off."""
         self.samples = 0
         """Times that `learn` was called."""
 
@@ -77,6 +79,7 @@ class Stack:
         self.posterior.points[gp, :, :count], self.window.targets[gp, :count] = x[chosen].T, y[chosen]
         self.set_prior(gp, prior)
         self._tune(gp, search, start)
+        self.offline[gp] = np.append(*self.hyperparameters(gp)[:2])
         factor = self.factor(gp)
         if summarise and count < len(x):
             self.window.targets[gp, :count] = prior(x[chosen]) + self._summary(gp, factor, x, y - prior(x))
@@ -103,14 +106,16 @@ class Stack:
         for gp in np.flatnonzero(due & (self.window.admitted > 0)).tolist():
             if new_prior is not None:
                 self.set_prior(gp, new_prior(gp))
-            self._tune(gp, search._replace(evaluations=_REFIT_EVALUATIONS), self.hyperparameters(gp))
+            start = Hyperparameters(self.offline[gp, :-1], self.offline[gp, -1])
+            self._tune(gp, search._replace(evaluations=_REFIT_EVALUATIONS), start)
             self._condition(gp, self.factor(gp))
             self.window.admitted[gp] = 0
 
     def export(self) -> NamedArrays:
         """All but the factors, which are large and follow from the rest."""
         window = {name: array for name, array in self.window._asdict().items() if name != "factor"}
-        return self.posterior._asdict() | window | {"spread": self.spread, "samples": np.array(self.samples)}
+        own = {"spread": self.spread, "offline": self.offline, "samples": np.array(self.samples)}
+        return self.posterior._asdict() | window | own
 
     @classmethod
     def restored(cls, arrays: NamedArrays) -> "Stack":

@@ -1,0 +1,19 @@
+description: Three days on the five zones. At noon on the first, preferences move by 1.5 K and cooling loses 30%.
+plant: {name: tcl, steps: 864, preference_shift: 1.5, efficiency: 0.7}
+horizon: 6
+terminal_weight: 40
+baseline: gp_frozen
+# All three learners have the default solver, so they differ only in how they learn.
+methods:
+  oracle:
+  gp_frozen: {model: {name: gp}, discomfort: {name: gp}, forecast: true}
+  gp_thesis_online:
+    model: {name: gp, online: uncertain, keep_offline: true, refit_period: null}
+    discomfort: {name: gp, online: uncertain, window: 50, keep_offline: true, refit_period: null}
+    forecast: true
+  gp_online:
+    model: {name: gp, online: surprising}
+    discomfort: {name: gp, online: surprising}
+    forecast: true
+studies:
+  drift: {methods: [oracle, gp_frozen, gp_thesis_online, gp_online]}

@@ -46,6 +46,10 @@ BUILT_IN = {
         "convergence_rate": "gpmpc.evaluation.studies.convergence:ConvergenceRate",
         "tracking": "gpmpc.evaluation.studies.tracking:TrackingError",
         "settled": "gpmpc.evaluation.studies.settled:Settled",
+        "drift": "gpmpc.evaluation.studies.learning:DailyCost",
+        "calibration": "gpmpc.evaluation.studies.learning:Calibration",
+        "chance": "gpmpc.evaluation.studies.learning:ChanceConstraints",
+        "feeder": "gpmpc.evaluation.studies.feeder:Feeder",
     },
 }
 

@@ -13,11 +13,13 @@ from gpmpc.evaluation.comparison import Comparison
 from gpmpc.evaluation.results import where
 from gpmpc.logs.log import Log
 from gpmpc.report.figures.marks import frame, line
-from gpmpc.report.figures.style import GREY, INK, Palette, legend, look, panels
+from gpmpc.report.figures.style import GREY, Palette, legend, look, panels
 from gpmpc.report.wording import time_unit, with_unit
 
 MOST_OUTPUTS, MOST_INPUTS = 6, 4  # that get a panel
 MOST_POINTS = 1200  # on a line
+_MEASURED = look("#a9afb6") | {"linewidth": 1.8}
+_DATES = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"]
 
 
 def errors_by_horizon(palette: Palette, comparison: Comparison, models: list[str]) -> Canvas:
@@ -30,7 +32,8 @@ def errors_by_horizon(palette: Palette, comparison: Comparison, models: list[str
         for model, rows in curves.items():
             line(ax, rows["horizon"] * signals.step_seconds / length, rows["rmse"], palette[model])
         frame(ax, (rows["rmse"] for rows in curves.values()), from_zero=True)
-        ax.set(title=_wrapped(with_unit(output, signals), 45), xlabel=f"time ahead ({unit})", ylabel="RMSE")
+        label = f"RMSE ({signals.units[output]})" if signals.units.get(output) else "RMSE"
+        ax.set(title=_wrapped(output, 45), xlabel=f"time ahead ({unit})", ylabel=label)
     legend(canvas, {model: palette[model] for model in models})
     return canvas
 
@@ -67,18 +70,18 @@ def over_measurements(palette: Palette, log: Log, predictions: dict[str, Array])
         if log.signals.calendar:
             time = dates.date2num(pd.to_datetime(time, unit="s"))
             ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=9))
-            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, formats=_DATES))
         else:
             unit, length = time_unit(time[-1] - time[0])
             time = (time - time[0]) / length
             axes[-1].set_xlabel(f"time ({unit})")
-        ax.plot(time, measured, color=INK, linewidth=0.8, zorder=3)
+        ax.plot(time, measured, **_MEASURED)
         for model, values in zip(predictions, predicted, strict=True):
             line(ax, time, values, palette[model], linewidth=0.9, markersize=3.5)
         frame(ax, [measured] * (len(predicted) + 1) + predicted)  # the measurements set the scale
         ax.set(ylabel=_wrapped(with_unit(outputs[index], log.signals), 22), xmargin=0)
     canvas.align_ylabels()
-    legend(canvas, {"measured": look(INK)} | {model: palette[model] for model in predictions})
+    legend(canvas, {"measured": _MEASURED} | {model: palette[model] for model in predictions})
     return canvas
 
 

@@ -1,6 +1,7 @@
 """Figures of the studies' tables."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from gpmpc.evaluation.results import where
 from gpmpc.report.figures.marks import band, frame, line, logarithmic
 from gpmpc.report.figures.style import BLUE, GREEN, GREY, INK, ORANGE, Palette, legend, look, panels
 
-_DIAGONAL = look(GREY) | {"linewidth": 0.7, "linestyle": ":"}
+_DIAGONAL: dict[str, Any] = look(GREY) | {"linewidth": 0.7, "linestyle": ":"}
 
 
 def gp_scores(palette: Palette, rows: pd.DataFrame) -> Canvas:

@@ -1,0 +1,1 @@
+"""The regression-tree models of Smarra and D'Innocenzo (2020)."""

@@ -1,0 +1,154 @@
+"""Trees as flat arrays, and the compiled code that evaluates them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpmpc.arrays import Array, Indices
+from gpmpc.compiled import compiled, kernel
+from gpmpc.dynamics import Linearisation
+
+
+class Tree(NamedTuple):
+    """One tree or several. A sample goes left where its feature is at most the threshold."""
+
+    nodes: Indices  # (nodes, 3): feature, left child, right child; in a leaf −1, −1 and the leaf's number
+    thresholds: Array
+
+    @property
+    def leaves(self) -> int:
+        return int(np.count_nonzero(self.nodes[:, 0] < 0))
+
+    def apply(self, features: Array, root: int = 0) -> Indices:
+        """The leaf of each row of `features`."""
+        return _find_leaves(self.nodes, self.thresholds, root, np.ascontiguousarray(features))
+
+    def check(self, features: int) -> None:
+        """Refuse arrays that would lead compiled code astray, as those of a damaged file could."""
+        feature, children = self.nodes[:, 0], self.nodes[:, 1:]
+        inner = np.flatnonzero(feature >= 0)
+        descends = (children[inner] > inner[:, None]).all() and (children[inner] < len(feature)).all()
+        numbered = np.array_equal(children[feature < 0, 1], np.arange(self.leaves))
+        if not (descends and numbered and feature.max() < features and len(self.thresholds) == len(feature)):
+            raise ValueError("its nodes do not form a tree")
+
+
+def join_trees(trees: Sequence[Tree]) -> tuple[Tree, Indices]:
+    """All the trees in one, with their leaves numbered through, and the root of each."""
+    roots = np.cumsum([0, *(len(tree.nodes) for tree in trees[:-1])])
+    nodes = np.concatenate([tree.nodes + np.array([0, root, root]) for tree, root in zip(trees, roots, strict=True)])
+    is_leaf = nodes[:, 0] < 0
+    nodes[is_leaf, 1], nodes[is_leaf, 2] = -1, np.arange(is_leaf.sum())
+    return Tree(nodes, np.concatenate([tree.thresholds for tree in trees])), roots
+
+
+class Forest(NamedTuple):
+    """A tree for each device, step and output, with an affine model in each leaf."""
+
+    nodes: Indices
+    thresholds: Array
+    roots: Indices  # (devices, horizon, outputs)
+    weights: Array  # (leaves, width) on 1, x(k), u(k), u(k+1), …
+    states: int  # the length of x(k)
+
+
+@kernel
+def _find_leaf(nodes: Indices, thresholds: Array, node: int, features: Array) -> int:
+    while nodes[node, 0] >= 0:
+        node = nodes[node, 1] if features[nodes[node, 0]] <= thresholds[node] else nodes[node, 2]
+    return nodes[node, 2]
+
+
+@compiled
+def _find_leaves(nodes: Indices, thresholds: Array, root: int, features: Array) -> Indices:
+    leaves = np.empty(len(features), np.int64)
+    for b in range(len(features)):
+        leaves[b] = _find_leaf(nodes, thresholds, root, features[b])
+    return leaves
+
+
+@kernel
+def _join(head: Array, count: int, signal: Array, vector: Array) -> None:
+    for i in range(count):
+        vector[i] = head[i]
+    for j in range(signal.shape[0]):
+        for i in range(signal.shape[1]):
+            vector[count + j * signal.shape[1] + i] = signal[j, i]
+
+
+@kernel
+def _dot(weights: Array, regressors: Array, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += weights[i] * regressors[i]
+    return total
+
+
+@compiled
+def predict(forest: Forest, device: int, lagged: Array, inputs: Array, disturbances: Array) -> Array:
+    """One device's outputs (batch, steps, outputs). `lagged` holds x(k), then the past disturbances."""
+    (batch, steps, n_inputs), n_outputs = inputs.shape, forest.roots.shape[2]
+    features, regressors = np.empty(lagged.shape[1] + steps * disturbances.shape[2]), np.ones(forest.weights.shape[1])
+    outputs = np.empty((batch, steps, n_outputs))
+    for b in range(batch):
+        _join(lagged[b], lagged.shape[1], disturbances[b], features)
+        _join(lagged[b], forest.states, inputs[b], regressors[1:])
+        for j in range(steps):
+            for i in range(n_outputs):
+                leaf = _find_leaf(forest.nodes, forest.thresholds, forest.roots[device, j, i], features)
+                outputs[b, j, i] = _dot(forest.weights[leaf], regressors, 1 + forest.states + (j + 1) * n_inputs)
+    return outputs
+
+
+@compiled
+def linearise(
+    forest: Forest, covariances: Array, lagged: Array, plan: Array, disturbances: Array, result: Linearisation
+) -> None:
+    """Fill `result` for all devices. `covariances` (leaves, width, width) is that of the weights between modes."""
+    (devices, steps, n_inputs), n_outputs, first_input = plan.shape, forest.roots.shape[2], 1 + forest.states
+    features, regressors = np.empty(lagged.shape[1] + steps * disturbances.shape[2]), np.ones(forest.weights.shape[1])
+    for d in range(devices):
+        _join(lagged[d], lagged.shape[1], disturbances[d], features)
+        _join(lagged[d], forest.states, plan[d], regressors[1:])
+        for j in range(steps):
+            causal = (j + 1) * n_inputs
+            for i in range(n_outputs):
+                leaf, row = (
+                    _find_leaf(forest.nodes, forest.thresholds, forest.roots[d, j, i], features),
+                    j * n_outputs + i,
+                )
+                result.outputs[d, j, i] = _dot(forest.weights[leaf], regressors, first_input + causal)
+                for a in range(causal):
+                    result.sensitivity[d, row, a] = forest.weights[leaf, first_input + a]
+                if covariances.size and result.spread.size:
+                    _fill_spread(covariances[leaf], regressors, first_input, causal, result.spread[d, row])
+
+
+@kernel
+def _fill_spread(covariance: Array, regressors: Array, first_input: int, causal: int, spread: Array) -> None:
+    last, variance = len(spread) - 1, 0.0
+    for r in range(first_input + causal):
+        with_output = _dot(covariance[r], regressors, first_input + causal)
+        variance += regressors[r] * with_output
+        if r >= first_input:
+            a = r - first_input
+            spread[a, last] = spread[last, a] = with_output
+            for b in range(causal):
+                spread[a, b] = covariance[r, first_input + b]
+    spread[last, last] = variance
+
+
+@compiled
+def leaf_moments(design: Array, target: Array, leaf_of_row: Indices, leaves: int) -> tuple[Array, Array]:
+    """XᵀX (leaves, size, size) and Xᵀy (leaves, size) over the rows of each leaf."""
+    size = design.shape[1]
+    gram, moment = np.zeros((leaves, size, size)), np.zeros((leaves, size))
+    for row in range(len(design)):
+        leaf = leaf_of_row[row]
+        for a in range(size):
+            value = design[row, a]
+            moment[leaf, a] += value * target[row]
+            for b in range(size):
+                gram[leaf, a, b] += value * design[row, b]
+    return gram, moment

@@ -1,0 +1,196 @@
+"""The tree models and k-LinReg against independent answers."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from sklearn.tree import DecisionTreeRegressor
+
+from gpmpc.control.base import Briefing, Observation
+from gpmpc.control.mpc import MPC
+from gpmpc.costs import Tracking
+from gpmpc.errors import InputError
+from gpmpc.evaluation.claims.claim import Evidence
+from gpmpc.evaluation.claims.smarra import CLAIMS
+from gpmpc.evaluation.validation import predict_horizons
+from gpmpc.logs.log import Log, Signals
+from gpmpc.models.base import Purpose
+from gpmpc.models.klinreg import KLinReg
+from gpmpc.models.store import load_model, save_model
+from gpmpc.models.trees.growing import Grower
+from gpmpc.models.trees.models import NaiveMarkovJump, OptimalMarkovJump, SwitchingAffine
+from gpmpc.task import make_task
+
+JUMPS = np.array([[0.8, 0.2], [0.3, 0.7]])
+POLES, GAINS, OFFSETS = np.array([0.05, 0.1]), np.array([1.0, 0.4]), np.array([0.0, 10.0])
+markov = pytest.mark.parametrize("kind", [NaiveMarkovJump, OptimalMarkovJump])
+
+
+@cache
+def jumping(rows=4000):
+    """A Markov jump system whose disturbance is its mode."""
+    random = np.random.default_rng(0)
+    inputs, draws = random.uniform(-1, 1, rows), random.uniform(size=rows)
+    modes, outputs = np.zeros(rows, int), np.zeros(rows)
+    for k in range(rows - 1):
+        outputs[k + 1] = POLES[modes[k]] * outputs[k] + GAINS[modes[k]] * inputs[k] + OFFSETS[modes[k]]
+        modes[k + 1] = draws[k] < JUMPS[modes[k], 1]
+    signals = (signal.reshape(1, -1, 1).astype(float) for signal in (outputs, inputs, modes))
+    return Log(Signals(("y",), ("u",), ("mode",), 3600.0), 3600.0 * np.arange(rows), *signals)
+
+
+def fit(kind, log=None, horizon=3, forecast=False, delayed=False, **settings):
+    return kind(kind.Settings(**settings), Purpose(horizon, forecast, delayed)).fit(log or jumping())
+
+
+def window(model, row=100):
+    log, origin = jumping(), np.array([row])
+    return log.past(0, origin, model.history), log.future(0, origin, model.purpose.horizon)
+
+
+def by_mode(model, step, state, inputs):
+    leaves = model.leaf_models(step)
+    return leaves.state_gains @ state + leaves.input_gains[:, :, 0] @ inputs[: step + 1] + leaves.offsets
+
+
+def test_flat_look_up_matches_scikit_learn():
+    random = np.random.default_rng(1)
+    features = random.integers(0, 12, (2000, 4)).astype(float)
+    target = np.sin(features[:, 0]) + features[:, 1] * features[:, 2] / 30 + random.normal(0, 0.1, 2000)
+    ours = Grower(features).regress(target, 4, 40).apply(features)
+    theirs = DecisionTreeRegressor(min_samples_leaf=40).fit(features, target).apply(features)
+    assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs)) > 20
+
+
+@markov
+def test_identifies_a_known_markov_jump_system(kind):
+    model = fit(kind, horizon=2, leaf_size=1300, ridge=0, output_lags=0, disturbance_lags=0)
+    first = model.leaf_models(0)
+    np.testing.assert_allclose([part.ravel() for part in first], [POLES, GAINS, OFFSETS], atol=1e-8)
+    np.testing.assert_allclose(model.leaf_models(1).input_gains[:, 1, 0], GAINS, atol=0.05)
+    for mode in (0, 1):
+        probabilities = model.mode_probabilities(window(model)[0], np.full((1, 2, 1), float(mode)))
+        np.testing.assert_allclose(probabilities[1][0], JUMPS[mode], atol=0.03)
+
+
+@markov
+def test_mpc_minimises_the_cost_enumerated_over_modes(kind):
+    model = fit(kind, leaf_size=200, ridge=1e-3, output_lags=0, disturbance_lags=0)
+    past, future = window(model)
+    state, seen = past.outputs[0, -1], model.purpose.visible(past, future.disturbances)
+    probabilities = model.mode_probabilities(past, seen)
+
+    def expected(inputs, spread=True):
+        outputs = [(p[0], by_mode(model, j, state, inputs)) for j, p in enumerate(probabilities)]
+        return 0.1 * inputs @ inputs + sum(p @ (y - 4) ** 2 if spread else (p @ y - 4) ** 2 for p, y in outputs)
+
+    mpc = MPC(MPC.Settings(), Briefing(model.signals, 1, 3, Tracking(np.full((1, 1, 1), 4.0), 1.0), model))
+    task = make_task(inputs=1, outputs=1, input_lower=-20.0, input_upper=20.0, input_weight=0.1)
+    mpc.step(Observation(0, 0.0, state[None], seen[:, 0], task))
+    np.testing.assert_allclose(mpc.memory.plan.ravel(), minimize(expected, np.zeros(3)).x, atol=1e-3)
+    assert np.abs(mpc.memory.plan.ravel() - minimize(expected, np.zeros(3), args=(False,)).x).max() > 0.1
+
+
+def test_state_space_form_equals_the_condensed_one():
+    model = fit(SwitchingAffine, forecast=True, leaf_size=100, ridge=1e-3, disturbance_lags=2)
+    past, future = window(model)
+    modes = [p.argmax() for p in model.mode_probabilities(past, future.disturbances)]
+    state, outputs = np.r_[past.outputs[0, -1], past.outputs[0, ::-1, 0], np.zeros(3)], []
+    for a, b, f, inputs in zip(*model.state_space(modes), future.inputs[0], strict=True):
+        state = a @ state + b @ inputs + f
+        outputs.append(state[0])
+    np.testing.assert_allclose(outputs, model.predict(0, past, future.inputs, future.disturbances).ravel())
+
+
+@markov
+@pytest.mark.parametrize(("rows", "horizon"), [(30, 3), (600, 3), (600, 1)])
+def test_transition_rows_sum_to_one_even_with_thin_modes(kind, rows, horizon):
+    model = fit(kind, jumping().rows(slice(rows)), horizon, leaf_size=5)
+    matrix = model.transition_matrix()
+    assert len(matrix) > 2 and matrix.min() >= 0
+    np.testing.assert_allclose(matrix.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("delayed", [False, True])
+def test_tuned_models_agree_at_the_first_step(delayed):
+    log = jumping().rows(slice(800))
+    models = [fit(kind, log, delayed=delayed) for kind in (SwitchingAffine, NaiveMarkovJump, OptimalMarkovJump)]
+    models += [] if delayed else [fit(SwitchingAffine, log, forecast=True)]
+    first = [predict_horizons(model, log, 10).outputs[0, :, 0] for model in models]
+    assert all(np.array_equal(first[0], other) for other in first[1:])
+    # Only a model that sees d(k) knows the mode.
+    assert (np.std(first[0] - log.outputs[0, 11:-2]) > 2) == delayed
+
+
+@pytest.mark.parametrize("kind", [OptimalMarkovJump, KLinReg])
+def test_short_episodes_get_fewer_lags(kind):
+    log = jumping().rows(np.flatnonzero(np.arange(200) % 10 < 6))
+    model = fit(kind, log)
+    assert model.history <= 2
+    assert np.std(predict_horizons(model, log).outputs[0, :, 0] - log.outputs[0, log.origins(0, 3) + 1]) < 4.5
+
+
+@pytest.mark.parametrize(("kind", "settings"), [(NaiveMarkovJump, {}), (KLinReg, {}), (KLinReg, {"modes": 8})])
+def test_the_count_in_a_refusal_is_enough(kind, settings):
+    with pytest.raises(InputError, match=r"needs? \d+ rows") as refusal:
+        fit(kind, jumping().rows(slice(15)), **settings)
+    needed = next(int(word) for word in str(refusal.value).split() if word.isdigit())
+    fit(kind, jumping().rows(slice(needed)), **settings)
+    with pytest.raises(InputError):
+        fit(kind, jumping().rows(slice(needed - 1)), **settings)
+
+
+def test_repeated_and_constant_disturbances_change_nothing():
+    log = jumping().rows(slice(800))
+    signals = replace(log.signals, disturbances=("mode", "twice", "still"))
+    padded = replace(log, signals=signals, disturbances=log.disturbances * [1, 2, 0] + 21.3)
+    plain, other = (predict_horizons(fit(OptimalMarkovJump, each), each, 10).outputs for each in (log, padded))
+    np.testing.assert_allclose(plain, other)
+
+
+def test_a_file_whose_tree_loops_is_refused(tmp_path):
+    save_model(fit(SwitchingAffine, leaf_size=500, ridge=0, disturbance_lags=0), tmp_path / "model.npz")
+    arrays = dict(np.load(tmp_path / "model.npz"))
+    arrays["learned/0/0/0/nodes"][0, 1] = 0
+    np.savez(tmp_path / "model.npz", **arrays)
+    with pytest.raises(InputError, match="damaged"):
+        load_model(tmp_path / "model.npz")
+
+
+def test_klinreg_recovers_a_switching_arx_that_is_not_measured():
+    log = jumping()
+    hidden = replace(log, signals=replace(log.signals, disturbances=()), disturbances=log.disturbances[:, :, :0])
+    weights = fit(KLinReg, hidden, modes=2, lags=1, ridge=0).dynamics.weights[0, 0]
+    np.testing.assert_allclose(weights[weights[:, 0].argsort()].T[[0, 1, 3]], [OFFSETS, POLES, GAINS], atol=1e-8)
+
+
+def test_claims_hold_on_results_shaped_like_the_papers():
+    errors = {
+        "sa_forecast": [1, 2.1, 2.5, 3, 3.5, 4],
+        "omjs": [1, 1.9, 2.6, 3.1, 3.6, 4.1],
+        "nmjs": [1, 2, 3, 4, 6, 7],
+        "sa": [1, 3, 4, 4.5, 5, 6],
+        "klinreg": [2, 4, 6, 8, 9, 9],
+    }
+
+    def verdicts(costs):
+        validation = [
+            {"model": model, "split": "test", "seed": seed, "horizon": step, "rmse": rmse}
+            for model, curve in errors.items()
+            for step, rmse in enumerate(curve, 1)
+            for seed in range(10)
+        ]
+        runs = [
+            {"controller": name, "seed": seed, "cost": cost, "cost_tracking": cost}
+            for name, cost in costs.items()
+            for seed in range(10)
+        ]
+        evidence = Evidence({"validation": pd.DataFrame(validation), "closed_loop": pd.DataFrame(runs)})
+        return {claim.id for claim in CLAIMS if claim.judge(evidence)["verdict"] != "holds"}
+
+    costs = {"oracle": 1, "sa_forecast": 2, "omjs": 2.1, "nmjs": 3, "sa": 4}
+    assert verdicts(costs) == set()
+    assert verdicts(costs | {"omjs": np.nan}) == {"omjs_cheaper_than_nmjs", "omjs_costs_like_forecast", "fewer_spikes"}

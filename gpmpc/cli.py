@@ -1,6 +1,7 @@
 """The `gpmpc` command."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 
 from gpmpc.commands import compare, run, settings
@@ -16,6 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         summary = (module.__doc__ or "").partition("\n")[0]
         module.add_arguments(commands.add_parser(name, help=summary, description=summary))
     arguments = parser.parse_args(argv)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         with exit_on_mistake():
             return COMMANDS[arguments.command].run(arguments)

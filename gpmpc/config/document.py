@@ -75,8 +75,10 @@ def read_document(path: Path) -> Document:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}.") from None
+        mark: Any = error.problem_mark
+        # Quoting the line shows a tab or a no-break space for what it is.
+        line = mark.buffer.splitlines()[mark.line].rstrip("\0")
+        raise InputError(f"{path}, line {mark.line + 1}: not valid YAML: {error.problem}, in {line!r:.100}.") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not text in UTF-8. Save it with that encoding.") from None
     except RecursionError:

@@ -50,7 +50,7 @@ class SweepEntry(Settings):
 class ExperimentFile(Settings):
     extends: str | None = None
     """A built-in experiment, or another file, that this one differs from."""
-    description: str = ""
+    description: str | None = None
     """One line for the report."""
     plant: PartEntry
     """The plant's `name` and settings."""

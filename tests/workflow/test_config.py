@@ -36,6 +36,8 @@ def test_scalars_are_read_as_meant(tmp_path):
         ("methods: {'a; touch b': {controller: oracle}}", "a name starts with a letter or digit"),
         ("methods:\n  oracle:\n  oracle:", "line 6: not valid YAML: 'oracle' is given twice"),
         ("methods: {oracle: ", "not valid YAML"),
+        ("methods: {oracle: \n", "not valid YAML"),
+        ("methods:\n\toracle:", r"in '\toracle:'"),
         ("methods: {persistence: {controller: primal_dual}}", "takes only a OneStepModel"),
         ("methods: {oracle: , a: {model_from: oracle}}", "'oracle' fits no model of its own"),
         ("methods: {a: {model: mine.py:Shrinkin}}", "Did you mean 'Shrinking'?"),

@@ -48,7 +48,7 @@ def append(path, text="\n# edited\n"):
         ("copy/gpmpc/models/gp/kernel.py", GP),
         ("copy/gpmpc/report/templates/page.html", {"report"}),
         ("copy/gpmpc/evaluation/claims/smarra.py", {"report"}),
-        ("copy/gpmpc/models/klinreg.py", set()),
+        ("copy/gpmpc/models/narx/model.py", set()),
         ("copy/gpmpc/registry.py", set()),
         ("mine.py", MINE),
         ("trial.yaml", set()),

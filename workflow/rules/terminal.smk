@@ -48,6 +48,7 @@ def begin_run():
 
 
 def end_run():
+    sys.stdout.reconfigure(errors="replace")
     for rule, log in PROGRESS.failed_logs.items():
         if rule != "verdict":
             explain_failure(log)

@@ -24,7 +24,7 @@ def claim_folder(root: Path, subfolders: Iterable[Path] = ()) -> FileLock:
     reports = root / "reports"
     try:
         (reports / _MARK).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(reports / _MARK / "lock", blocking=False)
+        lock = FileLock(reports / _MARK / "lock", timeout=0)
         lock.acquire()
         _refuse_foreign(reports, REPORT_FILES)
         for folder in subfolders:

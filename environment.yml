@@ -21,5 +21,5 @@ dependencies:
   - threadpoolctl>=3.5
   - pip
   - pip:
-      - snakemake>=9.6  # conda-forge lacks it
+      - snakemake>=9.27  # conda-forge lacks it
       - --editable .

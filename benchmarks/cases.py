@@ -1,0 +1,101 @@
+"""The problems that are timed. Our side goes through the public API and the ordinary closed loop."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+import gpmpc
+from gpmpc.control.mpc import MPC
+from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
+from gpmpc.models.gp.regression import GaussianProcess
+from gpmpc.plants.base import Plant
+from gpmpc.registry import resolve
+
+
+class Timing(NamedTuple):
+    peer: str
+    ours_s: float
+    peer_s: float
+    quality_gap: float
+    """How much worse our result is than the peer's, as a share of the peer's."""
+
+    @property
+    def speedup(self) -> float:
+        return self.peer_s / self.ours_s
+
+
+def race(plant: Plant, ours: Entrant, peers: dict[str, type]) -> Iterator[Timing]:
+    """Median step times in closed loop. Ours runs just before and just after each peer, so both meet the same load."""
+    scenario = plant.scenario()
+    for name, peer in peers.items():
+        entrants = ours, replace(ours, controller=peer, settings=None), ours
+        before, theirs, after = (run_closed_loop(plant, scenario, entrant) for entrant in entrants)
+        times = float(np.median([before.seconds, after.seconds])), float(np.median(theirs.seconds))
+        yield Timing(name, *times, float(before.costs.sum() / theirs.costs.sum() - 1))
+
+
+def gp_mpc_step(zones: int, seed: int) -> Iterator[Timing]:
+    """A day of the cooling network on learned dynamics, with a forecast and the known discomfort."""
+    from benchmarks.peers.dompc import DoMpc
+    from benchmarks.peers.ipopt import TunedIpopt
+    from benchmarks.peers.rti import RealTimeIteration
+
+    kind = resolve("plant", "tcl")
+    plant = kind(kind.Settings(devices=zones), seed)
+    model = gpmpc.fit(plant.training_log(), "gp", forecast=True, lags=1)
+    ours = Entrant(MPC, MPC.Settings(iterations=1), model, terminal_weight=40.0, forecast=True)
+    peers = {"do_mpc": (DoMpc, 5), "ipopt_tuned": (TunedIpopt, 100), "casadi_rti": (RealTimeIteration, np.inf)}
+    return race(plant, ours, {name: peer for name, (peer, most_zones) in peers.items() if zones <= most_zones})
+
+
+def pendulum_step(_: int, seed: int) -> Iterator[Timing]:
+    from benchmarks.peers.ipopt import TunedIpopt
+
+    plant = resolve("plant", "pendulum")(seed=seed)
+    model = gpmpc.fit(plant.training_log(), "gp", horizon=3, forecast=True, lags=1)
+    return race(
+        plant, Entrant(MPC, MPC.Settings(iterations=1), model, horizon=3, forecast=True), {"ipopt_jit": TunedIpopt}
+    )
+
+
+def tree_mpc_step(_: int, seed: int) -> Iterator[Timing]:
+    from benchmarks.peers.trees import SklearnCvxpy
+
+    plant = resolve("plant", "building")(seed=seed)
+    return race(plant, Entrant(MPC, model=gpmpc.fit(plant.training_log(), "omjs")), {"sklearn_cvxpy": SklearnCvxpy})
+
+
+def gp_fit(points: int, seed: int) -> Iterator[Timing]:
+    """One zone's temperature change, standardised. The gap is in log marginal likelihood."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+
+    log = resolve("plant", "tcl")(seed=seed).training_log()
+    rows = np.linspace(0, len(log) - 2, points).astype(int)
+    x = np.hstack([log.outputs[0, rows], log.inputs[0, rows], log.disturbances[0, rows]])
+    y = log.outputs[0, rows + 1, 0] - log.outputs[0, rows, 0]
+    x, y = (x - x.mean(axis=0)) / x.std(axis=0), y / y.std()
+    # Both start from the same hyperparameters, within the same bounds.
+    kernel = ConstantKernel(1.0) * RBF(np.full(4, 3.0), (1e-2, 1e4)) + WhiteKernel(0.04, (1e-10, 1e4))
+    GaussianProcess().fit(x[:20], y[:20])  # loads the compiled code
+    ours, theirs, seconds = GaussianProcess(), GaussianProcessRegressor(kernel, alpha=0.0), np.empty((3, 2))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        for repeat, side in np.ndindex(seconds.shape):
+            started = perf_counter()
+            (ours, theirs)[side].fit(x, y)
+            seconds[repeat, side] = perf_counter() - started
+    gap = (theirs.log_marginal_likelihood_value_ - ours.log_likelihood) / abs(theirs.log_marginal_likelihood_value_)
+    yield Timing("sklearn", *np.median(seconds, axis=0).tolist(), float(gap))
+
+
+CASES = {
+    "gp_mpc_step": (gp_mpc_step, (5, 100, 1000)),
+    "pendulum_step": (pendulum_step, (1,)),
+    "tree_mpc_step": (tree_mpc_step, (1,)),
+    "gp_fit": (gp_fit, (287, 1000)),
+}

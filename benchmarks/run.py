@@ -1,0 +1,50 @@
+"""The speed table: gpmpc beside its peers, on the same problems, in one run and on one thread.
+
+python benchmarks/run.py --out speed.csv [--cases gp_mpc_step,gp_fit] [--sizes 5,100]
+"""
+
+import argparse
+import csv
+import os
+import sys
+from pathlib import Path
+
+os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "GPMPC_THREADS"], "1"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks.cases import CASES, Timing
+from gpmpc.errors import suggest
+from gpmpc.files import whole_file
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--out", type=Path, required=True, help="the CSV file to write")
+    parser.add_argument("--cases", default=",".join(CASES), help="only these cases")
+    parser.add_argument("--sizes", help="only these sizes")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    for name in set(arguments.cases.split(",")) - set(CASES):
+        parser.error(f"There is no case '{name}'. {suggest(name, CASES)}")
+
+    rows = []
+    for name in arguments.cases.split(","):
+        measure, sizes = CASES[name]
+        for size in sizes:
+            if arguments.sizes is None or str(size) in arguments.sizes.split(","):
+                for timing in measure(size, arguments.seed):
+                    rows.append({"case": name, "size": size, **timing._asdict(), "speedup": timing.speedup})
+                    print(f"{name:14} {size:5} {_spell(timing)}", flush=True)
+    with whole_file(arguments.out) as partial, partial.open("w", newline="") as file:
+        writer = csv.DictWriter(file, ["case", "size", "peer", "ours_s", "peer_s", "speedup", "quality_gap"])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _spell(timing: Timing) -> str:
+    times = f"{1e3 * timing.ours_s:9.3f} ms against {1e3 * timing.peer_s:9.3f} ms of {timing.peer:14}"
+    return f"{times} {timing.speedup:6.1f} times, quality gap {timing.quality_gap:+.2%}"
+
+
+if __name__ == "__main__":
+    main()

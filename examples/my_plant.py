@@ -39,5 +39,5 @@ class HotWaterTank(gpmpc.SimplePlant):
         return gpmpc.Goal(
             bounds={"heater": (0, 3), "water": (50, 70)},
             price={"heater": np.where((hour < 6) | (hour >= 22), 0.04, 0.09)},
-            violation_price={"water": 0.5},
+            violation_price={"water": 0.1},
         )

@@ -66,7 +66,7 @@ class StandIn(Plant):
         violation_price: dict[str, NonNegativeFloat] = Field(default_factory=dict)
         """By output: the cost of one unit outside its bounds for one step. By default, enough to keep it inside."""
         noise: NonNegativeFloat = 1.0
-        """Random changes of the outputs, as a multiple of the model's one-step error on the log."""
+        """Sensor noise, as a multiple of the model's one-step error on the log."""
         steps: PositiveInt | None = None
         """Length of the closed-loop run. By default, what the log's longest test stretch allows, up to 500."""
 
@@ -118,8 +118,8 @@ class StandIn(Plant):
         steps = self.settings.steps or int(min(end - start - spare, MOST_STEPS))
         run = log.rows(slice(start, min(end, start + steps + 4 * LOOKAHEAD)))
         state = _pack(log.past(0, np.array([start]), model.history))
-        episode = self.episode("closed loop", run.time, state, run.disturbances, sensor_noise=0.0, process_noise=1.0)
-        episode.process_noise[:] *= self.settings.noise * self._evidence.one_step_error
+        episode = self.episode("closed loop", run.time, state, run.disturbances, sensor_noise=1.0)
+        episode.sensor_noise[:] *= self.settings.noise * self._evidence.one_step_error
         task, discomfort = self._goal(run.time).build(log.signals)
         before = log.segments[np.searchsorted(log.segments[:, 0], start, side="right") - 1, 0]
         warm_up = log.rows(slice(max(before, start - WARM_UP_ROWS), start))

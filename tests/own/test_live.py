@@ -10,6 +10,7 @@ import pytest
 import gpmpc
 from gpmpc import Goal, InputError, LiveController
 from gpmpc.control.live import _seconds
+from gpmpc.models.gp.discomfort import LearnedDiscomfort
 
 SIGNALS = gpmpc.Signals(("room",), ("heat",), ("outside",), 900.0)
 GOAL = Goal(bounds={"heat": (0, 5), "room": (20, 24)}, price={"heat": 0.3})
@@ -120,6 +121,20 @@ def test_goes_on_after_a_restart_as_if_there_had_been_none(model, tmp_path):
     for measured in [[None, 5], [room, 4], [room, 3], *[None] * 10]:
         assert restarted.step(measured) == controller.step(measured)
     assert gpmpc.load_model(tmp_path / "state.npz").signals == SIGNALS
+
+
+def test_what_is_learned_online_survives_a_restart(tmp_path):
+    log = history()
+    log = replace(log, feedback=(log.outputs[..., 0] - 21) ** 2)
+    model = gpmpc.fit(log, "gp", online="uncertain", points=40)
+    discomfort = LearnedDiscomfort(LearnedDiscomfort.Settings(online="uncertain")).fit(log)
+    controller = LiveController(model, Goal({"heat": (0, 5)}), history=log, discomfort=discomfort)
+    run(controller, 15, 10.0, feedback=3.0)
+    controller.save(tmp_path / "state.npz")
+    restarted = LiveController.load(tmp_path / "state.npz")
+    assert gpmpc.validate(restarted.model, log)["rmse"].sum() != gpmpc.validate(model, log)["rmse"].sum()
+    first, second = (run(each, 10, first=15, feedback=1.0) for each in (controller, restarted))
+    np.testing.assert_allclose(first, second, atol=1e-6)
 
 
 def test_a_model_file_is_not_taken_for_a_controller(model, tmp_path):

@@ -9,6 +9,7 @@ from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.evaluation.validation import predict_horizons
+from gpmpc.stages.local import run_experiment
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,17 @@ def test_logs_repeat_by_seed_keep_the_bounds_and_identify_the_plant(example):
 def test_a_faulty_plant_is_refused_before_it_runs(member, message):
     with pytest.raises(gpmpc.InputError, match=message):
         type("Faulty", (Lag,), member)().check(6)
+
+
+def test_the_example_experiment_runs_with_its_sweep_and_baseline(examples, tmp_path):
+    results = run_experiment(examples / "own_method.yaml", tmp_path, seeds=1)
+    runs, errors = results.tables["closed_loop"], results.tables["validation"].query("split == 'free_run'")
+    assert (runs["status"] == "ok").all() and results.experiments["own_method"].baseline == "thermostat"
+    cost = runs.set_index(["controller", "degree"])["cost"]
+    assert cost.idxmin()[0] == "oracle" and cost["polynomial", 2] < cost["thermostat", 2]
+    # A draw cools the tank in proportion to its temperature, which takes a product.
+    error = errors.set_index(["model", "degree"])["rmse"]
+    assert error["polynomial", 2] < 0.7 * error["polynomial", 1]
 
 
 def test_a_step_model_rolls_out_as_its_own_recursion_does(example, room):

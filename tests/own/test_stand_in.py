@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.evaluation.stand_in import StandIn
+from gpmpc.stages.local import run_experiment
 
 COLUMNS = {"outputs": ["room"], "inputs": ["heater"], "disturbances": ["outside", "sun"], "time": "time"}
 GOAL = {"bounds": {"room": (20, 24)}, "price": {"heater": 0.1}, "steps": 40}
@@ -45,10 +48,18 @@ def test_the_oracle_and_a_learned_controller_beat_the_rule(file):
     assert learned.inputs.sum() < rule.inputs.sum() and oracle.costs.sum() < rule.costs.sum()
 
 
+def test_an_experiment_file_runs_on_it_and_says_so(file, tmp_path):
+    plant = {"name": "log", "file": str(file), **COLUMNS, **GOAL}
+    (tmp_path / "mine.yaml").write_text(json.dumps({"plant": plant, "methods": {"oracle": None, "narx": None}}))
+    results = run_experiment(tmp_path / "mine.yaml", tmp_path, seeds=2)
+    runs = results.tables["closed_loop"]
+    assert results.experiments["mine"].stand_in and (runs["status"] == "ok").all() and (runs["excess_cost"] >= 0).all()
+
+
 def test_seeds_share_the_fit_and_differ_in_noise(file):
     first, second = stand_in(file, 0), stand_in(file, 1, price={"heater": 3})
     assert first.training_log() is second.training_log()
-    noise = [plant.scenario().episode.process_noise for plant in (first, second)]
+    noise = [plant.scenario().episode.sensor_noise for plant in (first, second)]
     assert 0.02 < noise[0].std() < 0.08 and not np.array_equal(*noise)
 
 

@@ -11,6 +11,7 @@ from gpmpc.control.base import Briefing, Decision, Observation, Status
 from gpmpc.control.memory import shift_plan
 from gpmpc.control.mpc import MPC
 from gpmpc.control.planner import Planner
+from gpmpc.errors import InputError
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model, OneStepModel, Purpose
 from gpmpc.plants.base import Scenario, Simulation
@@ -64,6 +65,8 @@ class PerfectKnowledge(Planner):
     def __init__(self, settings: Any, briefing: Briefing, simulation: Simulation, scenario: Scenario) -> None:
         model = TrueModel(simulation, briefing.horizon)
         if model.dynamics is None:
+            if not isinstance(self, MPC):
+                raise InputError(f"{type(self).__name__} needs a plant with compiled dynamics. Use oracle.")
             model = UncompiledTrueModel(simulation, briefing.horizon, scenario.task)
         truth = replace(briefing, model=model, signals=model.signals, discomfort=scenario.discomfort, warm_up=None)
         super().__init__(settings, truth)

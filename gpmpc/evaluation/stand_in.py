@@ -21,12 +21,12 @@ from gpmpc.models.base import Model, Purpose
 from gpmpc.models.store import load_model
 from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.default_rule import default_rule
+from gpmpc.plants.schedules import Schedule, sample
 
 CHECKED_STEPS = 6
 LOOKAHEAD = 48  # rows that a run of the default length leaves for its last horizons
 MOST_STEPS = 500  # in a run of the default length
 WARM_UP_ROWS = 100
-Schedule = float
 
 
 class StandIn(Plant):
@@ -137,8 +137,10 @@ class StandIn(Plant):
         if not (given.reference or given.bounds.keys() & set(given.outputs)):
             raise InputError("The plant needs something to achieve: a reference or bounds for an output.")
 
-        def during(schedule: Any, delay: float = 0.0) -> Any:
-            return schedule
+        def during(schedule: Schedule | None, delay: float = 0.0) -> Any:
+            if isinstance(schedule, dict) and not log.signals.calendar:
+                raise InputError("A schedule by the time of day needs a log with dates.")
+            return None if schedule is None else sample(schedule, time + delay)
 
         # An output's row of the task is about the end of the step.
         step = log.signals.step_seconds

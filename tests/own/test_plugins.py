@@ -9,6 +9,7 @@ from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.evaluation.validation import predict_horizons
+from gpmpc.registry import resolve
 from gpmpc.stages.local import run_experiment
 
 
@@ -36,6 +37,11 @@ def test_the_oracle_on_a_numpy_plant_gives_the_closed_form():
     run = run_closed_loop(plant, scenario, Entrant(Oracle, horizon=1))
     start = scenario.episode.state[0, 0]
     assert run.inputs[0, 0, 0] == pytest.approx(0.5 * (0.8 * start - 1) / (0.25 + 0.1), abs=1e-5)
+
+
+def test_the_primal_dual_oracle_says_what_it_needs():
+    with pytest.raises(gpmpc.InputError, match="compiled dynamics"):
+        run_closed_loop(Lag(), Lag().scenario(), Entrant(resolve("controller", "primal_dual_oracle")))
 
 
 def test_the_default_rule_pushes_the_right_way_and_settles():

@@ -56,6 +56,15 @@ def test_an_experiment_file_runs_on_it_and_says_so(file, tmp_path):
     assert results.experiments["mine"].stand_in and (runs["status"] == "ok").all() and (runs["excess_cost"] >= 0).all()
 
 
+def test_bounds_and_prices_follow_the_time_of_day(file):
+    comfort, tariff = {"22:00": 17, "6:00": 20}, {"07:00": 2, "21:00": 1}
+    scenario = stand_in(file, bounds={"room": (comfort, None)}, price={"heater": tariff}).scenario()
+    hour = scenario.episode.time / 3600 % 24
+    np.testing.assert_array_equal(scenario.task.price[0, :, 0], np.where((hour >= 7) & (hour < 21), 2, 1))
+    ends_by_day = (hour >= 5.75) & (hour < 21.75)
+    np.testing.assert_array_equal(scenario.task.output_lower[0, :, 0], np.where(ends_by_day, 20, 17))
+
+
 def test_seeds_share_the_fit_and_differ_in_noise(file):
     first, second = stand_in(file, 0), stand_in(file, 1, price={"heater": 3})
     assert first.training_log() is second.training_log()

@@ -56,7 +56,8 @@ def sign_findings(
     models: Mapping[str, Behaviour], credible: Sequence[str], signals: Signals, signs: Signs
 ) -> list[Finding]:
     """What each input does by the first `credible` model, and whether that agrees with the others and with the user."""
-    own, findings = models[credible[0]], []
+    own = models[credible[0]]
+    findings: list[Finding] = []
     for i in range(len(signals.inputs)):
         strongest = int(np.nan_to_num(np.abs(own.effects[i, own.horizon - 1])).argmax())
         for o in sorted({strongest} | {output for source, output in signs if source == i}):

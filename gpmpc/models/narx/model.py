@@ -61,6 +61,10 @@ class Narx(OneStepModel):
     def history(self) -> int:  # type: ignore[override]
         return self._layout.history
 
+    @property
+    def affine(self) -> bool:  # type: ignore[override]
+        return not self.structure.products and bool(np.isinf(self.dynamics.output_range).all())
+
     def state(self, past: Past, disturbances: Array, device: int | None = None) -> Array:
         return self._layout.states(past)
 

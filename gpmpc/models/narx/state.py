@@ -1,11 +1,12 @@
 """The NARX's state: a few lags, slow averages that stand for the long past, and the time of day."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 
 from gpmpc.arrays import Array, Indices
+from gpmpc.compiled import compiled, kernel
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Past, Signals
 
@@ -22,19 +23,16 @@ class StateLayout:
     averages: int
     harmonics: int
 
-    @property
+    @cached_property
     def history(self) -> int:
         return max(*self.lags, 2 * AVERAGING_STEPS[self.averages - 1] if self.averages else 1)
 
     def states(self, past: Past) -> Array:
         """The state (batch, states) at step k. Where the past is too short, its oldest row stands for the rest."""
-        parts = [self.lags.vectors(past)]
-        if self.averages:
-            for signal in (past.outputs[:, -self.history : -1], past.inputs[:, -self.history :]):
-                parts.append((_averaging(self.averages, signal.shape[1]) @ signal).reshape(len(signal), -1))
-        if self.harmonics:
-            parts.append(np.exp(1j * np.outer(past.time % DAY, self._frequencies)).view(np.float64))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        lagged = self.lags.vectors(past)
+        if not (self.averages or self.harmonics):
+            return lagged
+        return _extend(lagged, past.outputs, past.inputs, past.time, self.history, self.averages, self._frequencies)
 
     def ageing(self) -> tuple[Indices, Array]:
         """The linear map from a point to the next state, but for the new outputs: (state, source) pairs and gains."""
@@ -62,7 +60,7 @@ class StateLayout:
         references[lagged : lagged + self.averages * n_outputs] = np.tile(np.arange(n_outputs), self.averages)
         return references
 
-    @property
+    @cached_property
     def _frequencies(self) -> Array:
         return np.arange(1, self.harmonics + 1, dtype=np.float64) * (2 * np.pi / DAY)
 
@@ -73,10 +71,34 @@ class StateLayout:
         return averaged, lagged, lagged + self.averages * sum(averaged) + 2 * self.harmonics
 
 
-@cache
-def _averaging(averages: int, rows: int) -> Array:
-    """Weights (averages, rows) of exponential averages that start from the oldest row."""
-    rates = 1 / np.array(AVERAGING_STEPS[:averages])[:, None]
-    weights = rates * (1 - rates) ** np.arange(rows)[::-1]
-    weights[:, 0] /= rates[:, 0]
-    return weights
+@compiled
+def _extend(
+    lagged: Array, outputs: Array, inputs: Array, time: Array, history: int, averages: int, frequencies: Array
+) -> Array:
+    states = np.empty(
+        (len(lagged), lagged.shape[1] + averages * (outputs.shape[2] + inputs.shape[2]) + 2 * len(frequencies))
+    )
+    for b in range(len(states)):
+        for i in range(lagged.shape[1]):
+            states[b, i] = lagged[b, i]
+        filled = _average(outputs[b], history, 1, averages, states[b], lagged.shape[1])
+        filled = _average(inputs[b], history, 0, averages, states[b], filled)
+        for i, frequency in enumerate(frequencies):
+            phase = frequency * (time[b] % DAY)
+            states[b, filled + 2 * i], states[b, filled + 2 * i + 1] = np.cos(phase), np.sin(phase)
+    return states
+
+
+@kernel
+def _average(signal: Array, rows: int, skipped: int, averages: int, state: Array, filled: int) -> int:
+    """Exponential averages over the last `rows` but the `skipped` newest, each started from the oldest."""
+    first = max(len(signal) - rows, 0)
+    for average in range(averages):
+        rate = 1 / AVERAGING_STEPS[average]
+        for i in range(signal.shape[1]):
+            value = signal[first, i]
+            for row in range(first + 1, len(signal) - skipped):
+                value += rate * (signal[row, i] - value)
+            state[filled] = value
+            filled += 1
+    return filled

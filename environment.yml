@@ -6,6 +6,7 @@ dependencies:
   - python>=3.11
   - filelock>=3.13
   - jinja2>=3.1.4
+  - joblib>=1.4
   - matplotlib-base>=3.9
   - numba>=0.61.2
   - numpy>=2.2

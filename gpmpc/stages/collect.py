@@ -43,7 +43,8 @@ def _info(experiment: dict[str, Any]) -> ExperimentInfo:
 
 
 def _rows(experiment: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    info, rows, oracle_costs = experiment["info"], defaultdict(list), {}
+    info, oracle_costs = experiment["info"], {}
+    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     order = {label: place for place, label in enumerate(info["methods"])}
     for case in sorted(experiment["cases"], key=lambda case: (case["point"], order.get(case["label"], len(order)))):
         point, label = info["points"][case["point"]], case["label"]

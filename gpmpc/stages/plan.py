@@ -37,7 +37,8 @@ class Job:
 
 def plan_jobs(experiments: list[Experiment], root: Path) -> dict[Path, Job]:
     """All jobs by folder, each after those that it needs. The report is the last."""
-    sources, jobs, summaries = Sources(), {}, []
+    sources, summaries = Sources(), []
+    jobs: dict[Path, Job] = {}
     for experiment in experiments:
         planner = _Planner(experiment, experiment_folder(root, experiment.name), sources)
         jobs |= planner.jobs

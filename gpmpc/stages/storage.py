@@ -42,7 +42,8 @@ def load_log(path: str) -> Log:
     devices = int(table.schema.metadata[b"devices"])
 
     def column(name: str) -> Array:
-        return np.concatenate([np.from_dlpack(chunk) for chunk in table[name].chunks]).reshape(devices, -1)
+        chunks: list[Any] = [np.from_dlpack(chunk) for chunk in table[name].chunks]
+        return np.concatenate(chunks).reshape(devices, -1)
 
     groups = {}
     for role, group in _GROUPS.items():
@@ -55,7 +56,8 @@ def load_log(path: str) -> Log:
 
 
 def signals_from(values: dict[str, Any]) -> Signals:
-    return Signals(**(values | {group: tuple(values[group]) for group in _GROUPS.values()}))
+    names: dict[str, Any] = {group: tuple(values[group]) for group in _GROUPS.values()}
+    return Signals(**(values | names))
 
 
 def save_object(value: Any, path: str) -> None:

@@ -123,7 +123,7 @@ def test_a_new_report_replaces_only_the_last_one(tmp_path):
     publish("index.html", "old.pdf")
     (tmp_path / "reports/notes.txt").write_text("mine")
     publish("index.html")
-    with pytest.raises(InputError, match="notes.txt"):
+    with pytest.raises(InputError, match="notes"):
         publish("notes.txt")
     left = {path.name: path.read_text() for path in (tmp_path / "reports").glob("[!.]*")}
     assert left == {"index.html": "ours", "notes.txt": "mine"}

@@ -49,8 +49,8 @@ def begin_run():
 
 def end_run():
     sys.stdout.reconfigure(errors="replace")
-    for rule, log in PROGRESS.failed_logs.items():
-        if rule != "verdict":
+    for name, log in PROGRESS.failed_logs.items():
+        if name != "verdict":
             explain_failure(log)
     if any(job.name == "verdict" for job in workflow.dag.jobs) and is_done(Path(SCHEDULE.report_file(""))):
         print(f"\n{closing_words(SCHEDULE.root)}", flush=True)

@@ -2,6 +2,8 @@ extends: building
 description: The tree models on the building, with small, middling and large leaves.
 baseline: null
 only: [oracle, klinreg, sa, sa_forecast, nmjs, omjs]
+methods:
+  klinreg: {controller: null}
 sweep:
   leaf_size:
     set:

@@ -54,7 +54,7 @@ class KLinReg(DirectModel, OneStepModel):
             name: values if (given := getattr(self.settings, name)) is None else (given,)
             for name, values in OPTIONS.items()
         }
-        before, horizon = options["lags"][0] - 1 + self.purpose.delayed, self.purpose.horizon
+        before, horizon = int(options["lags"][0]) - 1 + self.purpose.delayed, self.purpose.horizon
         needed, windows = ROWS_PER_MODE * max(2, options["modes"][0]), len(log.origins(before, horizon))
         if windows < needed:
             raise InputError(

@@ -56,7 +56,8 @@ class TreeModel(DirectModel):
         return [row_shares(stage.counts) for stage in stages]
 
     def identify(self, log: Log) -> None:
-        purpose, stages = self.purpose, {}
+        purpose = self.purpose
+        stages: dict[tuple[int, int], list[Stage]] = {}
         self.choice = choose(log, self.settings, purpose)
         lags = self.choice.lags(purpose.delayed)
         origins = log.origins(lags.rows_before, purpose.horizon)

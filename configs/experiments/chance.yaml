@@ -1,5 +1,5 @@
-description: The five zones shed power against a ceiling just above their preferences, which chance constraints guard.
-plant: {name: tcl, ceiling: 0.3, start_temperature: 22.8, violation_price: 1000}
+description: The five zones shed power against a ceiling at their preferred temperatures, which chance constraints guard.
+plant: {name: tcl, ceiling: 0, start_temperature: 22.8, violation_price: 1000}
 horizon: 6
 terminal_weight: 40
 baseline: gp_forecast

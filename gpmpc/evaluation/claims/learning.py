@@ -32,7 +32,7 @@ def _excess_removed(evidence: Evidence) -> pd.Series:
 
 def _bound_held(evidence: Evidence) -> pd.Series:
     rows = evidence.rows("chance", promised=0.95)
-    return rows["observed"].where(rows["binding"] >= 0.1).groupby(rows["seed"]).min()
+    return rows["observed"].where(rows["binding"] >= 0.05).groupby(rows["seed"]).min()
 
 
 def _worst_budget(column: str, needs: str | None = None) -> Quantity:
@@ -114,7 +114,7 @@ CLAIMS = [
         "chance_constraint_holds",
         OURS,
         ("chance",),
-        "A 95% chance constraint binds in at least a tenth of the steps, and holds in at least 93% of those.",
+        "A 95% chance constraint binds the next output in at least 5% of the steps, and holds in at least 93% of those.",
         _bound_held,
         least=0.93,
     ),

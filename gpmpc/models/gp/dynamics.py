@@ -12,9 +12,8 @@ from gpmpc.models.base import OneStepModel
 from gpmpc.models.gp.equations import GaussianDynamics, propagate
 from gpmpc.models.gp.learning import Learning
 from gpmpc.models.gp.likelihood import Search
-from gpmpc.models.gp.priors import Prior, linear_prior, state_prior, zero_prior
 from gpmpc.models.gp.stack import Stack
-from gpmpc.models.gp.structure import DEPTHS, choose_lags, lags_of, samples, trusted_inputs
+from gpmpc.models.gp.structure import Shape, choose_shape, lags_of, samples, trusted_inputs
 from gpmpc.models.gp.window import Admission
 from gpmpc.threads import over_devices
 
@@ -30,7 +29,7 @@ class GaussianProcessModel(OneStepModel):
 
     class Settings(Learning):
         prior: Literal["zero", "state", "linear"] | None = None
-        """The mean far from the data. Null is `state`, the present value; with lags or online, a fitted `linear`."""
+        """The mean far from the data. Null is `state`, unless it learns online or `linear` predicts better."""
         lags: int | None = Field(None, ge=1, le=48)
         """Latest values of each signal that the GP sees: 1 if the state is measured. Null chooses on held-out data."""
         integrate: dict[str, str] = Field(default_factory=dict)
@@ -46,30 +45,28 @@ class GaussianProcessModel(OneStepModel):
     """Least and greatest outputs (2, devices, outputs) in the training log."""
 
     def identify(self, log: Log) -> None:
-        settings, outputs, inputs = self.settings, len(log.signals.outputs), len(log.signals.inputs)
-        learned = np.flatnonzero(self._integrand() < 0).tolist()
-        depth, ridge = choose_lags(log, self.purpose, (settings.lags,) if settings.lags else DEPTHS)
-        lags, rows = lags_of(depth), log.origins(depth - 1, 1)
-        if len(rows) < _LEAST_SAMPLES:
-            raise InputError(
-                f"The GP needs {_LEAST_SAMPLES + depth} rows in a row, or {_LEAST_SAMPLES} whole steps; "
-                f"the log has {len(rows)} such steps."
-            )
-        states = len(lags.sources(log.signals))
-        stack = settings.empty_stack(log.devices * outputs, states + inputs + len(log.signals.disturbances), len(rows))
-        self._echo, trusted = np.zeros(log.devices * outputs), np.empty((2, log.devices, inputs))
+        settings, outputs = self.settings, len(log.signals.outputs)
+        # Closed-loop data hardly show the inputs' effect, so a GP that forgets needs a prior that holds it.
+        prior = settings.prior or (None if settings.online == "off" else "linear")
+        shape = choose_shape(
+            log,
+            self.purpose,
+            settings.lags,
+            prior,
+            lambda part, shape: self._equations(self._fit_stack(part, shape), shape.depth),
+        )
+        stack, rows = self._fit_stack(log, shape), log.origins(shape.depth - 1, 1)
+        self._echo, trusted = np.zeros(log.devices * outputs), np.empty((2, *self.input_scale.shape))
         for device in range(log.devices):
-            x, y = samples(log, device, lags, rows)
-            for i in learned:
-                gp, prior = device * outputs + i, self._prior(x, y[:, i], i, depth, ridge)
-                start = stack.hyperparameters(i) if device else None  # devices are alike, so this saves most steps
-                stack.fit(gp, x, y[:, i], prior, settings.points, SEARCH, start, settings.summarises)
-                self._echo[gp] = _echo(y[-2000:, i] - stack.mean(gp, x[-2000:]), rows[-2000:])
-            gps = [device * outputs + i for i in learned]
-            trusted[:, device] = trusted_inputs(stack.posterior, gps, x, range(states, states + inputs))
+            x, y = samples(log, device, lags_of(shape.depth), rows)
+            gps = [device * outputs + i for i in self._learned()]
+            for gp in gps:
+                self._echo[gp] = _echo(y[-2000:, gp % outputs] - stack.mean(gp, x[-2000:]), rows[-2000:])
+            end = x.shape[1] - len(log.signals.disturbances)
+            trusted[:, device] = trusted_inputs(stack.posterior, gps, x, range(end - len(log.signals.inputs), end))
         settings.start(stack)
         self.state_range = np.stack([log.outputs.min(axis=1), log.outputs.max(axis=1)])
-        self._adopt(stack, depth, trusted, steps=0)
+        self._adopt(stack, shape.depth, trusted, steps=0)
 
     def deviation(self, past: Past, plan: Array, disturbances: Array) -> Array:
         """Of the measured outputs. The batch is the devices."""
@@ -107,14 +104,32 @@ class GaussianProcessModel(OneStepModel):
         self.stack, self.lags, self._trusted, self._steps = stack, lags_of(depth), trusted, steps
         self.input_range = trusted if self.settings.bound_inputs else None
         self.learns_online, self._admission = self.settings.online != "off", self.settings.admission(SURPRISING)
-        sources, half_step = self.lags.sources(self.signals), self.signals.step_seconds / 2
-        self.dynamics = GaussianDynamics(stack.posterior, sources, self._integrand(), half_step)
+        self.dynamics = self._equations(stack, depth)
 
-    def _prior(self, x: Array, y: Array, output: int, depth: int, ridge: float) -> Prior:
-        kind = self.settings.prior or ("state" if depth == 1 and self.settings.online == "off" else "linear")
-        if kind == "linear":
-            return linear_prior(x, y, ridge, output)
-        return state_prior(x, output) if kind == "state" else zero_prior(x)
+    def _equations(self, stack: Stack, depth: int) -> GaussianDynamics:
+        sources = lags_of(depth).sources(self.signals)
+        return GaussianDynamics(stack.posterior, sources, self._integrand(), self.signals.step_seconds / 2)
+
+    def _fit_stack(self, log: Log, shape: Shape) -> Stack:
+        settings, signals, rows = self.settings, self.signals, log.origins(shape.depth - 1, 1)
+        if len(rows) < _LEAST_SAMPLES:
+            raise InputError(
+                f"The GP needs {_LEAST_SAMPLES} stretches of {shape.depth + 1} rows without a gap, such as "
+                f"{_LEAST_SAMPLES + shape.depth} rows on end; the log has {len(rows)}."
+            )
+        outputs, width = len(signals.outputs), len(signals.outputs + signals.inputs + signals.disturbances)
+        stack = settings.empty_stack(log.devices * outputs, shape.depth * width, len(rows))
+        search = SEARCH._replace(caution=shape.caution)
+        for device in range(log.devices):
+            x, y = samples(log, device, lags_of(shape.depth), rows)
+            for i in self._learned():
+                start = stack.hyperparameters(i) if device else None  # devices are alike, so this saves most steps
+                prior = shape.fit_prior(x, y[:, i], i)
+                stack.fit(device * outputs + i, x, y[:, i], prior, settings.points, search, start, settings.summarises)
+        return stack
+
+    def _learned(self) -> list[int]:
+        return np.flatnonzero(self._integrand() < 0).tolist()
 
     def _integrand(self) -> Indices:
         names, integrate = self.signals.outputs, self.settings.integrate

@@ -24,6 +24,7 @@ class Search(NamedTuple):
     tolerance: float = 1e-6  # gain in log likelihood a point, below which it stops
     evaluations: int = 200
     leash: float = np.inf  # factor by which a length scale, or the noise against the signal, may leave its start
+    caution: float = 1.0  # factor by which the most likely signal variance is then cut
 
 
 def factorise(points: Array, precision: Array, noise_ratio: float, work: Array | None = None) -> Array:
@@ -89,8 +90,19 @@ def fit_hyperparameters(
 
     options = {"ftol": search.tolerance / 100, "gtol": 0.0, "maxfun": search.evaluations, "maxls": 8}
     bounds = np.column_stack([least, most])
-    logs = minimize(objective, logs.clip(least, most), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    if logs.tobytes() not in variances:
-        objective(logs)
+
+    def descend(logs: Array) -> tuple[float, Array]:
+        found = minimize(objective, logs.clip(least, most), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        if found.x.tobytes() not in variances:
+            objective(found.x)
+        return found.fun, found.x
+
+    value, logs = descend(logs)
+    if start is None and len(scaled) and variances[logs.tobytes()] * np.exp(2 * logs[-1]) > 0.5:
+        # Mostly noise, it seems. But long length scales are blind to a sharp effect of one input, so try each alone.
+        alone = np.column_stack([np.where(np.eye(len(scaled)), 0.0, np.log(30)), np.zeros(len(scaled))])
+        other_value, other = descend(min(alone, key=lambda logs: objective(logs)[0]))
+        logs = other if other_value < value else logs
     precision[moving] = np.exp(-2 * logs[:-1]) / spread[moving] ** 2
-    return Hyperparameters(precision, float(np.exp(2 * logs[-1])), variances[logs.tobytes()] * size**2)
+    noise_ratio, variance = float(np.exp(2 * logs[-1])), variances[logs.tobytes()] * size**2
+    return Hyperparameters(precision, noise_ratio * search.caution, variance / search.caution)

@@ -1,4 +1,7 @@
-"""What the training log says about a GP model's shape: its lags, and the inputs that it can be trusted with."""
+"""What the training log says about a GP model's shape: its lags and prior, and the inputs it can be trusted with."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,17 +12,32 @@ from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
 from gpmpc.models.gp.equations import GaussianDynamics
 from gpmpc.models.gp.kernel import Posterior, means_and_slopes
-from gpmpc.models.gp.priors import inverse_of, linear_prior, spread_of
+from gpmpc.models.gp.priors import Prior, inverse_of, linear_prior, spread_of, state_prior, zero_prior
 from gpmpc.models.gp.stack import Stack
 
 DEPTHS = (1, 2, 3, 4, 6)
 RIDGES = (1e-8, 1e-5, 1e-4, 1e-3, 1e-2)
+CAUTIONS = (1.0, 1e2, 1e5)
 _MOST_DIMENSIONS = 64
 _MOST_ROWS = 20_000
 # Lags slow every step and blur the state, so the first, and then each further one, must cut the error to this share.
 _FIRST_GAIN, _GAIN = 0.9, 0.98
 _FOLDS = 3
+_LEAST_ORIGINS = 10  # in a held-out block
 _LEAST_SLOPE = 0.1  # of the slope in the middle of the data
+
+
+class Shape(NamedTuple):
+    depth: int
+    prior: str
+    ridge: float = RIDGES[0]
+    caution: float = 1.0
+    """The likelihood takes errors for independent. If they are not, it overrates the signal; this cuts it back."""
+
+    def fit_prior(self, x: Array, y: Array, output: int) -> Prior:
+        if self.prior == "linear":
+            return linear_prior(x, y, self.ridge, output)
+        return state_prior(x, output) if self.prior == "state" else zero_prior(x)
 
 
 def lags_of(depth: int) -> Lags:
@@ -33,10 +51,39 @@ def samples(log: Log, device: int, lags: Lags, rows: Indices) -> tuple[Array, Ar
     return np.hstack([state, log.inputs[device, rows], log.disturbances[device, rows]]), log.outputs[device, rows + 1]
 
 
-def choose_lags(log: Log, purpose: Purpose, depths: tuple[int, ...]) -> tuple[int, float]:
-    """The depth and ridge with which the first device's linear prior best predicts held-out blocks over the horizon."""
-    width = len(log.signals.outputs + log.signals.inputs + log.signals.disturbances)
-    usable = len(log.origins(0, 1))
+def choose_shape(
+    log: Log, purpose: Purpose, depth: int | None, prior: str | None, fit: Callable[[Log, Shape], GaussianDynamics]
+) -> Shape:
+    """Settle what is None by how well `fit` predicts the last quarter of the first device's log over the horizon."""
+    log = Log(log.signals, log.time, log.outputs[:1], log.inputs[:1], log.disturbances[:1])
+    errors = _linear_errors(log, purpose, (depth,) if depth else DEPTHS)
+    shapes = list(errors) or [Shape(depth or 1, "linear")]
+    linear = shapes[0]
+    for shape in shapes[1:]:
+        linear = shape if errors[shape] < _GAIN * errors[linear] else linear
+    plain = shapes[0]._replace(prior=prior or "state")
+    recent = log.rows(slice(-_MOST_ROWS, None))
+    head, origins = recent.rows(slice(len(recent) * 3 // 4)), recent.origins(linear.depth - 1, purpose.horizon)
+    origins = origins[origins >= len(head)]
+    if (depth and prior) or not errors or min(len(origins), len(head.origins(linear.depth - 1, 1))) < _LEAST_ORIGINS:
+        return plain
+
+    def error(shape: Shape, model: GaussianDynamics) -> float:
+        return _error(model, lags_of(shape.depth), recent, origins, purpose)
+
+    to_beat = _FIRST_GAIN * error(plain, fit(head, plain))
+    lags_help = errors[linear] < _FIRST_GAIN * errors[shapes[0]]
+    x, y = samples(head, 0, lags_of(linear.depth), head.origins(linear.depth - 1, 1))
+    if not lags_help and to_beat <= error(linear, _prior_alone(log, linear, x, y)):
+        return plain
+    rivals = [linear._replace(prior=prior or "linear", caution=caution) for caution in CAUTIONS]
+    least, best = min((error(shape, fit(head, shape)), shape) for shape in rivals)
+    return best if lags_help or least < to_beat else plain
+
+
+def _linear_errors(log: Log, purpose: Purpose, depths: tuple[int, ...]) -> dict[Shape, float]:
+    """For each depth that the log can carry, the best linear prior and its error on held-out blocks."""
+    width, usable = len(log.signals.outputs + log.signals.inputs + log.signals.disturbances), len(log.origins(0, 1))
     depths = depths[:1] + tuple(
         depth
         for depth in depths[1:]
@@ -44,32 +91,35 @@ def choose_lags(log: Log, purpose: Purpose, depths: tuple[int, ...]) -> tuple[in
     )
     origins = log.origins(depths[-1] - 1, purpose.horizon)
     origins = origins[:: len(origins) // _MOST_ROWS + 1]
-    best = np.inf, depths[0], RIDGES[0]
-    if len(origins) >= 10 * _FOLDS:
-        for depth in depths:
-            error, ridge = min(zip(_held_out_errors(log, purpose, lags_of(depth), origins), RIDGES, strict=True))
-            if error < (_FIRST_GAIN if best[1] == 1 else _GAIN) * best[0]:
-                best = error, depth, ridge
-    return best[1:]
+    if len(origins) < _LEAST_ORIGINS * _FOLDS:
+        return {}
+    best = {}
+    for depth in depths:
+        x, y = samples(log, 0, lags_of(depth), origins)
+        errors = {Shape(depth, "linear", ridge): 0.0 for ridge in RIDGES}
+        for block in np.array_split(np.arange(len(origins)), _FOLDS):
+            rest = np.delete(x, block, axis=0), np.delete(y, block, axis=0)
+            for shape in errors:
+                errors[shape] += _error(_prior_alone(log, shape, *rest), lags_of(depth), log, origins[block], purpose)
+        chosen = min(errors, key=errors.__getitem__)
+        best[chosen] = errors[chosen]
+    return best
 
 
-def _held_out_errors(log: Log, purpose: Purpose, lags: Lags, origins: Indices) -> Array:
-    x, y = samples(log, 0, lags, origins)
-    outputs, scale = y.shape[1], inverse_of(spread_of(y))
-    stack, errors = Stack(outputs, x.shape[1], 1), np.zeros(len(RIDGES))
-    model = GaussianDynamics(stack.posterior, lags.sources(log.signals), np.full(outputs, -1), 0.0)
-    for block in np.array_split(np.arange(len(origins)), _FOLDS):
-        rest, tested = (
-            (np.delete(x, block, axis=0), np.delete(y, block, axis=0)),
-            origins[block[:: len(block) // 300 + 1]],
-        )
-        past, future = log.past(0, tested, max(lags)), log.future(0, tested, purpose.horizon)
-        given = lags.vectors(past), dense(future.inputs), dense(purpose.visible(past, future.disturbances))
-        for index, ridge in enumerate(RIDGES):
-            for i in range(outputs):
-                stack.set_prior(i, linear_prior(rest[0], rest[1][:, i], ridge, i))
-            errors[index] += np.mean(((simulate(model, 0, *given, outputs) - future.outputs) * scale) ** 2)
-    return np.sqrt(np.nan_to_num(errors, nan=np.inf))
+def _prior_alone(log: Log, shape: Shape, x: Array, y: Array) -> GaussianDynamics:
+    stack = Stack(y.shape[1], x.shape[1], 1)
+    for i, targets in enumerate(y.T):
+        stack.set_prior(i, shape.fit_prior(x, targets, i))
+    return GaussianDynamics(stack.posterior, lags_of(shape.depth).sources(log.signals), np.full(y.shape[1], -1), 0.0)
+
+
+def _error(model: GaussianDynamics, lags: Lags, log: Log, origins: Indices, purpose: Purpose) -> float:
+    """The root mean square error over the horizon, in deviations of each output."""
+    origins = origins[:: len(origins) // 300 + 1]
+    past, future = log.past(0, origins, max(lags)), log.future(0, origins, purpose.horizon)
+    given = lags.vectors(past), dense(future.inputs), dense(purpose.visible(past, future.disturbances))
+    errors = simulate(model, 0, *given, log.outputs.shape[2]) - future.outputs
+    return float(np.nan_to_num(np.sqrt(np.mean((errors * inverse_of(spread_of(log.outputs[0]))) ** 2)), nan=np.inf))
 
 
 def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: range) -> Array:
@@ -90,7 +140,7 @@ def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: rang
             slopes = slopes.reshape(len(grid), -1)
             holds = (slopes * np.sign(slopes[middle].mean())).min(axis=1) > _LEAST_SLOPE * abs(slopes[middle].mean())
             # An effect that has no one sign over the bulk of the data gives no reason to cut.
-            bulk = np.abs(grid - grid[middle]) <= x[:, column].std()
+            bulk = np.abs(grid - grid[middle]) <= x[:, column].std() / 2
             sound |= holds if holds[bulk].all() else True
         unsound = np.flatnonzero(~sound)
         limits[0, index] = grid[unsound[unsound < middle].max(initial=-1) + 1]

@@ -1,3 +1,7 @@
 # The experiments of a default run. docs/configuration.md has the other keys: methods, seeds and output.
 experiments:
   - pendulum
+  - fleet
+  - chance
+  - drift
+  - tcl_days

@@ -1,0 +1,1 @@
+"""A bilinear office room, driven by measured weather."""

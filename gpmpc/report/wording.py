@@ -74,5 +74,5 @@ def time_unit(seconds: float) -> tuple[str, float]:
 
 
 def duration(seconds: float) -> str:
-    unit, length = time_unit(seconds)
+    unit, length = ("h", 3600.0) if seconds == 3600 else time_unit(seconds)
     return f"{seconds / length:.4g} {unit}"

@@ -20,7 +20,7 @@ _POINT: dict[str, Any] = {"linestyle": "none"}
 def by_seed(palette: Palette, choices: list[Choice]) -> Canvas:
     """A row for each method: a dot for each seed, and a marker at their median."""
     most = max(len(methods) for _, methods in choices)
-    canvas, axes = panels(len(choices), 2, 0.5 + 0.135 * most, legend=False)
+    canvas, axes = panels(len(choices), 2, 0.6 + 0.14 * most, legend=False)
     for ax, (board, methods) in zip(axes, choices, strict=True):
         for row, method in enumerate(methods):
             excess, look = board.excess[method].dropna(), palette[method] | _POINT
@@ -43,7 +43,7 @@ def against(palette: Palette, choices: list[Choice], column: str, label: str) ->
     canvas, axes = panels(len(choices), 3, 2.0)
     entries = {}
     for ax, (board, methods) in zip(axes, choices, strict=True):
-        table = board.table.set_index("method").dropna(subset=column)
+        table = board.table[~board.table["reads_plant"]].set_index("method").dropna(subset=column)
         others = table.drop(methods, errors="ignore")
         ax.plot(others[column], excess_position(others["excess"]), ".", color=GREY, markersize=3)
         for method in table.index.intersection(methods):

@@ -123,20 +123,18 @@ def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagn
 
 
 def outputs_by_method(palette: Palette, experiment: ExperimentInfo, runs: Runs) -> Canvas:
-    """The first output on one seed, with a panel for each method and a line for each device."""
+    """The first output on one seed, with a panel for each method."""
     output, seed = experiment.signals.outputs[0], shared_seed(runs)
     column = f"output:{output}"
-    shown = {method: steps for method, run in runs.items() if len(steps := where(run, seed=seed))}
-    canvas, axes = panels(len(shown), 2, 1.15, sharey=True)
+    shown = {method: steps for method, run in runs.items() if len(steps := where(run, seed=seed, device=0))}
+    canvas, axes = panels(len(shown), 1, 0.85, sharex=True, sharey=True)
     scale, time_label = _clock(experiment, shown)
     frame(axes[0], (steps[column] for steps in shown.values()))
     for ax, (method, steps) in zip(axes, shown.items(), strict=True):
-        for _, device in steps.groupby("device"):
-            ax.plot((device["step"] + 1) * scale, device[column], color=palette[method]["color"], linewidth=0.8)
-        if experiment.devices == 1:
-            _draw_guides(ax, steps, column, scale)
+        ax.plot((steps["step"] + 1) * scale, steps[column], color=palette[method]["color"], linewidth=0.8)
+        _draw_guides(ax, steps, column, scale)
         ax.set(title=marked(experiment, method), xmargin=0)
-    canvas.supxlabel(time_label, fontsize="medium")
+    axes[-1].set_xlabel(time_label)
     canvas.supylabel(with_unit(output, experiment.signals), fontsize="medium")
     return canvas
 

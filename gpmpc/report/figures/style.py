@@ -57,6 +57,8 @@ _THEME: Any = {
     "axes.titlelocation": "left",
     "axes.titleweight": "bold",
     "axes.titley": 1.0,  # a fixed place spares measuring every tick again
+    "figure.constrained_layout.hspace": 0.05,
+    "figure.constrained_layout.wspace": 0.04,
     "grid.color": FAINT,
     "lines.linewidth": 1.1,
     "lines.markersize": 4,

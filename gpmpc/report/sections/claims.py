@@ -27,7 +27,7 @@ def claim_tables(run: Run, source: str) -> list[Block]:
         return []
     claims = claims.assign(tested_on=[_tested_on(run, row) for row in claims.to_dict("records")])
     columns = [
-        Column("statement", "Claim", style="prose"),
+        Column("statement", "Claim", cell=lambda row: Cell(*_sentences(row["statement"])), style="prose"),
         Column("tested_on", "Tested on", style="name"),
         Column("verdict", "Verdict", cell=lambda row: _verdict(row["verdict"]), style="centre"),
         Column("estimate", "Estimate", "interval", cell=_estimate),
@@ -55,13 +55,19 @@ def _along_sweep(experiment: ExperimentInfo, source: str, claims: pd.DataFrame) 
     points = [sweep_point(point) for point in claims[list(experiment.sweep)].to_dict("records")]
     verdicts = claims.assign(point=points).pivot_table("verdict", ["id", "statement"], "point", "first", sort=False)
     values = [", ".join(map(setting, point)) for point in claims[list(experiment.sweep)].itertuples(index=False)]
-    columns = [Column("statement", "Claim", style="prose")] + [
+    columns = [Column("statement", "Claim", show=lambda text: _sentences(text)[0], style="prose")] + [
         Column(point, value, cell=lambda row, point=point: _verdict(row[point]), style="centre")  # type: ignore[misc]
         for point, value in dict(zip(points, values, strict=True)).items()
     ]
     title = f"Verdicts against {', '.join(experiment.sweep)}"
     caption = f"From the experiment {experiment.name}."
     return Table(f"claims-{slug(source)}-{experiment.name}", title, verdicts.reset_index(), columns, caption)
+
+
+def _sentences(statement: str) -> tuple[str, str]:
+    """The claim, and what follows it: how it is measured."""
+    claim, stop, rest = statement.partition(". ")
+    return claim + stop.strip(), rest
 
 
 def _tested_on(run: Run, row: Row) -> str:
@@ -79,7 +85,7 @@ def _estimate(row: Row) -> Cell:
 
 
 def _limits(row: Row) -> Cell:
-    least, most = f"{row['least']:.3g}".replace("-", "−"), f"{row['most']:.3g}".replace("-", "−")
+    least, most = (f"{row[key]:.4g}".replace("e-0", "e-").replace("-", "−") for key in ("least", "most"))
     if np.isinf(row["least"]):
         return Cell(f"≤ {most}")
     return Cell(f"≥ {least}" if np.isinf(row["most"]) else f"{least} to {most}")

@@ -23,3 +23,5 @@ def main(argv: Sequence[str] | None = None) -> int:
             return COMMANDS[arguments.command].run(arguments)
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # as in `gpmpc settings gp | head`
+        return 141

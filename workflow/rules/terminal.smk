@@ -1,5 +1,6 @@
 """What a local run prints: a line for each job, then the leaderboard. Snakemake's log file keeps everything."""
 
+import atexit
 import logging
 import shutil
 import sys
@@ -35,7 +36,15 @@ class Progress(logging.Filter):
 PROGRESS = Progress()
 
 
+def explain_full_disk(folder):
+    """At exit, because a full disk can stop any job and also Snakemake's own bookkeeping."""
+    if shutil.disk_usage(folder).free < 2**20:
+        print("The disk is full. Free some space and run the same command again.", file=sys.stderr)
+
+
 def begin_run():
+    logging.raiseExceptions = False  # or each line that the log file cannot take prints a traceback
+    atexit.register(explain_full_disk, SCHEDULE.root.absolute())
     if not workflow.local_exec:
         return
     # More jobs than processors would finish no sooner, and would spoil the measured step times.
@@ -59,8 +68,6 @@ def end_run():
 
 
 def explain_failure(log):
-    if shutil.disk_usage(SCHEDULE.root).free < 2**20:
-        sys.exit("The disk is full. Free some space and run the same command again.")
     lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
     mistakes = [number for number, line in enumerate(lines) if line.startswith("Error: ")]
     shown = lines[mistakes[-1] :] if mistakes else [*lines[-40:], f"A job failed. Its log is {log}"]

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 import gpmpc.models.gp.equations  # noqa: F401  (gives a Posterior its body as a discomfort)
 from gpmpc.arrays import Array, NamedArrays
 from gpmpc.costs import Discomfort
-from gpmpc.errors import InputError
+from gpmpc.errors import InputError, suggest
 from gpmpc.logs.log import Log
 from gpmpc.models.gp.learning import MOST_POINTS, Learning
 from gpmpc.models.gp.likelihood import Search
@@ -30,6 +30,8 @@ class LearnedDiscomfort(Discomfort):
         """The mean far from any feedback: zero, or a fitted convex quadratic."""
         arguments: Literal["outputs", "all"] = "outputs"
         """What discomfort depends on: the outputs, or the inputs and disturbances too."""
+        ignore: tuple[str, ...] = ()
+        """Those of its arguments that it is known not to depend on, by name."""
         points: int = Field(25, ge=2, le=MOST_POINTS)
         """Most answers of the training log that a GP holds."""
         window: int | None = Field(None, ge=3, le=2 * MOST_POINTS)
@@ -54,11 +56,15 @@ class LearnedDiscomfort(Discomfort):
             raise InputError(
                 f"The GP needs {needed} answers from each user; user {counts.argmin()} gave {counts.min()}."
             )
+        names = (log.signals.outputs + log.signals.inputs + log.signals.disturbances)[:dimensions]
+        if unknown := [name for name in settings.ignore if name not in names]:
+            raise InputError(f"ignore: the discomfort has no argument '{unknown[0]}'. {suggest(unknown[0], names)}")
         stack = settings.empty_stack(log.devices, dimensions, counts.max())
         with threadpool_limits(1):
             for device in range(log.devices):
                 asked = rows[answered[device]]
                 x, y = np.hstack([signal[device, asked - lag] for signal, lag in signals]), log.feedback[device, asked]
+                x[:, np.isin(names, settings.ignore)] = 0.0  # without spread, an argument has no effect
                 if settings.prior == "quadratic":
                     # A slope that only noise gave to a signal which nobody minds would still steer the plan.
                     x *= relevant_columns(x, y)

@@ -20,7 +20,15 @@ Redrawn = tuple[str, Figure]
 
 TITLES = {SMARRA: "Smarra and D’Innocenzo 2020", HENRY: "Henry 2021", OURS: "Beyond the papers"}
 _TREES = ("sa_forecast", "sa", "nmjs", "omjs")
-_ABLATION = ("primal_dual_batch", "ablation_solver", "ablation_priors", "gp_forecast", "gp_forecast_long", "hindsight")
+_ABLATION = (
+    "primal_dual_batch",
+    "ablation_solver",
+    "ablation_priors",
+    "ablation_data",
+    "gp_forecast",
+    "gp_forecast_long",
+    "hindsight",
+)
 _FIRST_SWING = 30  # steps
 
 # The thesis's figure numbers, by the built-in experiment that redraws them.
@@ -155,8 +163,8 @@ def _own_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
         if set(_ABLATION[:2]) <= set(board.order):
             canvas = costs.by_seed(palette, [(board, [method for method in _ABLATION if method in board.order])])
             caption = (
-                "From the top, one change a row: the thesis's controller, then our solver, then our priors, then the "
-                "weight on the last step. Dots are seeds, and markers their median."
+                "From the top, one change a row: the thesis's controller, then our solver, then our priors, then our "
+                "training sets, then the weight on the last step. Dots are seeds, and markers their median."
             )
             yield add(f"{name}-ablation", canvas, f"Where the gain comes from on {name}", caption)
     if len(rows := run.rows("drift", experiment)):

@@ -5,3 +5,5 @@ experiments:
   - chance
   - drift
   - tcl_days
+  - tcl
+  - tcl_horizons

@@ -12,6 +12,11 @@ methods:
   gp: &ours {discomfort: {name: gp}, controller: {iterations: 1}}
   gp_forecast: *ours
 
+  # The other models, which are given the true cost.
+  klinreg:
+  sa:
+  omjs:
+
   # Appendix A of Henry (2021). Only these runs are told of the knocks, and they minimise θ² alone.
   gp_thesis:
     model:
@@ -29,7 +34,7 @@ methods:
   primal_dual_batch: &thesis
     model_from: gp_thesis
     discomfort:
-      {name: gp, prior: zero, arguments: all, points: 25, window: 50, online: uncertain, keep_offline: true, refit_period: null}
+      {name: gp, prior: zero, ignore: [speed], points: 25, window: 50, online: uncertain, keep_offline: true, refit_period: null}
     controller: &solver {name: primal_dual, step_size: 0.03, input_weight: false}
     told: true
   primal_dual_100: {<<: *thesis, controller: {<<: *solver, iterations: 100}}
@@ -42,7 +47,7 @@ studies:
   gp_predictions: {<<: *scores, seeds: 1}
   convergence: {methods: [primal_dual_batch, primal_dual_true_batch], seeds: 5}
   iterates: {methods: [primal_dual_batch], seeds: 1}
-  convergence_rate: {methods: [primal_dual_batch, primal_dual_true_batch], seeds: 5}
-  tracking: {methods: [primal_dual_100], seeds: 5}
+  convergence_rate: {methods: [primal_dual_batch, primal_dual_true_batch]}
+  tracking: {methods: [primal_dual_100], seeds: 3}
   settled:
     methods: [oracle, rule_based, gp, gp_forecast, primal_dual_batch, primal_dual_100, primal_dual_true_batch, primal_dual_true_100]

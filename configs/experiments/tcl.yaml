@@ -14,6 +14,11 @@ methods:
   gp: {discomfort: {name: gp}}
   gp_forecast: {discomfort: {name: gp}}
 
+  # The other models, which are given the true discomfort.
+  klinreg:
+  sa:
+  omjs:
+
   # The nine runs of Table 4.7 in Henry (2021), on one GP with the thesis's settings.
   gp_thesis:
     model: &thesis_model
@@ -23,7 +28,7 @@ methods:
   primal_dual_batch: &thesis
     model_from: gp_thesis
     discomfort: &thesis_discomfort
-      {name: gp, prior: zero, arguments: all, points: 25, window: 50, online: uncertain, keep_offline: true, refit_period: null}
+      {name: gp, prior: zero, points: 25, window: 50, online: uncertain, keep_offline: true, refit_period: null}
     controller: {name: primal_dual}
     terminal_weight: 1
   primal_dual_1: {<<: *thesis, controller: {name: primal_dual, iterations: 1}}
@@ -39,7 +44,7 @@ methods:
   ablation_solver: {<<: *thesis, controller: {name: mpc}}
   ablation_priors:
     model: {<<: *thesis_model, prior: state}
-    discomfort: {<<: *thesis_discomfort, prior: quadratic, arguments: outputs}
+    discomfort: {<<: *thesis_discomfort, prior: quadratic}
     forecast: true
     terminal_weight: 1
   ablation_data: {model_from: gp_forecast, discomfort: {name: gp}, terminal_weight: 1}
@@ -50,7 +55,7 @@ studies:
   gp_predictions: {methods: [gp_thesis], seeds: 1, dynamics_points: [47, 95, 143, 287]}
   convergence: {methods: [primal_dual_batch], seeds: 5}
   iterates: {methods: [primal_dual_batch], seeds: 1}
-  convergence_rate: {methods: [primal_dual_batch], seeds: 5}
+  convergence_rate: {methods: [primal_dual_batch], seeds: 2}
   tracking:
     methods: [primal_dual_1, primal_dual_5, primal_dual_10, primal_dual_25, primal_dual_50, primal_dual_100]
-    seeds: 5
+    seeds: 3

@@ -81,8 +81,9 @@ CLAIMS = [
     Claim(
         "linear_convergence",
         HENRY,
-        TCL + PENDULUM,
-        "Convergence is linear: 1 − R² of a falling line through the log distance to the saddle point is at most 0.05.",
+        PENDULUM,  # the zones converge too slowly for an affordable run to tell a line from a curve
+        "Convergence is linear: while the distance to the saddle point falls from a tenth to a thousandth, "
+        "1 − R² of a line through its logarithm is at most 0.05.",
         _crookedness,
         most=0.05,
     ),

@@ -6,9 +6,6 @@ methods:
   oracle:
   rule_based:
   persistence: {controller: null}
-  klinreg:
-  sa:
-  omjs:
   gp: &ours {discomfort: {name: gp}, controller: {iterations: 1}}
   gp_forecast: *ours
 

@@ -8,9 +8,6 @@ methods:
   hindsight:
   rule_based:
   persistence: {controller: null}
-  klinreg:
-  sa:
-  omjs:
   gp: {discomfort: {name: gp}}
   gp_forecast: {discomfort: {name: gp}}
 

@@ -2,16 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import copy
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc.arrays import Array, Indices
 from gpmpc.errors import InputError
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model
+from gpmpc.models.tuning import hold_out
 
 LEAST_STEPS = 10
 
@@ -25,7 +27,7 @@ class StepModel(Model):
 
     lags = Lags()
     candidates: Mapping[str, Sequence[Any]] = {}
-    """Values to try for each setting that is None. Those that best predict the end of the training log are kept."""
+    """Values to try for each setting that is None. Those that best predict held-out rows are kept."""
 
     @abstractmethod
     def learn(self, points: Array, changes: Array) -> Any:
@@ -40,24 +42,12 @@ class StepModel(Model):
         return max(self.lags)
 
     def identify(self, log: Log) -> None:
-        open_settings = {
-            name: values for name, values in self.candidates.items() if getattr(self.settings, name) is None
-        }
-        if open_settings:
-            choices = (dict(zip(open_settings, values, strict=True)) for values in product(*open_settings.values()))
+        undecided = {name: values for name, values in self.candidates.items() if getattr(self.settings, name) is None}
+        if undecided:
+            choices = (dict(zip(undecided, values, strict=True)) for values in product(*undecided.values()))
             trials = [self.settings.model_copy(update=choice) for choice in choices]
             self.settings = min(trials, key=lambda trial: self._held_out_error(trial, log))
-        if self.lags.outputs < 1:
-            raise InputError(f"{type(self).__name__}.lags must hold at least the present outputs.")
-        origins = log.origins(self.lags.rows_before, 1)
-        if len(origins) < LEAST_STEPS:
-            needed = LEAST_STEPS + self.lags.rows_before + 1
-            raise InputError(f"{type(self).__name__} needs {needed} rows without a gap; the log has {len(log)}.")
-        self._sources, self.learned = self.lags.sources(log.signals), []
-        for device in range(log.devices):
-            past, future = log.past(device, origins, self.history), log.future(device, origins, 1)
-            points = np.hstack([self.lags.vectors(past), future.inputs[:, 0], future.disturbances[:, 0]])
-            self.learned.append(self.learn(points, future.outputs[:, 0] - past.outputs[:, -1]))
+        self._learn_at(log, log.origins(0, 1))
 
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
         states, n_outputs = self.lags.vectors(past), len(self.signals.outputs)
@@ -74,13 +64,28 @@ class StepModel(Model):
             states[:, :n_outputs] = outputs[:, step]
         return outputs
 
-    def _held_out_error(self, settings: Any, log: Log) -> float:
-        split = int(0.7 * len(log))
-        model, held_out = type(self)(settings, self.purpose).fit(log.rows(slice(split))), log.rows(slice(split, None))
-        steps = min(self.purpose.horizon, int(np.diff(held_out.segments).max()) - 1)
-        origins, squares = held_out.origins(0, steps), np.zeros(len(log.signals.outputs))
+    def _learn_at(self, log: Log, origins: Indices) -> None:
+        if self.lags.outputs < 1:
+            raise InputError(f"{type(self).__name__}.lags must hold at least the present outputs.")
+        origins = np.intersect1d(origins, log.origins(self.lags.rows_before, 1))
+        if len(origins) < LEAST_STEPS:
+            raise InputError(
+                f"{type(self).__name__} needs {LEAST_STEPS} steps to learn from, each after {self.lags.rows_before} "
+                f"rows without a gap; the log gives {len(origins)}."
+            )
+        self._sources, self.learned = self.lags.sources(log.signals), []
         for device in range(log.devices):
-            past, future = held_out.past(device, origins, model.history), held_out.future(device, origins, steps)
-            outputs = model.predict(device, past, future.inputs, self.purpose.visible(past, future.disturbances))
+            past, future = log.past(device, origins, self.history), log.future(device, origins, 1)
+            points = np.hstack([self.lags.vectors(past), future.inputs[:, 0], future.disturbances[:, 0]])
+            self.learned.append(self.learn(points, future.outputs[:, 0] - past.outputs[:, -1]))
+
+    def _held_out_error(self, settings: Any, log: Log) -> float:
+        trial, steps = copy(self), min(self.purpose.horizon, int(np.diff(log.segments).max()) - 1)
+        known, scored = hold_out(log, log.origins(0, steps), steps)
+        trial.settings, squares = settings, np.zeros(len(log.signals.outputs))
+        trial._learn_at(log, known)
+        for device in range(log.devices):
+            past, future = log.past(device, scored, trial.history), log.future(device, scored, steps)
+            outputs = trial.predict(device, past, future.inputs, self.purpose.visible(past, future.disturbances))
             squares += np.mean((outputs - future.outputs) ** 2, axis=(0, 1))
         return float(np.nan_to_num(np.log(squares + 1e-300).sum(), nan=np.inf))

@@ -10,6 +10,7 @@ methods:
   persistence: {controller: null}
   gp: {discomfort: {name: gp}}
   gp_forecast: {discomfort: {name: gp}}
+  gp_forecast_long: {model_from: gp_forecast, discomfort: {name: gp}, horizon: 48}  # the best of tcl_horizons
 
   # The other models, which are given the true discomfort.
   klinreg:

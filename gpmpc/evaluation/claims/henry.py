@@ -82,7 +82,7 @@ CLAIMS = [
         "linear_convergence",
         HENRY,
         PENDULUM,  # the zones converge too slowly for an affordable run to tell a line from a curve
-        "Convergence is linear: while the distance to the saddle point falls from a tenth to a thousandth, "
+        "Convergence is linear: while the distance to the saddle point falls to a thousandth, "
         "1 − R² of a line through its logarithm is at most 0.05.",
         _crookedness,
         most=0.05,

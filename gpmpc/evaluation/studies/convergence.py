@@ -97,10 +97,7 @@ class ConvergenceRate(Study):
             if not distances[-1] > distances[0] / self.settings.reduction:
                 break
         iterations = stride * np.arange(len(distances))
-        # The theorem is local, so the first third of the way down does not count.
-        logs = np.log(distances)
-        near = min(int(np.argmax(logs <= (2 * logs[0] + logs[-1]) / 3)), len(logs) - 2)
-        line = linregress(iterations[near:], logs[near:])
+        line = linregress(iterations, np.log(distances))
         return {
             "rate": float(np.exp(line.slope)),
             "r2": float(line.rvalue**2),

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gpmpc.evaluation.claims.table import judge_claims
-from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results
+from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results, where
 from gpmpc.stages.job import read_outcome
 from gpmpc.stages.provenance import provenance
 from gpmpc.stages.storage import signals_from
@@ -15,7 +15,8 @@ COLUMNS = {
     "validation": "experiment model forecast seed split output horizon rmse nrmse r2 status error",
     "closed_loop": "experiment controller model solver forecast seed cost excess_cost violation energy step_ms_median "
     "step_ms_p99 failed_steps status error",
-    "selection": "experiment model forecast seed score recommended",
+    "selection": "experiment model forecast score recommended",
+    "selection_by_seed": "experiment model forecast seed score",
 }
 
 
@@ -27,7 +28,7 @@ def collect(experiments: list[dict[str, Any]]) -> Results:
             rows[name] += own
     infos = {experiment["info"]["name"]: _info(experiment) for experiment in experiments}
     tables = {name: _table(name, own) for name, own in rows.items()}
-    tables["selection"] = _recommended(tables["selection"], infos)
+    tables["selection"] = _selection(tables["selection_by_seed"], infos)
     tables["claims"] = judge_claims(infos, tables)
     by_name = dict(zip(infos, experiments, strict=True))
     return Results(infos, tables, lambda name, label: _trajectories(by_name[name], label), provenance())
@@ -70,12 +71,24 @@ def _table(name: str, rows: list[dict[str, Any]]) -> pd.DataFrame:
     return table.reindex(columns=[*first, *table.columns.drop(first, errors="ignore")])
 
 
-def _recommended(scores: pd.DataFrame, infos: dict[str, ExperimentInfo]) -> pd.DataFrame:
+def _selection(scores: pd.DataFrame, infos: dict[str, ExperimentInfo]) -> pd.DataFrame:
+    """Each model's mean score over the seeds, which is empty if one failed, and the choice at each sweep point."""
+    rows = []
+    for name, info in infos.items():
+        keys = ["experiment", *info.sweep]
+        if len(own := where(scores, experiment=name)):
+            means = own.groupby([*keys, "model", "forecast"], sort=False)["score"].agg(lambda s: s.mean(skipna=False))
+            for _, point in means.reset_index().groupby(keys, sort=False):
+                rows += _recommended(point.reset_index(drop=True)).to_dict("records")
+    return _table("selection", rows)
+
+
+def _recommended(scores: pd.DataFrame) -> pd.DataFrame:
     if scores["score"].isna().all():
         return scores.assign(recommended=False)
     from gpmpc.evaluation.selection import recommend
 
-    return recommend(scores.drop(columns="recommended"))
+    return recommend(scores)
 
 
 def _trajectories(experiment: dict[str, Any], label: str) -> pd.DataFrame:

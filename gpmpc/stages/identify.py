@@ -13,7 +13,7 @@ def identify(
     prefix: str, seed: int, data: str, model: Part | None, discomfort: Part | None, purpose: dict[str, Any] | None
 ) -> Outcome:
     training, outcome = load_log(f"{data}.training.parquet"), Outcome()
-    selection = {"score": float("nan"), "status": "failed"}
+    score = float("nan")
     with outcome.catching():
         if discomfort:
             save_object(build(discomfort).fit(training), f"{prefix}.discomfort.pickle")
@@ -24,7 +24,7 @@ def identify(
             with Outcome().catching():
                 from gpmpc.evaluation.selection import selection_score
 
-                selection = {"score": selection_score(fitted, training), "status": "ok"}
+                score = selection_score(fitted, training)
     if model:
-        outcome.tables["selection"] = [selection]
+        outcome.tables["selection_by_seed"] = [{"score": score}]
     return outcome

@@ -1,0 +1,8 @@
+extends: building
+plant: {training_months: [2], test_days: 2}
+only: [oracle, hindsight, rule_based, klinreg, sa_forecast, nmjs, omjs]
+methods:
+  klinreg: {controller: null}
+  sa_forecast: {model: &tree {leaf_size: 100}, controller: null}
+  nmjs: {model: *tree, controller: null}
+  omjs: {model: *tree}

@@ -17,4 +17,4 @@ class BilinearArx(Arx):
 
     def products(self, device: int, outputs: Array, inputs: Array, disturbances: Array) -> list[Array]:
         conditions = self.conditions(np.concatenate([outputs, disturbances], axis=1), self.levels[device])
-        return [(inputs[:, :, None] * conditions[:, None]).reshape(len(inputs), -1)]
+        return [((inputs - self.mean_inputs[device])[:, :, None] * conditions[:, None]).reshape(len(inputs), -1)]

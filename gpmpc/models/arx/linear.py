@@ -46,6 +46,7 @@ class Arx(DirectModel):
         if windows < LEAST_WINDOWS or not len(hold_out(log, log.origins(0, horizon), horizon)[0]):
             raise InputError(f"An ARX model needs {LEAST_WINDOWS + 2 * horizon} rows in a row, but has {len(log)}.")
         lags = [n for n in LAGS if n == 1 or len(log.origins(n, horizon)) >= max(windows / 2, 40 * n)]
+        self.mean_inputs = log.inputs.mean(axis=1)
         both = np.concatenate([log.outputs, log.disturbances], axis=2)
         self.levels = np.quantile(both, np.linspace(0, 1, 7), axis=1).transpose(1, 0, 2).copy()
         known, held = hold_out(log, log.origins(lags[-1] * (len(lags) > 1), horizon), horizon)
@@ -89,10 +90,11 @@ class Arx(DirectModel):
         columns = self._regressors(device, outputs, inputs, met, self._clock(log.time[origins]))
         return _regress(columns, log.outputs[device][origins + 1] - outputs[:, -1], ridges)
 
-    def _evidence(self, past: Past, disturbances: Array) -> Array:
+    def _evidence(self, device: int, past: Past, disturbances: Array) -> Array:
         """What coming disturbances are predicted from: the measured ones, the clock, and their products."""
         latest = past.disturbances[:, -1] if self.purpose.delayed else disturbances[:, 0]
         clock = self._clock(past.time)
+        latest = latest - self.levels[device, 3, len(self.signals.outputs) :]  # so that offsets of units do not matter
         older = _flat(past.disturbances[:, -self.history :])
         return np.concatenate([latest, older, clock, _flat(latest[:, :, None] * clock[:, None])], axis=1)
 
@@ -102,14 +104,14 @@ class Arx(DirectModel):
             fits = []
             for device in range(log.devices):
                 coming = log.future(device, origins, self.purpose.horizon).disturbances
-                evidence = self._evidence(log.past(device, origins, self.history), coming)
+                evidence = self._evidence(device, log.past(device, origins, self.history), coming)
                 fits += _regress(evidence, _flat(coming), (1e-5,))
             self.outlook = np.stack(fits)
 
     def _expected(self, device: int, past: Past, disturbances: Array) -> Array:
         if not self.outlook.size:
             return disturbances
-        flat = self.outlook[device, 0] + self._evidence(past, disturbances) @ self.outlook[device, 1:]
+        flat = self.outlook[device, 0] + self._evidence(device, past, disturbances) @ self.outlook[device, 1:]
         expected: Array = flat.reshape(len(flat), self.purpose.horizon, -1)[:, : disturbances.shape[1]]
         if not self.purpose.delayed:
             expected[:, 0] = disturbances[:, 0]
@@ -131,9 +133,10 @@ class Arx(DirectModel):
         return self.errors[:, : plan.shape[1]]
 
     def export(self) -> NamedArrays:
-        return {name: np.asarray(getattr(self, name)) for name in ("history", "weights", "outlook", "levels", "errors")}
+        names = ("history", "weights", "outlook", "levels", "mean_inputs", "errors")
+        return {name: np.asarray(getattr(self, name)) for name in names}
 
     def restore(self, arrays: NamedArrays) -> None:
         self.history = int(arrays["history"])
         self.weights, self.outlook = arrays["weights"], arrays["outlook"]
-        self.levels, self.errors = arrays["levels"], arrays["errors"]
+        self.levels, self.mean_inputs, self.errors = arrays["levels"], arrays["mean_inputs"], arrays["errors"]

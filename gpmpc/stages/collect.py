@@ -7,6 +7,7 @@ import pandas as pd
 
 from gpmpc.evaluation.claims.table import judge_claims
 from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results, where
+from gpmpc.evaluation.selection import recommend
 from gpmpc.stages.job import read_outcome
 from gpmpc.stages.provenance import provenance
 from gpmpc.stages.storage import signals_from
@@ -79,16 +80,9 @@ def _selection(scores: pd.DataFrame, infos: dict[str, ExperimentInfo]) -> pd.Dat
         if len(own := where(scores, experiment=name)):
             means = own.groupby([*keys, "model", "forecast"], sort=False)["score"].agg(lambda s: s.mean(skipna=False))
             for _, point in means.reset_index().groupby(keys, sort=False):
-                rows += _recommended(point.reset_index(drop=True)).to_dict("records")
+                status = point["score"].notna().map({True: "ok", False: "failed"})
+                rows += recommend(point.assign(status=status)).to_dict("records")
     return _table("selection", rows)
-
-
-def _recommended(scores: pd.DataFrame) -> pd.DataFrame:
-    if scores["score"].isna().all():
-        return scores.assign(recommended=False)
-    from gpmpc.evaluation.selection import recommend
-
-    return recommend(scores)
 
 
 def _trajectories(experiment: dict[str, Any], label: str) -> pd.DataFrame:

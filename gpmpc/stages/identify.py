@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpmpc.config.parts import Part, build
+from gpmpc.evaluation.selection import selection_score
 from gpmpc.models.base import Purpose
 from gpmpc.models.store import save_model
 from gpmpc.stages.job import Outcome
@@ -22,8 +23,6 @@ def identify(
             save_model(fitted, f"{prefix}.model.npz")
             # A model that cannot be scored is not recommended, but may still be validated and run.
             with Outcome().catching():
-                from gpmpc.evaluation.selection import selection_score
-
                 score = selection_score(fitted, training)
     if model:
         outcome.tables["selection_by_seed"] = [{"score": score}]

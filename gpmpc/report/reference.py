@@ -19,7 +19,7 @@ PUBLISHED = Path(__file__).with_name("published.csv")
 SUMMARY = Path("tables", "summary.csv")
 _KEYS = ["experiment", "controller", "digest"]
 _COLUMNS = [*_KEYS, "seeds", "median", "min", "max"]
-_WITHOUT_EFFECT = {"description", "baseline", "seeds", "only", "studies", "methods"}
+_NOT_SHARED = {"studies", "methods"}
 _ROUNDING = 1e-4  # the share by which another machine's arithmetic may move a cost that all seeds share
 
 
@@ -37,10 +37,8 @@ def summary(results: Results) -> pd.DataFrame:
 
 def digest(experiment: ExperimentInfo, method: str) -> str:
     """Of the settings that decide a method's cost: which other methods ran, and on how many seeds, does not."""
-    methods = experiment.config.get("methods", {})
-    own = methods.get(method) or {}
-    shared = {key: value for key, value in experiment.config.items() if key not in _WITHOUT_EFFECT}
-    settings = json.dumps([shared, own, methods.get(own.get("model_from"))], sort_keys=True, default=str)
+    shared = {key: value for key, value in experiment.config.items() if key not in _NOT_SHARED}
+    settings = json.dumps([shared, experiment.config.get("methods", {}).get(method)], sort_keys=True, default=str)
     return "s" + hashlib.sha256(settings.encode()).hexdigest()[:11]  # the letter keeps it from reading as a number
 
 

@@ -30,6 +30,11 @@ def marked(experiment: ExperimentInfo, method: str) -> str:
     return method + (ORACLE_MARK if info.reads_plant else FORECAST_MARK if info.forecast else "")
 
 
+def _model_of(experiment: ExperimentInfo, method: str) -> str:
+    """The label under which a method's model was fitted and validated."""
+    return experiment.config.get("methods", {}).get(method, {}).get("model_from") or method
+
+
 def relative(costs: pd.Series, other: pd.Series) -> pd.Series:
     """By seed, how much more than `other` these cost, as a share of it. Seeds on which both failed are left out."""
     share = ((costs - other) / other.abs()).mask(np.isinf(other) & np.isfinite(costs), -1.0)
@@ -136,7 +141,7 @@ class Standings:
             "cost": self.costs[method].median(),
             **dict(zip(("excess", "excess_low", "excess_high"), estimate(excess), strict=True)),
             "excess_worst": excess.max(),
-            "nrmse": self._errors.get(method, np.nan),
+            "nrmse": self._errors.get(_model_of(self.experiment, method), np.nan),
         }
         if self.experiment.baseline in self.costs and method != self.experiment.baseline:
             difference = self.difference(method, str(self.experiment.baseline))

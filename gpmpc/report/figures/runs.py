@@ -27,24 +27,37 @@ def method_legend(canvas: Canvas, palette: Palette, experiment: ExperimentInfo, 
     legend(canvas, {marked(experiment, method): palette[method] for method in methods} | more)
 
 
-def draw_errors(ax: Axes, palette: Palette, rows: pd.DataFrame, models: list[str], step_seconds: float) -> None:
-    """NRMSE against the horizon, as the mean over outputs."""
+def _draw_errors(
+    ax: Axes, palette: Palette, rows: pd.DataFrame, models: list[str], step_seconds: float
+) -> list[pd.Series]:
+    """NRMSE against the horizon, as the mean over outputs. Returns each model's median."""
     errors = rows.groupby(["model", "seed", "horizon"], as_index=False)["nrmse"].mean()
     curves = [where(errors, model=model) for model in models]
     medians = [band(ax, own["horizon"], own["nrmse"], palette[name]) for name, own in zip(models, curves, strict=True)]
-    frame(ax, medians, from_zero=True)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.set(xlabel=f"steps ahead, of {duration(step_seconds)} each", ylabel="NRMSE (%)")
+    return medians
+
+
+def _scale_errors(ax: Axes, medians: list[pd.Series]) -> None:
+    """From zero, unless the models are so far apart that only a logarithmic axis shows them all."""
+    peaks = pd.Series([median.max() for median in medians])
+    if 0 < 8 * peaks.min() < peaks.max():
+        logarithmic(ax, "y")
+        ax.set_ylim(top=min(ax.get_ylim()[1], 300 * peaks.min()))
+    else:
+        frame(ax, medians, from_zero=True)
 
 
 def errors_by_horizon(palette: Palette, experiment: ExperimentInfo, rows: pd.DataFrame, models: list[str]) -> Canvas:
     splits = [split for split in SPLITS if len(where(rows, split=split))]
-    canvas, axes = panels(len(splits), 2, 2.3)
+    canvas, axes = panels(len(splits), 2, 2.3, sharey=True)
+    medians = []
     for ax, split in zip(axes, splits, strict=True):
-        draw_errors(ax, palette, where(rows, split=split), models, experiment.signals.step_seconds)
+        medians += _draw_errors(ax, palette, where(rows, split=split), models, experiment.signals.step_seconds)
         ax.set_title(SPLITS[split])
-    for ax in axes:
-        ax.set_ylim(0, max(other.get_ylim()[1] for other in axes))
+        ax.label_outer()
+    _scale_errors(axes[0], medians)
     method_legend(canvas, palette, experiment, models)
     return canvas
 
@@ -53,7 +66,7 @@ def overview(palette: Palette, experiment: ExperimentInfo, rows: pd.DataFrame, m
     """Prediction error beside cumulative cost, or whichever of them there is."""
     canvas, axes = panels(bool(models) + bool(runs), 2, 2.3)
     if models:
-        draw_errors(axes[0], palette, rows, models, experiment.signals.step_seconds)
+        _scale_errors(axes[0], _draw_errors(axes[0], palette, rows, models, experiment.signals.step_seconds))
         axes[0].set_title("Prediction")
     if runs:
         _draw_cumulative_cost(axes[-1], palette, experiment, runs)
@@ -87,7 +100,8 @@ def shared_seed(runs: Runs) -> int:
 def which_run(experiment: ExperimentInfo, runs: Runs) -> str:
     """The caption of `trajectories`."""
     device = f", the first of {experiment.devices} devices" if experiment.devices > 1 else ""
-    return f"Seed {shared_seed(runs)}{device}. {STRAYS}"
+    others = STRAYS if len(runs) > 1 else "Other devices are faint." if device else ""
+    return f"Seed {shared_seed(runs)}{device}. {others}"
 
 
 def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagnostics: bool = False) -> Canvas:
@@ -112,6 +126,11 @@ def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagn
             line(ax, (steps["step"] + 1) * scale, steps[column], palette[method], linewidth=0.8, markersize=3.5)
         if column == "residual":
             logarithmic(ax, "y")
+        elif len(runs) == 1 and experiment.devices > 1 and ":" in column:  # there is room for the other devices
+            ((method, run),) = runs.items()
+            devices = where(run, seed=seed).pivot(index="step", columns="device", values=column)
+            ax.plot((devices.index + 1) * scale, devices, color=palette[method]["color"], linewidth=0.5, alpha=0.4)
+            guides |= _draw_guides(ax, drawn[method], column, scale)
         else:
             frame(ax, (steps[column] for steps in drawn.values()))
             guides |= _draw_guides(ax, next(iter(drawn.values())), column, scale)

@@ -17,13 +17,13 @@ _DIAGONAL: dict[str, Any] = look(GREY) | {"linewidth": 0.7, "linestyle": ":"}
 
 def gp_scores(palette: Palette, rows: pd.DataFrame) -> Canvas:
     tests = rows.groupby(["target", "test"], sort=False)
-    canvas, axes = panels(len(tests), 3, 1.8)
+    canvas, axes = panels(len(tests), 4, 1.8)
     for ax, (key, test) in zip(axes, tests, strict=True):
         for model, own in test.groupby("model", sort=False):
             band(ax, own["points"], (1 - own["r2"]).clip(lower=1e-12), palette[model])
-        ax.set(title=_title(*key), xlabel="training points")
+        ax.set(title=_title(*key).replace(", ", ",\n"), xlabel="training points")
         logarithmic(ax, "y")
-    axes[0].set_ylabel("unexplained variance, 1 − R²")
+    axes[0].set_ylabel("1 − R²")
     legend(canvas, {model: palette[model] for model in rows["model"].unique()})
     return canvas
 
@@ -38,12 +38,17 @@ def gp_predictions(palette: Palette, rows: pd.DataFrame) -> Canvas:
             training, held_out = own[own["training"].astype(bool)], own[~own["training"].astype(bool)]
             x, mean, reach = held_out["x"], held_out["mean"], 2 * held_out["deviation"]
             ax.plot(training["x"], training["measured"], ".", color=GREY, markersize=2, markeredgewidth=0)
-            ax.fill_between(x, mean - reach, mean + reach, color=colour, alpha=0.18, linewidth=0)
-            ax.plot(x, mean, color=colour, linewidth=0.9)
+            if (mean.diff() ** 2).mean() < 0.4 * mean.var():
+                ax.fill_between(x, mean - reach, mean + reach, color=colour, alpha=0.18, linewidth=0)
+                ax.plot(x, mean, color=colour, linewidth=0.9)
+            else:  # the mean depends on more than x, so a line through it would only zigzag
+                ax.vlines(x, mean - reach, mean + reach, color=colour, alpha=0.18, linewidth=2)
+                ax.plot(x, mean, "_", color=colour)
             ax.plot(x, held_out["measured"], ".", color=ORANGE, markersize=3, markeredgewidth=0)
             ax.set_title(f"{points:g} points", loc="right", fontweight="normal")
         axes[column].set_title(f"{_title(*key)}\n")
         axes[column + len(tests)].set_xlabel(test["x_label"].iloc[0])
+    canvas.supylabel("next output, or discomfort", fontsize="medium")
     dot = {"marker": ".", "linestyle": "none"}
     points = {"training": dot | {"color": GREY}, "test": dot | {"color": ORANGE}}
     legend(canvas, points | {"mean": look(colour), "± 2σ": Patch(color=colour, alpha=0.18, linewidth=0)})

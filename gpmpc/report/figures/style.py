@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,10 +39,11 @@ _FIXED = {
     "sa": ("#e69f00", "^"),
     "nmjs": ("#cc79a7", "<"),
     "omjs": (ORANGE, "s"),
-    "gp": ("#332288", "o"),
+    "gp": ("#7048d0", "o"),
     "primal_dual_batch": ("#aa3377", "s"),
+    "primal_dual_100": ("#ee7733", "D"),
 }
-_SPARE_COLOURS = ("#44aa99", "#ee7733", "#6699cc", "#997700", "#117733", "#cc3311", "#aa4499", "#004488", "#ee8899")
+_SPARE_COLOURS = ("#44aa99", "#ddaa33", "#004488", "#ee8899", "#117733", "#cc3311", "#6699cc", "#997700", "#aa4499")
 _SPARE_MARKERS = "^Dv>P<h"
 _THEME: Any = {
     **sns.axes_style("ticks"),
@@ -150,7 +152,12 @@ class Gallery:
         canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         with whole_file(self.folder / f"{name}.pdf") as partial:
             partial.write_bytes(pdf.getvalue())
-        return Figure(name, len(self.names), title, caption, svg.getvalue(), pdf.getvalue())
+        return Figure(name, len(self.names), title, caption, _rounded(svg.getvalue()), pdf.getvalue())
+
+
+def _rounded(svg: bytes) -> bytes:
+    """Paths to a hundredth of a point, which makes the page a third smaller."""
+    return re.sub(rb'<path d="[^"]*', lambda path: re.sub(rb"(\.\d\d)\d+", rb"\1", path[0]), svg)
 
 
 @contextmanager

@@ -33,7 +33,10 @@ def claim_tables(run: Run, source: str) -> list[Block]:
         Column("estimate", "Estimate", "interval", cell=_estimate),
         Column("least", "Limits", cell=_limits),
     ]
-    caption = "A claim holds if the whole interval of its paired quantity lies within its limits."
+    caption = (
+        "A claim holds if the whole interval of its estimate lies within its limits. "
+        "One that is tested more than once is counted once, by its worst verdict."
+    )
     tables: list[Block] = [Table(f"claims-{slug(source)}", "Claims and verdicts", claims, columns, caption)]
     for experiment in run.experiments:
         own = run.rows("claims", experiment, source=source).drop(claims.index, errors="ignore")

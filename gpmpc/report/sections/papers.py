@@ -114,7 +114,7 @@ def _henry_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Redrawn]:
     theirs = _THESIS_STUDIES[str(experiment.based_on)]
     if len(rows := run.rows("gp_scores", experiment)):
         title = f"GP score against training size on {name}"
-        caption = f"Lower is better. No test sample was trained on. {SPREAD}"
+        caption = f"The share of the variance that is left unexplained: lower is better. No test sample was trained on. {SPREAD}"
         yield theirs["scores"], add(f"{name}-gp-scores", studies.gp_scores(palette, rows), title, caption)
     if len(rows := _first_seed(run.rows("gp_predictions", experiment))):
         canvas = studies.gp_predictions(palette, rows)

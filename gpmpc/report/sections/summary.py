@@ -7,7 +7,8 @@ from gpmpc.evaluation.statistics import Estimate
 from gpmpc.report.standings import Standings
 
 _PAPERS_METHODS = re.compile(r"(sa|nmjs|omjs|klinreg)(_forecast)?|primal_dual_(?!true).*")
-_VARIANT = re.compile(r"_forecast.*|(?<=primal_dual)_.*")
+_VARIANT = re.compile(r"_forecast.*|(?<=primal_dual)_(?!batch).*")
+_ABLATION = "ablation_"  # these have a figure of their own
 _RULE = "rule_based"
 
 
@@ -49,8 +50,9 @@ class Outcome:
         board = self.board
         wanted = [self.winner, *board.oracles, self.best_of_papers, board.experiment.baseline or _RULE]
         chosen = [name for name in dict.fromkeys([*wanted, self.best_without_forecast]) if name in board.order]
-        for name in board.order:
+        others = [name for name in board.order if not name.startswith(_ABLATION)]
+        for name in others:
             if _VARIANT.sub("", name) not in {_VARIANT.sub("", str(other)) for other in chosen}:
                 chosen.append(name)
-        ranked = [name for name in dict.fromkeys([*chosen, *board.order]) if oracle or name not in board.oracles]
+        ranked = [name for name in dict.fromkeys([*chosen, *others]) if oracle or name not in board.oracles]
         return [name for name in board.order if name in ranked[:count]]

@@ -10,6 +10,8 @@ methods:
   gp_forecast: *ours
 
   # The other models, which are given the true cost.
+  arx:
+  regime_arx:
   klinreg:
   sa:
   omjs:

@@ -13,6 +13,8 @@ methods:
   gp_forecast_long: {model_from: gp_forecast, discomfort: {name: gp}, horizon: 48}  # the best of tcl_horizons
 
   # The other models, which are given the true discomfort.
+  arx:
+  regime_arx:
   klinreg:
   sa:
   omjs:

@@ -8,4 +8,4 @@ first_seed: 100
 seeds: 5
 sweep:
   steps_ahead: {set: methods.gp_forecast.horizon, values: [6, 24, 48]}
-  terminal_weight: {set: methods.gp_forecast.terminal_weight, values: [10, 40]}
+  terminal_weight: {set: methods.gp_forecast.terminal_weight, values: [10, 40, 160]}

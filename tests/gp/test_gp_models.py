@@ -146,7 +146,7 @@ def test_a_chance_constraint_holds_where_a_plain_bound_does_not():
 
 def test_intervals_are_calibrated_along_the_horizon():
     plant, log = network()
-    for row in study(Calibration, plant, log, {"gp": learner(log)}, levels=(0.5, 0.9)):
+    for row in study(Calibration, plant, log, {"gp": Entrant(MPC, model=dynamics(log))}, levels=(0.5, 0.9)):
         assert -0.05 < row["observed"] - row["promised"] < 0.15
 
 

@@ -114,7 +114,7 @@ CLAIMS = [
         "chance_constraint_holds",
         OURS,
         ("chance",),
-        "A 95% chance constraint binds the next output in at least 5% of the steps, and holds in at least 93% of those.",
+        "A 95% chance constraint binds the next output in at least 5% of steps, and holds in at least 93% of those.",
         _bound_held,
         least=0.93,
     ),

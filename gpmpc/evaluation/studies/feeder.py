@@ -61,7 +61,7 @@ class Feeder(Study):
         wrong = remedy * (run.inputs - usual.mean(axis=1, keepdims=True)) < -usual.std(axis=1, keepdims=True) / 2
         stuck = wrong.any(axis=2) & ~limited
         spells = sliding_window_view(stuck, min(self.settings.trap_steps, len(limited)), axis=1)
-        return int(spells.all(axis=2).any(axis=1).sum())
+        return int(np.any(spells.all(axis=2), axis=1).sum())
 
 
 def _against_limit(planner: Planner, observation: Observation) -> list[float]:

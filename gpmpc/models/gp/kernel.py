@@ -95,7 +95,7 @@ def posterior_mean(posterior: Posterior, gp: int, point: Array, slope: Array, cu
         slope[d] = posterior.linear[gp, d] + 2 * posterior.quadratic[gp, d] * (point[d] - posterior.centre[gp, d])
         if d >= straight:
             curvature[d - straight] = 2 * posterior.quadratic[gp, d]
-    block = _stack_block()  # type: ignore[call-arg]
+    block: Array = _stack_block()  # type: ignore[call-arg]
     for first in range(0, posterior.counts[gp], _BLOCK):
         terms, weights = block[: min(_BLOCK, posterior.counts[gp] - first)], posterior.weights[gp, first:]
         correlate(posterior.points[gp], first, posterior.precision[gp], point, terms)

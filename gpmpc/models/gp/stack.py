@@ -23,10 +23,9 @@ class Stack:
         def zeros(*shape: int, kind: type = np.float64) -> Any:
             return np.zeros((size, *shape), kind)
 
-        by_dimension = (zeros(dimensions) for _ in range(4))
-        self.posterior = Posterior(
-            zeros(dimensions, capacity), zeros(capacity), zeros(kind=np.int64), *by_dimension, zeros()
-        )
+        by_dimension = {name: zeros(dimensions) for name in ("precision", "centre", "linear", "quadratic")}
+        counts = zeros(kind=np.int64)
+        self.posterior = Posterior(zeros(dimensions, capacity), zeros(capacity), counts, offset=zeros(), **by_dimension)
         counters = (zeros(kind=np.int64) for _ in range(3))
         self.window = Window(zeros(capacity), zeros(0), zeros(), zeros() + 1, zeros(), *counters)
         self.spread: Array = zeros(dimensions)

@@ -12,5 +12,11 @@ methods:
   sa_forecast:
   nmjs:
   omjs:
+  arx:
+  arx_forecast:
+  bilinear_arx:
+  bilinear_arx_forecast:
+  regime_arx:
+  regime_arx_forecast:
   narx:
   gp:

@@ -1,5 +1,35 @@
 """Our claims for the ARX family on the building."""
 
-from gpmpc.evaluation.claims.claim import Claim
+import pandas as pd
 
-CLAIMS: list[Claim] = []
+from gpmpc.evaluation.claims.claim import OURS, Claim, Evidence
+
+
+def _cost(name: str, experiment: str, rival: str, most: float, every_seed: bool = False) -> Claim:
+    def excess(evidence: Evidence) -> pd.Series:
+        return evidence.closed_loop("regime_arx") / evidence.closed_loop(rival) - 1
+
+    margin = f"at most {most:.0%} more" if most else "no more"
+    statement = f"Without a forecast, regime_arx costs {margin} than {rival}{' in every seed' * every_seed}."
+    return Claim(name, OURS, (experiment,), statement, excess, most=most, every_seed=every_seed)
+
+
+def _shuffled_error(evidence: Evidence) -> pd.Series:
+    return evidence.rmse("regime_arx", "shuffled", horizon=6) / evidence.rmse("omjs", "shuffled", horizon=6) - 1
+
+
+CLAIMS = [
+    _cost("near_oracle", "building", "oracle", 0.02),
+    _cost("near_oracle_in_every_seed", "building", "oracle", 0.05, every_seed=True),
+    _cost("near_oracle_with_heat_pump", "heat_pump", "oracle", 0.1),
+    _cost("near_oracle_when_delayed", "delayed", "oracle", 0.12),
+    *(_cost(f"cheaper_than_{rival}", "building", rival, 0) for rival in ("klinreg", "sa", "nmjs", "omjs")),
+    Claim(
+        "predicts_shuffled_inputs",
+        OURS,
+        ("building",),
+        "On shuffled inputs, the RMSE of regime_arx at step 6 is at least 35% below that of oMJS.",
+        _shuffled_error,
+        most=-0.35,
+    ),
+]

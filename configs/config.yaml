@@ -7,3 +7,10 @@ experiments:
   - tcl_days
   - tcl
   - tcl_horizons
+  - one_month
+  - delayed
+  - forecast_error
+  - sensor_noise
+  - summer
+  - second_climate
+  - heat_pump

@@ -17,9 +17,9 @@ BUILT_IN = {
     },
     "model": {
         "persistence": "gpmpc.models.persistence:Persistence",
-        "arx": "gpmpc.models.arx.linear:Arx",
-        "bilinear_arx": "gpmpc.models.arx.bilinear:BilinearArx",
-        "regime_arx": "gpmpc.models.arx.regime:RegimeArx",
+        "arx": "gpmpc.models.arx.models:Arx",
+        "bilinear_arx": "gpmpc.models.arx.models:BilinearArx",
+        "regime_arx": "gpmpc.models.arx.models:RegimeArx",
         "narx": "gpmpc.models.narx.model:Narx",
         "klinreg": "gpmpc.models.klinreg:KLinReg",
         "sa": "gpmpc.models.trees.models:SwitchingAffine",

@@ -1,4 +1,4 @@
 extends: building
-description: Models learn in one climate and are tested in another.
-plant: {test_weather: greensboro}
+description: The office stands in Greensboro, North Carolina, whose winter is milder and far sunnier.
+plant: {weather: greensboro}
 only: [oracle, rule_based, omjs, arx, regime_arx]

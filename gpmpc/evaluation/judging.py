@@ -12,6 +12,7 @@ from gpmpc.evaluation.diagnosis.excitation import range_findings
 from gpmpc.evaluation.diagnosis.fitness import Signs, objections, sign_findings
 from gpmpc.evaluation.trial import Trial
 from gpmpc.logs.log import Log, Signals
+from gpmpc.registry import resolve
 
 YARDSTICK = "persistence"
 CREDIBLE = 1.1  # a model whose score is within this factor of the recommended one's has a say on signs
@@ -72,8 +73,18 @@ def judge(
 
 
 def _scores(name: str, trials: Sequence[Trial]) -> pd.DataFrame:
-    rows = [(name, trial.label, trial.forecast, trial.score, "failed" if trial.error else "ok") for trial in trials]
-    return pd.DataFrame(rows, columns=["experiment", "model", "forecast", "score", "status"])
+    rows = [
+        (
+            name,
+            trial.label,
+            trial.forecast,
+            trial.score,
+            resolve("model", trial.name).complexity,
+            "failed" if trial.error else "ok",
+        )
+        for trial in trials
+    ]
+    return pd.DataFrame(rows, columns=["experiment", "model", "forecast", "score", "complexity", "status"])
 
 
 def _choose(name: str, trials: Sequence[Trial], faults: dict[str, list[str]]) -> dict[bool, str]:

@@ -1,47 +1,51 @@
-"""Which model to recommend, judged from the training data alone."""
+"""Choosing a model from training data alone."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpmpc.errors import InputError
 from gpmpc.evaluation.validation import predict_horizons
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model
-from gpmpc.models.tuning import hold_out
 
 if TYPE_CHECKING:
     import pandas as pd
 
+FITTED_SHARE = 0.75
+MOST_DEVICES = 5
+CLEARLY_WORSE = 1.05  # times the best score
+_OWN_COLUMNS = ["model", "forecast", "score", "complexity", "status", "recommended"]
 
-def selection_score(model: Model, training_log: Log) -> float:
-    """RMSE over the horizon on held-out blocks, after a refit without them. Lower is better.
 
-    Each output counts relative to its standard deviation.
+def selection_score(model: Model, training: Log) -> float:
+    """The RMSE on the last quarter of `training` of the same kind of model, tuned and fitted afresh on the rest.
+
+    It is relative to that of persistence, as a geometric mean over outputs and steps of the horizon.
     """
-    log, horizon = training_log, model.purpose.horizon
-    _, origins = hold_out(log, log.origins(0, horizon), horizon)
-    if not len(origins):
-        raise InputError(f"Scoring a model needs at least {horizon + 4} rows in a row without a gap.")
-    held = np.zeros(len(log), bool)
-    held[origins[:, None] + np.arange(horizon + 1)] = True
-    refitted = type(model)(model.settings, model.purpose).fit(log.rows(~held))
-    scored = log.rows(held)
-    # The first rows of a block have no past to read, which would count against long lags.
-    settling = min(24, (int(np.median(np.diff(scored.segments))) - horizon - 1) // 3)
-    predictions = predict_horizons(refitted, scored, settling)
-    spread = log.outputs.std(axis=(0, 1))
-    errors = (predictions.outputs - scored.outputs[:, predictions.rows]) / np.where(spread > 0, spread, 1.0)
-    return float(np.sqrt(np.mean(errors**2)))
+    few = {name: getattr(training, name)[:MOST_DEVICES] for name in ("outputs", "inputs", "disturbances")}
+    log, split = replace(training, feedback=None, **few), round(FITTED_SHARE * len(training))
+    trial = type(model)(model.settings, model.purpose).fit(log.rows(slice(split)))
+    scored = log.rows(slice(max(split - trial.history, 0), None))
+    predictions = predict_horizons(trial, scored)
+    later = scored.time[predictions.rows[:, 0]] > log.time[split]
+    rows = predictions.rows[later]
+    measured, floor = scored.outputs[:, rows], 1e-9 * np.abs(scored.outputs).max(axis=(0, 1)) + 1e-300
+    with np.errstate(over="ignore", invalid="ignore"):
+        own, held = (
+            np.sqrt(np.mean((guess - measured) ** 2, axis=(0, 1))) + floor
+            for guess in (predictions.outputs[:, later], scored.outputs[:, rows[:, :1] - 1])
+        )
+        return float(np.exp(np.log(own / held).mean()))
 
 
 def recommend(table: "pd.DataFrame") -> "pd.DataFrame":
-    """`table` with `recommended`: the lowest mean score in each experiment, with a forecast and without.
+    """Mark the simplest model that is not clearly worse than the best: one with a forecast, and one without.
 
-    A model that failed on any seed is passed over.
+    Columns that are not about the model, such as the experiment's, tell apart the groups to choose within.
     """
-    keys = ["experiment", "forecast", "model"]
-    scores = table["score"].astype(float).where(table["status"] == "ok").fillna(np.inf)
-    means = scores.groupby([table[key] for key in keys]).mean()
-    best = set(means[np.isfinite(means)].groupby(level=keys[:2]).idxmin())
-    return table.assign(recommended=[row in best for row in table[keys].itertuples(index=False, name=None)])
+    groups = [*table.columns.drop(_OWN_COLUMNS, errors="ignore"), "forecast"]
+    scored = table[np.isfinite(table["score"].astype(float))]
+    best = scored.groupby(groups, dropna=False)["score"].transform("min")
+    near = scored[scored["score"] <= CLEARLY_WORSE * best].sort_values(["complexity", "score"], kind="stable")
+    return table.assign(recommended=table.index.isin(near.drop_duplicates(groups).index))

@@ -43,6 +43,8 @@ class Model(ABC):
     """Whether predictions are affine in the planned inputs, so that one QP is exact."""
     has_modes: ClassVar[bool] = False
     """Whether `linearise` fills the spread between modes."""
+    complexity: ClassVar[int] = 5
+    """Its rank when a model is recommended: of two that predict about as well, the lower is preferred."""
 
     history = 1
     """Rows of the past that predictions read."""

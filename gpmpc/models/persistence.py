@@ -10,7 +10,7 @@ from gpmpc.models.base import Model
 class Persistence(Model):
     """The outputs stay where they are."""
 
-    affine = True
+    affine, complexity = True, 0
 
     def identify(self, log: Log) -> None:
         """There is nothing to learn."""

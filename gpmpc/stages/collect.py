@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gpmpc.evaluation.claims.table import judge_claims
-from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results, where
+from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results
 from gpmpc.evaluation.selection import recommend
 from gpmpc.stages.job import read_outcome
 from gpmpc.stages.provenance import provenance
@@ -16,8 +16,7 @@ COLUMNS = {
     "validation": "experiment model forecast seed split output horizon rmse nrmse r2 status error",
     "closed_loop": "experiment controller model solver forecast seed cost excess_cost violation energy step_ms_median "
     "step_ms_p99 failed_steps status error",
-    "selection": "experiment model forecast score recommended",
-    "selection_by_seed": "experiment model forecast seed score",
+    "selection": "experiment model forecast score recommended complexity",
 }
 
 
@@ -29,7 +28,7 @@ def collect(experiments: list[dict[str, Any]]) -> Results:
             rows[name] += own
     infos = {experiment["info"]["name"]: _info(experiment) for experiment in experiments}
     tables = {name: _table(name, own) for name, own in rows.items()}
-    tables["selection"] = _selection(tables["selection_by_seed"], infos)
+    tables["selection"] = recommend(tables["selection"])
     tables["claims"] = judge_claims(infos, tables)
     by_name = dict(zip(infos, experiments, strict=True))
     return Results(infos, tables, lambda name, label: _trajectories(by_name[name], label), provenance())
@@ -70,19 +69,6 @@ def _rows(experiment: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
 def _table(name: str, rows: list[dict[str, Any]]) -> pd.DataFrame:
     table, first = pd.DataFrame(rows), COLUMNS.get(name, "experiment seed").split()
     return table.reindex(columns=[*first, *table.columns.drop(first, errors="ignore")])
-
-
-def _selection(scores: pd.DataFrame, infos: dict[str, ExperimentInfo]) -> pd.DataFrame:
-    """Each model's mean score over the seeds, which is empty if one failed, and the choice at each sweep point."""
-    rows = []
-    for name, info in infos.items():
-        keys = ["experiment", *info.sweep]
-        if len(own := where(scores, experiment=name)):
-            means = own.groupby([*keys, "model", "forecast"], sort=False)["score"].agg(lambda s: s.mean(skipna=False))
-            for _, point in means.reset_index().groupby(keys, sort=False):
-                status = point["score"].notna().map({True: "ok", False: "failed"})
-                rows += recommend(point.assign(status=status)).to_dict("records")
-    return _table("selection", rows)
 
 
 def _trajectories(experiment: dict[str, Any], label: str) -> pd.DataFrame:

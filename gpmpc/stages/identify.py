@@ -11,19 +11,26 @@ from gpmpc.stages.storage import load_log, save_object
 
 
 def identify(
-    prefix: str, seed: int, data: str, model: Part | None, discomfort: Part | None, purpose: dict[str, Any] | None
+    prefix: str,
+    seed: int,
+    data: str,
+    model: Part | None,
+    discomfort: Part | None,
+    purpose: dict[str, Any] | None,
+    scored: bool,
 ) -> Outcome:
     training, outcome = load_log(f"{data}.training.parquet"), Outcome()
-    score = float("nan")
+    selection = {"score": float("nan"), "complexity": None, "status": "failed"}
     with outcome.catching():
         if discomfort:
             save_object(build(discomfort).fit(training), f"{prefix}.discomfort.pickle")
         if model and purpose:
             fitted = build(model, Purpose(**purpose, seed=seed)).fit(training)
             save_model(fitted, f"{prefix}.model.npz")
+        if model and scored:
             # A model that cannot be scored is not recommended, but may still be validated and run.
             with Outcome().catching():
-                score = selection_score(fitted, training)
-    if model:
-        outcome.tables["selection_by_seed"] = [{"score": score}]
+                selection = {"score": selection_score(fitted, training), "complexity": fitted.complexity, "status": "ok"}
+    if model and scored:
+        outcome.tables["selection"] = [selection]
     return outcome

@@ -140,7 +140,8 @@ class _Planner:
         model = method.model if method.model_label == label else None
         purpose = {"horizon": method.horizon, "forecast": method.forecast, "delayed": point.file.sight.delayed}
         case = {"data": data, "model": model, "discomfort": method.discomfort, "purpose": purpose if model else None}
-        return self._add("identify", label, [data], [model, method.discomfort], **case)
+        scored = self._seed == self._experiment.seeds[0]  # a user has one log, and a selection score takes a second fit
+        return self._add("identify", label, [data], [model, method.discomfort], scored=scored, **case)
 
     def _add(self, stage: str, label: str, needs: list[str], parts: list[Part | None], /, **arguments: Any) -> str:
         """The prefix of this case, which joins the label's last job if it is new."""

@@ -1,1 +1,1 @@
-"""Autoregressive models with exogenous inputs."""
+"""Ridge regressions that predict each step of the horizon directly."""

@@ -33,6 +33,8 @@ class Structure(NamedTuple):
 class Narx(OneStepModel):
     """One-step ARX with a few products, fitted on its multi-step simulation error."""
 
+    complexity = 2
+
     class Settings(settings.Settings):
         lags: int | None = Field(None, ge=1, le=24)
         """Latest values of each output and input in the model. None = tuned."""

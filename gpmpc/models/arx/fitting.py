@@ -1,0 +1,93 @@
+"""Choosing the lags and the penalties on held-out blocks, and the ridge fits of all steps at once."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from gpmpc.arrays import Array, Indices, Mask
+from gpmpc.models.arx.regressors import CLOCK, PRODUCT, Columns
+from gpmpc.models.ridge import Standard
+
+DEPTHS = (1, 4, 12, 24, 48)
+RIDGES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
+DISTRUST = (1.0, 30.0, 1e3)  # how many times more the products, or the clock, are penalised
+
+
+class Choice(NamedTuple):
+    depth: int
+    ridge: float
+    products: float = 1.0
+    clock: float = 1.0
+
+
+class Moments(NamedTuple):
+    """Means of XᵀX, XᵀY and Y² over some samples."""
+
+    gram: Array
+    cross: Array
+    squares: Array
+
+    @classmethod
+    def of(cls, design: Array, targets: Array) -> "Moments":
+        return cls(design.T @ design / len(design), design.T @ targets / len(design), np.mean(targets**2, axis=0))
+
+    def errors(self, weights: Array) -> Array:
+        squared = self.squares + np.sum(weights * (self.gram @ weights - 2 * self.cross), axis=0)
+        return np.maximum(squared, 1e-12 * self.squares + 1e-300)
+
+
+def solve(moments: Moments, columns: Columns, moving: Mask, steps: Indices, choice: Choice) -> Array:
+    """Weights (1 + columns, targets). Each target's step reads only leading columns, so one factor serves them all."""
+    from scipy.linalg import cholesky, solve_triangular
+
+    used = np.flatnonzero(np.r_[True, moving & (columns.lag <= choice.depth)])
+    distrust = np.select([columns.kind == PRODUCT, columns.kind == CLOCK], [choice.products, choice.clock], 1.0)
+    gram = moments.gram[np.ix_(used, used)] + np.diag(np.r_[0.0, choice.ridge * distrust][used])
+    factor = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
+    half = solve_triangular(factor, moments.cross[used], lower=True, check_finite=False)
+    half *= np.r_[0, columns.step][used, None] <= steps
+    weights = np.zeros_like(moments.cross)
+    weights[used] = solve_triangular(factor, half, lower=True, trans="T", check_finite=False)
+    return weights
+
+
+def fit_steps(
+    matrix: Array,
+    changes: Array,
+    columns: Columns,
+    parts: tuple[Indices, Indices],
+    depths: tuple[int, ...],
+    ridges: tuple[float, ...],
+) -> tuple[Array, Array]:
+    """Weights (steps, outputs, 1 + columns) for the outputs' `changes` (rows, steps, outputs), and held-out errors.
+
+    Each output gets the choice that did best on the second of `parts` when fitted on the first.
+    """
+    (rows, horizon, outputs), standard = changes.shape, Standard.of(matrix)
+    design, targets, moving = standard.design(matrix), changes.reshape(rows, -1), standard.gain > 0
+    steps = np.repeat(np.arange(horizon), outputs)
+    known, held_out = (Moments.of(design[part], targets[part]) for part in parts)
+    share = len(parts[0]) / (len(parts[0]) + len(parts[1]))
+    whole = Moments(*(share * a + (1 - share) * b for a, b in zip(known, held_out, strict=True)))
+    errors: dict[Choice, Array] = {}
+
+    def best(candidates: list[Choice], output: int) -> Choice:
+        for choice in candidates:
+            if choice not in errors:
+                errors[choice] = held_out.errors(solve(known, columns, moving, steps, choice)).reshape(horizon, outputs)
+        # The earliest candidate is the simplest, and rounding must not decide against it.
+        scores = np.array([np.log(errors[choice][:, output]).mean() for choice in candidates])
+        return candidates[int(np.argmax(scores <= scores.min() + 1e-3))]
+
+    weights, squares = np.empty((horizon, outputs, design.shape[1])), np.empty((horizon, outputs))
+    for output in range(outputs):
+        choice = best([Choice(depths[min(2, len(depths) - 1)], ridge) for ridge in ridges[::-1]], output)
+        for kind, name in ((PRODUCT, "products"), (CLOCK, "clock")):
+            if (columns.kind[moving] == kind).any():
+                choice = best([choice._replace(**{name: factor}) for factor in DISTRUST[::-1]], output)  # type: ignore[arg-type]
+        near = [ridge for ridge in ridges[::-1] if 0.09 < ridge / choice.ridge < 11]
+        choice = best([choice._replace(depth=depth, ridge=ridge) for depth, ridge in product(depths, near)], output)
+        fitted = solve(whole, columns, moving, steps, choice)[:, output::outputs].T
+        weights[:, output], squares[:, output] = standard.in_units(fitted), errors[choice][:, output]
+    return weights, squares

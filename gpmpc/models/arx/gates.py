@@ -1,0 +1,76 @@
+"""Finding the thresholds on disturbances at which the inputs' effect changes."""
+
+import numpy as np
+
+from gpmpc.arrays import Array, Indices
+from gpmpc.logs.log import Future, Past
+from gpmpc.models.arx.regressors import Regressors
+from gpmpc.models.ridge import Standard, solve_ridge
+
+Gate = tuple[int, float]
+"""A disturbance, by its place among the regressors' channels, and a threshold."""
+DEPTH = 2  # lags of the one-step fit whose residual is split
+LEAST_SHARE, LEAST_ROWS = 0.02, 30  # on each side of a threshold
+LEAST_GAIN = 0.02  # share of the held-out squared error that each gate must remove
+RIDGE = 1e-4
+
+
+def with_gates(regressors: Regressors, gates: list[list[Gate]]) -> Regressors:
+    """The regressors with each device's gates."""
+    most = max(map(len, gates))
+    table = np.array([own + [(0, np.inf)] * (most - len(own)) for own in gates]).reshape(len(gates), 1, most, 2)
+    return regressors._replace(gate_channel=table[..., 0].astype(np.int64), gate_threshold=table[..., 1].copy())
+
+
+def find_gates(
+    regressors: Regressors, past: Past, future: Future, parts: tuple[Indices, Indices], most: int
+) -> list[Gate]:
+    """Greedily, as a tree finds splits, but on a one-step regression's residual. Held-out rows decide how many."""
+    base, (known, held_out) = regressors._replace(depth=min(DEPTH, regressors.depth), clock=False), parts
+    changes = future.outputs[:, 0] - past.outputs[:, -1]
+    changes = Standard.of(changes).design(changes)[:, 1:]
+    drivers = Standard.of(future.inputs[known, 0]).design(future.inputs[known, 0])
+    values = future.disturbances[known, 0][:, regressors.channels]
+
+    def residuals(gates: list[Gate]) -> Array:
+        gated = with_gates(base, [gates])
+        matrix = gated.matrix(past, future.inputs[:, :1], gated.conditions(future.disturbances[:, :1]))
+        design = Standard.of(matrix).design(matrix)
+        fitted = design[known]
+        return changes - design @ solve_ridge(fitted.T @ fitted, changes[known].T @ fitted, RIDGE).T
+
+    splitters = [_Splitter(channel, column, drivers) for channel, column in enumerate(values.T)]
+    splitters = [splitter for splitter in splitters if len(splitter.places)]
+    gates: list[Gate] = []
+    residual = residuals(gates)
+    best, least_error = gates, np.mean(residual[held_out] ** 2)
+    # One edge of a band may explain little without the other, so the search goes one step past a failure.
+    while splitters and len(gates) < min(most, len(best) + 2):
+        gates = [*gates, max(splitter.best(residual[known]) for splitter in splitters)[1]]
+        residual = residuals(gates)
+        if (error := np.mean(residual[held_out] ** 2)) < least_error * (1 - LEAST_GAIN) ** (len(gates) - len(best)):
+            best, least_error = gates, error
+    return best
+
+
+class _Splitter:
+    """Scores every threshold on one disturbance by how much of a residual the inputs explain on its two sides."""
+
+    def __init__(self, channel: int, values: Array, drivers: Array) -> None:
+        self._channel, self._order = channel, np.argsort(values, kind="stable")
+        ordered, self._drivers = values[self._order], drivers[self._order]
+        least, rows = max(LEAST_ROWS, LEAST_SHARE * len(values)), np.arange(1, len(values))
+        places = np.flatnonzero((np.diff(ordered) > 1e-9 * np.ptp(ordered)) & (rows >= least) & (rows[::-1] >= least))
+        self.places = places[:: 1 + len(places) // 2000]
+        self._thresholds = (ordered[self.places] + ordered[self.places + 1]) / 2
+        grams = self._sides(self._drivers[:, :, None] * self._drivers[:, None])
+        self._inverses = np.linalg.inv(grams + np.eye(drivers.shape[1]))
+
+    def _sides(self, terms: Array) -> Array:
+        sums = np.cumsum(terms, axis=0)
+        return np.stack([sums[self.places], sums[-1] - sums[self.places]])
+
+    def best(self, residual: Array) -> tuple[float, Gate]:
+        moments = self._sides(self._drivers[:, :, None] * residual[self._order, None])
+        gains = np.sum(moments * (self._inverses @ moments), axis=(0, 2, 3))
+        return gains.max(), (self._channel, float(self._thresholds[np.argmax(gains)]))

@@ -1,0 +1,187 @@
+"""ARX, with products of inputs and disturbances, and with regimes."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from gpmpc import settings
+from gpmpc.arrays import Array, Indices, NamedArrays
+from gpmpc.dynamics import Linearisation
+from gpmpc.errors import InputError
+from gpmpc.logs.log import Future, Log, Past
+from gpmpc.models.arx.fitting import DEPTHS, RIDGES, fit_steps
+from gpmpc.models.arx.gates import Gate, find_gates, with_gates
+from gpmpc.models.arx.outlook import Outlook
+from gpmpc.models.arx.regressors import DAY, Regressors
+from gpmpc.models.direct import DirectModel
+from gpmpc.models.ridge import Standard
+from gpmpc.models.tuning import hold_out
+
+LEAST_WINDOWS = 24
+MOST_WINDOWS = 30_000  # a longer log is thinned evenly, which bounds time and memory
+
+
+class Arx(DirectModel):
+    """One ridge fit for each step of the horizon, on lagged signals and the planned inputs."""
+
+    class Settings(settings.Settings):
+        lags: int | None = Field(None, ge=1, le=DEPTHS[-1])
+        """Past steps that it reads, the older ones as block means. Chosen on held-out data if null."""
+        ridge: PositiveFloat | None = None
+        """Penalty per sample on standardised regressors, towards persistence. Chosen on held-out data if null."""
+
+    affine, complexity = True, 1
+    bilinear: ClassVar[bool] = False
+
+    regressors: Regressors
+    weights: Array  # (devices, steps · outputs, 1 + regressors), for the change from y(k)
+    errors: Array  # (devices, steps, outputs): standard deviation on held-out data
+
+    def identify(self, log: Log) -> None:
+        horizon, depths = self.purpose.horizon, self._depths(log)
+        origins = log.origins(depths[-1] * (depths[-1] > 1), horizon)
+        origins = origins[:: 1 + len(origins) // MOST_WINDOWS]
+        known, held_out = (np.searchsorted(origins, part) for part in hold_out(log, origins, horizon))
+        regressors = self._plain_regressors(log, depths[-1])
+
+        def samples(device: int) -> tuple[Past, Future]:
+            return log.past(device, origins, depths[-1] + 1), log.future(device, origins, horizon)
+
+        devices = range(log.devices)
+        gates = [self._gates(regressors.of_device(device), *samples(device), (known, held_out)) for device in devices]
+        self._adopt(with_gates(regressors, gates))
+        if self._outlook is not None:
+            self._outlook.fit(
+                [
+                    (self._kept(past), future.disturbances[..., regressors.channels])
+                    for past, future in map(samples, devices)
+                ]
+            )
+        columns = self.regressors.columns(len(log.signals.outputs), horizon)
+        ridges = (self.settings.ridge,) if self.settings.ridge else RIDGES
+        self.weights = np.empty((log.devices, horizon * len(log.signals.outputs), 1 + len(columns.kind)))
+        self.errors = np.empty((log.devices, horizon, len(log.signals.outputs)))
+        for device in devices:
+            (past, future), own = samples(device), self.regressors.of_device(device)
+            # It learns from the disturbances that came. Learning from predicted ones validates better and controls worse.
+            matrix = own.matrix(past, future.inputs, own.conditions(future.disturbances))
+            changes = future.outputs - past.outputs[:, -1:]
+            weights, squares = fit_steps(matrix, changes, columns, (known, held_out), depths, ridges)
+            self.weights[device] = weights.reshape(-1, weights.shape[2])
+            past, future = Past(*(part[held_out] for part in past)), Future(*(part[held_out] for part in future))
+            informed = past.outputs[:, -1:] + (
+                matrix[held_out] @ self.weights[device, :, 1:].T + self.weights[device, :, 0]
+            ).reshape(future.outputs.shape)
+            guessed = self.predict_horizon(device, past, future.inputs, self.purpose.visible(past, future.disturbances))
+            self.errors[device] = np.sqrt(squares + np.mean((guessed - informed) ** 2, axis=0))
+
+    def predict_horizon(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
+        own, (batch, steps, _) = self.regressors.of_device(device), inputs.shape
+        padding = np.minimum(np.arange(self.purpose.horizon), steps - 1)  # later steps have no weight on earlier ones
+        expected = self._expected(np.full(batch, device), past, disturbances[:, padding])
+        matrix, weights = own.matrix(past, inputs[:, padding], own.conditions(expected)), self.weights[device]
+        changes = (matrix @ weights[:, 1:].T + weights[:, 0]).reshape(batch, self.purpose.horizon, -1)
+        return past.outputs[:, -1:] + changes[:, :steps]
+
+    def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
+        if plan.shape[1] != self.purpose.horizon:
+            return super().linearise(past, plan, disturbances, result)
+        conditions = self.regressors.conditions(self._expected(np.arange(len(plan)), past, disturbances))
+        matrix = self.regressors.matrix(past, plan, conditions)
+        changes = (self.weights[..., 1:] @ matrix[..., None])[..., 0] + self.weights[..., 0]
+        result.outputs[:] = past.outputs[:, -1:] + changes.reshape(result.outputs.shape)
+        result.sensitivity[:] = self.regressors.sensitivity(self.weights, conditions).reshape(result.sensitivity.shape)
+        return None
+
+    def deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
+        return self.errors[:, : plan.shape[1]] if plan.shape[1] <= self.purpose.horizon else None
+
+    def export(self) -> NamedArrays:
+        arrays = {name: np.asarray(value) for name, value in self.regressors._asdict().items()}
+        if self._outlook is not None:
+            arrays |= {"outlook_weights": self._outlook.weights, "outlook_limits": self._outlook.limits}
+        return arrays | {"weights": self.weights, "errors": self.errors}
+
+    def restore(self, arrays: NamedArrays) -> None:
+        self._adopt(
+            Regressors(*(arrays[name] if arrays[name].ndim else arrays[name].item() for name in Regressors._fields))
+        )  # type: ignore[arg-type]
+        self.weights, self.errors = arrays["weights"], arrays["errors"]
+        if self._outlook is not None:
+            self._outlook.weights, self._outlook.limits = arrays["outlook_weights"], arrays["outlook_limits"]
+
+    def _depths(self, log: Log) -> tuple[int, ...]:
+        """The lag counts to try: those that leave most of the log's windows, and many more windows than lags."""
+        horizon, pinned = self.purpose.horizon, self.settings.lags
+        windows = len(log.origins(pinned if pinned and pinned > 1 else 0, horizon))
+        if windows < (needed := LEAST_WINDOWS + 8 * horizon * (len(log.segments) == 1)):
+            rows = needed + horizon + (pinned or 0)
+            raise InputError(f"ARX needs {needed} windows without a gap, as in {rows} rows; the log has {windows}.")
+        usable = [
+            depth for depth in DEPTHS[1:] if len(log.origins(depth, horizon)) >= max(0.6 * windows, needed, 10 * depth)
+        ]
+        return (pinned,) if pinned else (1, *usable)
+
+    def _plain_regressors(self, log: Log, depth: int) -> Regressors:
+        purpose, span = self.purpose, log.time[-1] - log.time[0]
+        channels = _independent(log.disturbances.reshape(log.devices * len(log), -1))
+        return Regressors(
+            depth=depth,
+            sighted=purpose.horizon if purpose.forecast or self.bilinear else int(not purpose.delayed),
+            products=self.bilinear,
+            clock=bool(self.bilinear and log.signals.calendar and span >= 3 * DAY and log.signals.step_seconds < DAY),
+            channels=channels,
+            input_centre=log.inputs.mean(axis=1, keepdims=True),
+            disturbance_centre=log.disturbances.mean(axis=1, keepdims=True)[..., channels],
+            gate_channel=np.empty((log.devices, 1, 0), np.int64),
+            gate_threshold=np.empty((log.devices, 1, 0)),
+        )
+
+    def _gates(self, regressors: Regressors, past: Past, future: Future, parts: tuple[Indices, Indices]) -> list[Gate]:
+        return []
+
+    def _adopt(self, regressors: Regressors) -> None:
+        purpose, self.regressors, self.history = self.purpose, regressors, regressors.depth + 1
+        guesses = self.bilinear and not purpose.forecast and len(regressors.channels)
+        self._outlook = Outlook(self.signals, purpose.horizon, purpose.delayed, regressors.depth) if guesses else None
+
+    def _kept(self, past: Past) -> Past:
+        return past._replace(disturbances=past.disturbances[..., self.regressors.channels])
+
+    def _expected(self, devices: Indices, past: Past, disturbances: Array) -> Array:
+        if self._outlook is None:
+            return disturbances
+        expected, channels = disturbances.copy(), self.regressors.channels
+        expected[..., channels] = self._outlook(devices, self._kept(past), disturbances[..., channels])
+        return expected
+
+
+class BilinearArx(Arx):
+    """ARX with the coming disturbances, their products with the inputs, and the clock."""
+
+    bilinear, complexity = True, 3
+
+
+class RegimeArx(BilinearArx):
+    """Bilinear ARX in which thresholds on the disturbances switch the inputs' effect."""
+
+    class Settings(Arx.Settings):
+        thresholds: int = Field(4, ge=0, le=16)
+        """At most this many. Held-out data decide how many are kept."""
+
+    complexity = 4
+
+    def _gates(self, regressors: Regressors, past: Past, future: Future, parts: tuple[Indices, Indices]) -> list[Gate]:
+        return find_gates(regressors, past, future, parts, self.settings.thresholds)
+
+
+def _independent(columns: Array) -> Indices:
+    """The columns that are not constant, nor a linear function of earlier ones."""
+    design = Standard.of(columns).design(columns)[:, 1:]
+    remainder, kept = design.T @ design / len(design), []
+    for i in range(len(remainder)):
+        if remainder[i, i] > 1e-8:
+            kept.append(i)
+            remainder -= np.outer(remainder[i], remainder[i]) / remainder[i, i]
+    return np.array(kept, np.int64)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from gpmpc.report.figures.style import open_gallery
-from gpmpc.report.sections import across, claims
+from gpmpc.report.sections import across, claims, papers
 from gpmpc.report.sections.run import Run
 
 
@@ -48,3 +48,18 @@ def test_a_sweep_shows_how_a_verdict_moves_but_does_not_decide_it(made_up, run_o
     _, along = claims.claim_tables(run, "gpmpc")
     assert [column.heading for column in along.shown] == ["Claim", "25", "100"]
     assert [[cell.text for _, cell, _ in row] for row in along.rows] == [["So.", "holds", "fails"]]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [0.0, np.nan])
+def test_a_study_with_nothing_to_draw_does_not_cost_the_report(made_up, run_of, value):
+    keys = pd.DataFrame({"iteration": [1, 2], "iterations": [1, 2], "points": 5, "horizon": 1, "promised": 0.9})
+    measures = (
+        "r2 primal_change dual_change distance cost tracking_error worst_tracking_error variability regret observed"
+    )
+    rows = keys.assign(experiment="office", seed=0, method="a", model="a", target="cost", test="interleaved", day=1)
+    rows = rows.assign(**dict.fromkeys(measures.split(), value))
+    tables = dict.fromkeys(["gp_scores", "convergence", "tracking", "drift", "calibration", "chance"], rows)
+    run = run_of(made_up({"a": [1.0]}, based_on="tcl"), **tables)
+    papers.henry(run), papers.beyond(run)
+    assert len(run.gallery.names) == 5

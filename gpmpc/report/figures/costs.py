@@ -19,8 +19,8 @@ _POINT: dict[str, Any] = {"linestyle": "none"}
 
 def by_seed(palette: Palette, choices: list[Choice]) -> Canvas:
     """A row for each method: a dot for each seed, and a marker at their median."""
-    most = max(len(methods) for _, methods in choices)
-    canvas, axes = panels(len(choices), 2, 0.6 + 0.14 * most, legend=False)
+    counts = [max(len(methods) for _, methods in choices[at : at + 2]) + 1 for at in range(0, len(choices), 2)]
+    canvas, axes = panels(len(choices), 2, 0.55 + 0.14 * float(np.mean(counts)), legend=False, height_ratios=counts)
     for ax, (board, methods) in zip(axes, choices, strict=True):
         for row, method in enumerate(methods):
             excess, look = board.excess[method].dropna(), palette[method] | _POINT

@@ -81,5 +81,5 @@ def excess_axis(ax: Axes, which: str, reference: str) -> None:
     ax.set(**{f"{which}lim": (low, high)})
     shares = [-1, -0.1, 0, 0.1, 1, 10, 100] + [-0.02, 0.02] * int(high - low < 8.5) + [0.3] * int(high - low < 5.5)
     axis.set_major_locator(FixedLocator([at for at in excess_position(np.sort(shares)) if low <= at <= high]))
-    axis.set_major_formatter(FuncFormatter(lambda at, _: number(round(2 * np.sinh(at)))))
+    axis.set_major_formatter(FuncFormatter(lambda at, _: number(round(2 * np.sinh(at))).replace(",000", "k")))
     axis.set_label_text(f"cost above {reference} (%)")

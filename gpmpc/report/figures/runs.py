@@ -20,6 +20,7 @@ Runs = dict[str, pd.DataFrame]
 
 SPLITS = {"test": "Test run", "shuffled": "Test run with shuffled inputs"}
 _MOST_SIGNALS = 4  # outputs, and inputs, that get a panel
+_POINTS_OF_A_SUM = 150
 _DIAGNOSTICS = {"horizon_cost": "horizon cost", "residual": "dynamics\nresidual"}
 
 
@@ -87,9 +88,12 @@ def _draw_cumulative_cost(ax: Axes, palette: Palette, experiment: ExperimentInfo
     medians = []
     for method, run in runs.items():
         steps = where(run, device=0)
-        medians.append(band(ax, (steps["step"] + 1) * scale, steps.groupby("seed")["cost"].cumsum(), palette[method]))
+        total, last = steps.groupby("seed")["cost"].cumsum(), steps["step"].max()
+        drawn = (last - steps["step"]) % (last // _POINTS_OF_A_SUM + 1) == 0
+        medians.append(band(ax, (steps["step"][drawn] + 1) * scale, total[drawn], palette[method]))
     frame(ax, medians, from_zero=all(median.min() >= 0 for median in medians))
-    ax.set(xlabel=label, ylabel="cumulative cost", xmargin=0)
+    ax.set(xlabel=label, ylabel="cumulative cost", xlim=(0, max(median.index.max() for median in medians)))
+    ax.yaxis.set_major_formatter(lambda cost, _: f"{cost:,.9g}".replace("-", "−"))
 
 
 def shared_seed(runs: Runs) -> int:
@@ -131,7 +135,7 @@ def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagn
             devices = where(run, seed=seed).pivot(index="step", columns="device", values=column)
             ax.plot((devices.index + 1) * scale, devices, color=palette[method]["color"], linewidth=0.5, alpha=0.4)
             guides |= _draw_guides(ax, drawn[method], column, scale)
-        else:
+        elif not column.startswith("input:"):  # inputs have bounds, so none can stray
             frame(ax, (steps[column] for steps in drawn.values()))
             guides |= _draw_guides(ax, next(iter(drawn.values())), column, scale)
         ax.set(ylabel=label.replace(" (", "\n("), xmargin=0)

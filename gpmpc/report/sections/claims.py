@@ -28,8 +28,8 @@ def claim_tables(run: Run, source: str) -> list[Block]:
     claims = claims.assign(tested_on=[_tested_on(run, row) for row in claims.to_dict("records")])
     columns = [
         Column("statement", "Claim", cell=lambda row: Cell(*_sentences(row["statement"])), style="prose"),
-        Column("tested_on", "Tested on", style="name"),
         Column("verdict", "Verdict", cell=lambda row: _verdict(row["verdict"]), style="centre"),
+        Column("tested_on", "Tested on", style="name"),
         Column("estimate", "Estimate", "interval", cell=_estimate),
         Column("least", "Limits", cell=_limits),
     ]

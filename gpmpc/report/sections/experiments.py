@@ -13,9 +13,10 @@ from gpmpc.report.sections.across import WHISKERS
 from gpmpc.report.sections.run import Run
 from gpmpc.report.sections.summary import Outcome
 from gpmpc.report.tables import Column, Table
-from gpmpc.report.wording import setting
+from gpmpc.report.wording import duration, setting
 
 _MOST_ROWS, _MOST_CURVES, _MOST_TRAJECTORIES = 10, 6, 3  # methods in a panel
+_MOST_STEPS = 320  # beyond which trajectories blur into one another
 _MOST_STUDY_ROWS = 100
 _SHOWN_ELSEWHERE = {"validation", "closed_loop", "selection", "claims", "gp_predictions", "convergence", "iterates"}
 
@@ -110,5 +111,9 @@ def _figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
         title = " and ".join(["prediction error"] * bool(models) + ["cumulative cost"] * bool(curves)).capitalize()
         yield add(f"{name}-overview", canvas, f"{title} on {name}", f"{SPREAD} {STRAYS}")
     if outcome and (few := {m: curves[m] for m in outcome.representatives(_MOST_TRAJECTORIES) if m in curves}):
-        canvas = runs.trajectories(palette, experiment, few)
-        yield add(f"{name}-trajectories", canvas, f"Trajectories on {name}", runs.which_run(experiment, few))
+        title, steps = f"Trajectories on {name}", max(curve["step"].max() + 1 for curve in few.values())
+        if steps > _MOST_STEPS:
+            steps = min(steps // 3, _MOST_STEPS)
+            title += f", for the first {duration(steps * experiment.signals.step_seconds)}"
+        canvas = runs.trajectories(palette, experiment, {m: curve[curve["step"] < steps] for m, curve in few.items()})
+        yield add(f"{name}-trajectories", canvas, title, runs.which_run(experiment, few))

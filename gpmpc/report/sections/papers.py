@@ -114,7 +114,7 @@ def _henry_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Redrawn]:
     theirs = _THESIS_STUDIES[str(experiment.based_on)]
     if len(rows := run.rows("gp_scores", experiment)):
         title = f"GP score against training size on {name}"
-        caption = f"The share of the variance that is left unexplained: lower is better. No test sample was trained on. {SPREAD}"
+        caption = f"The unexplained share of the variance, on samples that were not trained on. {SPREAD}"
         yield theirs["scores"], add(f"{name}-gp-scores", studies.gp_scores(palette, rows), title, caption)
     if len(rows := _first_seed(run.rows("gp_predictions", experiment))):
         canvas = studies.gp_predictions(palette, rows)
@@ -164,7 +164,8 @@ def _own_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
             canvas = costs.by_seed(palette, [(board, [method for method in _ABLATION if method in board.order])])
             caption = (
                 "From the top, one change a row: the thesis's controller, then our solver, then our priors, then our "
-                "training sets, then the weight on the last step. Dots are seeds, and markers their median."
+                "training sets, then the weight on the last step, then a longer horizon. Hindsight is the floor. "
+                "Dots are seeds, and markers their median."
             )
             yield add(f"{name}-ablation", canvas, f"Where the gain comes from on {name}", caption)
     if len(rows := run.rows("drift", experiment)):

@@ -1,6 +1,7 @@
 """Figures of models fitted to a user's log."""
 
 import textwrap
+from typing import Any
 
 import matplotlib.dates as dates
 import numpy as np
@@ -18,7 +19,7 @@ from gpmpc.report.wording import time_unit, with_unit
 
 MOST_OUTPUTS, MOST_INPUTS = 6, 4  # that get a panel
 MOST_POINTS = 1200  # on a line
-_MEASURED = look("#a9afb6") | {"linewidth": 1.8}
+_MEASURED: dict[str, Any] = look("#a9afb6") | {"linewidth": 1.8}
 _DATES = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"]
 
 

@@ -50,7 +50,7 @@ class GaussianProcessModel(OneStepModel):
         prior = settings.prior or (None if settings.online == "off" else "linear")
         shape = choose_shape(
             log,
-            self.purpose,
+            self.purpose.horizon,
             settings.lags,
             prior,
             lambda part, shape: self._equations(self._fit_stack(part, shape), shape.depth),

@@ -9,7 +9,6 @@ from gpmpc.arrays import Array, Indices, dense
 from gpmpc.dynamics import simulate
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log
-from gpmpc.models.base import Purpose
 from gpmpc.models.gp.equations import GaussianDynamics
 from gpmpc.models.gp.kernel import Posterior, means_and_slopes
 from gpmpc.models.gp.priors import Prior, inverse_of, linear_prior, spread_of, state_prior, zero_prior
@@ -52,24 +51,27 @@ def samples(log: Log, device: int, lags: Lags, rows: Indices) -> tuple[Array, Ar
 
 
 def choose_shape(
-    log: Log, purpose: Purpose, depth: int | None, prior: str | None, fit: Callable[[Log, Shape], GaussianDynamics]
+    log: Log, horizon: int, depth: int | None, prior: str | None, fit: Callable[[Log, Shape], GaussianDynamics]
 ) -> Shape:
-    """Settle what is None by how well `fit` predicts the last quarter of the first device's log over the horizon."""
+    """Settle what is None by how well `fit` predicts the last quarter of the first device's log over the horizon.
+
+    The logged disturbances are used with or without a forecast: the error of holding them would hide the model's own.
+    """
     log = Log(log.signals, log.time, log.outputs[:1], log.inputs[:1], log.disturbances[:1])
-    errors = _linear_errors(log, purpose, (depth,) if depth else DEPTHS)
+    errors = _linear_errors(log, horizon, (depth,) if depth else DEPTHS)
     shapes = list(errors) or [Shape(depth or 1, "linear")]
     linear = shapes[0]
     for shape in shapes[1:]:
         linear = shape if errors[shape] < _GAIN * errors[linear] else linear
     plain = shapes[0]._replace(prior=prior or "state")
     recent = log.rows(slice(-_MOST_ROWS, None))
-    head, origins = recent.rows(slice(len(recent) * 3 // 4)), recent.origins(linear.depth - 1, purpose.horizon)
+    head, origins = recent.rows(slice(len(recent) * 3 // 4)), recent.origins(linear.depth - 1, horizon)
     origins = origins[origins >= len(head)]
     if (depth and prior) or not errors or min(len(origins), len(head.origins(linear.depth - 1, 1))) < _LEAST_ORIGINS:
         return plain
 
     def error(shape: Shape, model: GaussianDynamics) -> float:
-        return _error(model, lags_of(shape.depth), recent, origins, purpose)
+        return _error(model, lags_of(shape.depth), recent, origins, horizon)
 
     to_beat = _FIRST_GAIN * error(plain, fit(head, plain))
     lags_help = errors[linear] < _FIRST_GAIN * errors[shapes[0]]
@@ -81,7 +83,7 @@ def choose_shape(
     return best if lags_help or least < to_beat else plain
 
 
-def _linear_errors(log: Log, purpose: Purpose, depths: tuple[int, ...]) -> dict[Shape, float]:
+def _linear_errors(log: Log, horizon: int, depths: tuple[int, ...]) -> dict[Shape, float]:
     """For each depth that the log can carry, the best linear prior and its error on held-out blocks."""
     width, usable = len(log.signals.outputs + log.signals.inputs + log.signals.disturbances), len(log.origins(0, 1))
     depths = depths[:1] + tuple(
@@ -89,7 +91,7 @@ def _linear_errors(log: Log, purpose: Purpose, depths: tuple[int, ...]) -> dict[
         for depth in depths[1:]
         if depth * width <= min(_MOST_DIMENSIONS, usable / 10) and len(log.origins(depth - 1, 1)) >= 0.85 * usable
     )
-    origins = log.origins(depths[-1] - 1, purpose.horizon)
+    origins = log.origins(depths[-1] - 1, horizon)
     origins = origins[:: len(origins) // _MOST_ROWS + 1]
     if len(origins) < _LEAST_ORIGINS * _FOLDS:
         return {}
@@ -100,7 +102,7 @@ def _linear_errors(log: Log, purpose: Purpose, depths: tuple[int, ...]) -> dict[
         for block in np.array_split(np.arange(len(origins)), _FOLDS):
             rest = np.delete(x, block, axis=0), np.delete(y, block, axis=0)
             for shape in errors:
-                errors[shape] += _error(_prior_alone(log, shape, *rest), lags_of(depth), log, origins[block], purpose)
+                errors[shape] += _error(_prior_alone(log, shape, *rest), lags_of(depth), log, origins[block], horizon)
         chosen = min(errors, key=errors.__getitem__)
         best[chosen] = errors[chosen]
     return best
@@ -113,11 +115,11 @@ def _prior_alone(log: Log, shape: Shape, x: Array, y: Array) -> GaussianDynamics
     return GaussianDynamics(stack.posterior, lags_of(shape.depth).sources(log.signals), np.full(y.shape[1], -1), 0.0)
 
 
-def _error(model: GaussianDynamics, lags: Lags, log: Log, origins: Indices, purpose: Purpose) -> float:
+def _error(model: GaussianDynamics, lags: Lags, log: Log, origins: Indices, horizon: int) -> float:
     """The root mean square error over the horizon, in deviations of each output."""
     origins = origins[:: len(origins) // 300 + 1]
-    past, future = log.past(0, origins, max(lags)), log.future(0, origins, purpose.horizon)
-    given = lags.vectors(past), dense(future.inputs), dense(purpose.visible(past, future.disturbances))
+    past, future = log.past(0, origins, max(lags)), log.future(0, origins, horizon)
+    given = lags.vectors(past), dense(future.inputs), dense(future.disturbances)
     errors = simulate(model, 0, *given, log.outputs.shape[2]) - future.outputs
     return float(np.nan_to_num(np.sqrt(np.mean((errors * inverse_of(spread_of(log.outputs[0]))) ** 2)), nan=np.inf))
 

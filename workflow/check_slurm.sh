@@ -21,6 +21,10 @@ daemons=()
 stop() {
     if ((${#daemons[@]})); then
         timeout 10 scancel --user "$(id -un)" || true
+        for _ in {1..40}; do # a cancelled job needs the daemons to finish
+            [[ -z $(timeout 5 squeue --noheader) ]] && break
+            sleep 1
+        done
         kill "${daemons[@]}" || true
         wait
     fi

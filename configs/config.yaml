@@ -1,5 +1,8 @@
 # The experiments of a default run. docs/configuration.md has the other keys: methods, seeds and output.
 experiments:
+  - building
+  - dither
+  - leaf_size
   - pendulum
   - fleet
   - chance

@@ -33,12 +33,14 @@ def fresh_memory(briefing: Briefing, rows: int) -> Memory:
         np.full((devices, rows, expected.shape[2]), np.nan),
         np.zeros(devices),
     )
+    streak = np.zeros(devices, np.int64)
     if (log := briefing.warm_up) is not None:
         last = np.array([len(log) - 1])
         pasts = [log.past(device, last, rows) for device in range(devices)]
         past = Past(*(dense(np.concatenate(signal)) for signal in zip(*pasts, strict=True)))
         plan[:], expected[:] = log.inputs[:, -1:], log.disturbances[:, -1:]
-    return Memory(past, plan, expected, np.zeros((2, *plan.shape)), rest, np.zeros(devices, np.int64))
+        streak[:] = np.diff(log.segments[-1])
+    return Memory(past, plan, expected, np.zeros((2, *plan.shape)), rest, streak)
 
 
 @kernel

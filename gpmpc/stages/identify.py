@@ -30,7 +30,11 @@ def identify(
         if model and scored:
             # A model that cannot be scored is not recommended, but may still be validated and run.
             with Outcome().catching():
-                selection = {"score": selection_score(fitted, training), "complexity": fitted.complexity, "status": "ok"}
+                selection = {
+                    "score": selection_score(fitted, training),
+                    "complexity": fitted.complexity,
+                    "status": "ok",
+                }
     if model and scored:
         outcome.tables["selection"] = [selection]
     return outcome

@@ -11,6 +11,7 @@ from gpmpc.models.ridge import Standard
 
 DEPTHS = (1, 4, 12, 24, 48)
 RIDGES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
+FOCUS = 0.01  # the share of the ridge that is left on the signal that matters most
 DISTRUST = (1.0, 30.0, 1e3)  # how many times more the products, or the clock, are penalised
 
 
@@ -19,6 +20,7 @@ class Choice(NamedTuple):
     ridge: float
     products: float = 1.0
     clock: float = 1.0
+    focused: bool = False  # whether signals that matter little in a first fit are penalised more in a second
 
 
 class Moments(NamedTuple):
@@ -43,6 +45,10 @@ def solve(moments: Moments, columns: Columns, moving: Mask, steps: Indices, choi
 
     used = np.flatnonzero(np.r_[True, moving & (columns.lag <= choice.depth)])
     distrust = np.select([columns.kind == PRODUCT, columns.kind == CLOCK], [choice.products, choice.clock], 1.0)
+    if choice.focused:
+        first = solve(moments, columns, moving, steps, choice._replace(focused=False))[1:]
+        energy = np.bincount(columns.signal, (first**2 / (moments.squares + 1e-300)).mean(axis=1)) + 1e-300
+        distrust = distrust * np.minimum(FOCUS * energy.max() / energy, 1e6)[columns.signal]
     gram = moments.gram[np.ix_(used, used)] + np.diag(np.r_[0.0, choice.ridge * distrust][used])
     factor = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
     half = solve_triangular(factor, moments.cross[used], lower=True, check_finite=False)
@@ -88,6 +94,7 @@ def fit_steps(
                 choice = best([choice._replace(**{name: factor}) for factor in DISTRUST[::-1]], output)  # type: ignore[arg-type]
         near = [ridge for ridge in ridges[::-1] if 0.09 < ridge / choice.ridge < 11]
         choice = best([choice._replace(depth=depth, ridge=ridge) for depth, ridge in product(depths, near)], output)
+        choice = best([choice, *(choice._replace(ridge=ridge, focused=True) for ridge in ridges[::-1])], output)
         fitted = solve(whole, columns, moving, steps, choice)[:, output::outputs].T
         weights[:, output], squares[:, output] = standard.in_units(fitted), errors[choice][:, output]
     return weights, squares

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from gpmpc import settings
-from gpmpc.arrays import Array, Indices, NamedArrays
+from gpmpc.arrays import Array, Indices, Mask, NamedArrays
 from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
 from gpmpc.logs.log import Future, Log, Past
@@ -18,6 +18,7 @@ from gpmpc.models.direct import DirectModel
 from gpmpc.models.ridge import Standard
 from gpmpc.models.tuning import hold_out
 
+OUTLIER = 3.0  # standard deviations
 LEAST_WINDOWS = 24
 MOST_WINDOWS = 30_000  # a longer log is thinned evenly, which bounds time and memory
 
@@ -30,12 +31,15 @@ class Arx(DirectModel):
         """Past steps that it reads, the older ones as block means. Chosen on held-out data if null."""
         ridge: PositiveFloat | None = None
         """Penalty per sample on standardised regressors, towards persistence. Chosen on held-out data if null."""
+        adaptation: float = Field(0.05, ge=0, le=1)
+        """Share of each one-step error that a controller adds to the model's offset, so that no bias lasts."""
 
     affine, complexity = True, 1
     bilinear: ClassVar[bool] = False
 
     regressors: Regressors
     weights: Array  # (devices, steps · outputs, 1 + regressors), for the change from y(k)
+    offset: Array  # (devices, 1, outputs), learned in closed loop
     errors: Array  # (devices, steps, outputs): standard deviation on held-out data
 
     def identify(self, log: Log) -> None:
@@ -62,6 +66,7 @@ class Arx(DirectModel):
         ridges = (self.settings.ridge,) if self.settings.ridge else RIDGES
         self.weights = np.empty((log.devices, horizon * len(log.signals.outputs), 1 + len(columns.kind)))
         self.errors = np.empty((log.devices, horizon, len(log.signals.outputs)))
+        self.offset = np.zeros((log.devices, 1, len(log.signals.outputs)))
         for device in devices:
             (past, future), own = samples(device), self.regressors.of_device(device)
             # It learns from the disturbances that came. Learning from predicted ones validates better and controls worse.
@@ -82,34 +87,50 @@ class Arx(DirectModel):
         expected = self._expected(np.full(batch, device), past, disturbances[:, padding])
         matrix, weights = own.matrix(past, inputs[:, padding], own.conditions(expected)), self.weights[device]
         changes = (matrix @ weights[:, 1:].T + weights[:, 0]).reshape(batch, self.purpose.horizon, -1)
-        return past.outputs[:, -1:] + changes[:, :steps]
+        return past.outputs[:, -1:] + self.offset[device] + changes[:, :steps]
 
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         if plan.shape[1] != self.purpose.horizon:
             return super().linearise(past, plan, disturbances, result)
         conditions = self.regressors.conditions(self._expected(np.arange(len(plan)), past, disturbances))
-        matrix = self.regressors.matrix(past, plan, conditions)
-        changes = (self.weights[..., 1:] @ matrix[..., None])[..., 0] + self.weights[..., 0]
-        result.outputs[:] = past.outputs[:, -1:] + changes.reshape(result.outputs.shape)
+        result.outputs[:] = self._of_all_devices(past, plan, conditions)
         result.sensitivity[:] = self.regressors.sensitivity(self.weights, conditions).reshape(result.sensitivity.shape)
         return None
 
     def deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
         return self.errors[:, : plan.shape[1]] if plan.shape[1] <= self.purpose.horizon else None
 
+    def update(self, past: Past, usable: Mask) -> None:
+        before = Past(
+            past.outputs[:, :-1], past.inputs[:, :-1], past.disturbances[:, :-1], past.time - self.signals.step_seconds
+        )
+        expected = self._of_all_devices(
+            before, past.inputs[:, -1:], self.regressors.conditions(past.disturbances[:, -1:])
+        )
+        # One knock that no sensor saw must not be taken for a lasting bias.
+        reach = OUTLIER * self.errors[:, :1]
+        error = np.minimum(np.maximum(past.outputs[:, -1:] - expected, -reach), reach)
+        self.offset[usable] += self.settings.adaptation * error[usable]
+
     def export(self) -> NamedArrays:
         arrays = {name: np.asarray(value) for name, value in self.regressors._asdict().items()}
         if self._outlook is not None:
             arrays |= {"outlook_weights": self._outlook.weights, "outlook_limits": self._outlook.limits}
-        return arrays | {"weights": self.weights, "errors": self.errors}
+        return arrays | {"weights": self.weights, "offset": self.offset, "errors": self.errors}
 
     def restore(self, arrays: NamedArrays) -> None:
         self._adopt(
             Regressors(*(arrays[name] if arrays[name].ndim else arrays[name].item() for name in Regressors._fields))
         )  # type: ignore[arg-type]
-        self.weights, self.errors = arrays["weights"], arrays["errors"]
+        self.weights, self.offset, self.errors = arrays["weights"], arrays["offset"], arrays["errors"]
         if self._outlook is not None:
             self._outlook.weights, self._outlook.limits = arrays["outlook_weights"], arrays["outlook_limits"]
+
+    def _of_all_devices(self, past: Past, inputs: Array, conditions: Array) -> Array:
+        matrix, outputs = self.regressors.matrix(past, inputs, conditions), past.outputs[:, -1:]
+        weights = self.weights[:, : inputs.shape[1] * outputs.shape[2], : 1 + matrix.shape[1]]
+        changes = (weights[..., 1:] @ matrix[..., None])[..., 0] + weights[..., 0]
+        return outputs + self.offset + changes.reshape(len(outputs), inputs.shape[1], -1)
 
     def _depths(self, log: Log) -> tuple[int, ...]:
         """The lag counts to try: those that leave most of the log's windows, and many more windows than lags."""
@@ -143,6 +164,7 @@ class Arx(DirectModel):
 
     def _adopt(self, regressors: Regressors) -> None:
         purpose, self.regressors, self.history = self.purpose, regressors, regressors.depth + 1
+        self.learns_online = self.settings.adaptation > 0
         guesses = self.bilinear and not purpose.forecast and len(regressors.channels)
         self._outlook = Outlook(self.signals, purpose.horizon, purpose.delayed, regressors.depth) if guesses else None
 

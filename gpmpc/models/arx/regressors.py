@@ -31,6 +31,7 @@ def _pooled(signal: Array, ends: tuple[int, ...], depth: int) -> Array:
 class Columns(NamedTuple):
     """What each regressor is. They are ordered so that each step of the horizon reads only the leading ones."""
 
+    signal: Indices  # which signal or product it is a value of
     kind: Indices
     lag: Indices  # the oldest that it reads
     step: Indices  # the first that may read it
@@ -87,15 +88,16 @@ class Regressors(NamedTuple):
         """What `matrix` holds."""
         inputs, conditions = self.input_centre.shape[2], len(self.channels) + self.gate_channel.shape[2]
         products, ends = inputs * conditions * self.products, _pooling(BLOCK_ENDS, self.depth)[1]
-        groups = [(PLAIN, 1, 0, outputs)]
-        groups += [(PLAIN, end + 1, 0, outputs) for end in _pooling(BLOCK_ENDS, self.depth - 1)[1]]
-        groups += [(PLAIN, end, 0, width) for width in (inputs, conditions) for end in ends]
-        groups += [(PRODUCT, end, 0, products) for end in _pooling(PRODUCT_BLOCKS, self.depth)[1]]
-        groups += [(CLOCK, 0, 0, 2 * HARMONICS * self.clock)]
+        sizes = [outputs, outputs, inputs, conditions, products, 2 * HARMONICS * self.clock]
+        level, y, u, d, crossed, clock = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+        groups = [(level, PLAIN, 1, 0)]
+        groups += [(y, PLAIN, end + 1, 0) for end in _pooling(BLOCK_ENDS, self.depth - 1)[1]]
+        groups += [(signals, PLAIN, end, 0) for signals in (u, d) for end in ends]
+        groups += [(crossed, PRODUCT, end, 0) for end in _pooling(PRODUCT_BLOCKS, self.depth)[1]]
+        groups += [(clock, CLOCK, 0, 0)]
         for step in range(steps):
-            groups += [(PLAIN, 0, step, inputs + conditions), (PRODUCT, 0, step, products)]
-        table = np.array(groups, np.int64)
-        return Columns(*np.repeat(table[:, :3], table[:, 3], axis=0).T)
+            groups += [(u, PLAIN, 0, step), (d, PLAIN, 0, step), (crossed, PRODUCT, 0, step)]
+        return Columns(*np.array([(signal, *rest) for signals, *rest in groups for signal in signals], np.int64).T)
 
     def sensitivity(self, weights: Array, conditions: Array) -> Array:
         """The slope (devices, rows, steps, inputs) of `weights` (devices, rows, columns) along the planned inputs."""

@@ -1,0 +1,112 @@
+"""The ARX family on systems whose equations are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+
+from gpmpc.control.base import Briefing, Observation
+from gpmpc.control.mpc import MPC
+from gpmpc.costs import Tracking
+from gpmpc.evaluation.selection import recommend, selection_score
+from gpmpc.evaluation.validation import predict_horizons, score
+from gpmpc.logs.log import Log, Signals
+from gpmpc.models.arx.fitting import Choice, Moments, solve
+from gpmpc.models.arx.models import Arx, BilinearArx, RegimeArx
+from gpmpc.models.arx.regressors import Columns
+from gpmpc.models.base import Purpose
+from gpmpc.models.persistence import Persistence
+from gpmpc.task import make_task
+
+SIGNALS = Signals(("room",), ("heat",), ("outside",), 3600.0)
+
+
+def simulated(gain, rows=2000, seed=0, noise=0.01, outside=None):
+    """y⁺ = 0.9 y + gain(outside) · u"""
+    random = np.random.default_rng(seed)
+    heat, room = random.uniform(0, 1, rows), np.zeros(rows)
+    outside = random.uniform(-10, 15, rows) if outside is None else outside
+    for k in range(rows - 1):
+        room[k + 1] = 0.9 * room[k] + gain(outside[k]) * heat[k]
+    signals = (signal[None, :, None] for signal in (room + random.normal(0, noise, rows), heat, outside))
+    return Log(SIGNALS, 3600.0 * np.arange(rows), *signals)
+
+
+def rmse(model, log):
+    return np.array([row["rmse"] for row in score(predict_horizons(model, log, 48), log)])
+
+
+def test_each_step_is_scikit_learns_ridge_on_its_own_columns():
+    random = np.random.default_rng(0)
+    matrix, targets = random.normal(size=(80, 5)), random.normal(size=(80, 2))
+    columns = Columns(np.arange(5), np.zeros(5, int), np.zeros(5, int), np.array([0, 0, 0, 1, 1]))
+    moments = Moments.of(np.column_stack([np.ones(80), matrix]), targets)
+    weights = solve(moments, columns, np.ones(5, bool), np.arange(2), Choice(depth=1, ridge=0.1))
+    for step, width in enumerate([3, 5]):
+        reference = Ridge(alpha=0.1 * 80).fit(matrix[:, :width], targets[:, step])
+        expected = np.r_[reference.intercept_, reference.coef_, np.zeros(5 - width)]
+        np.testing.assert_allclose(weights[:, step], expected, atol=1e-12)
+
+
+def test_recovers_a_system_across_a_gap():
+    log = simulated(lambda _: 0.1, rows=200, noise=0).rows(np.r_[0:80, 120:200])
+    model = Arx(Arx.Settings(lags=1), Purpose(horizon=1)).fit(log)
+    past, idle = log.past(0, np.array([50]), model.history), np.zeros((1, 1, 1))
+    rest = model.predict(0, past, idle, idle)
+    assert (rest / past.outputs[0, -1]).item() == pytest.approx(0.9, abs=1e-3)
+    assert (model.predict(0, past, idle + 1, idle) - rest).item() == pytest.approx(0.1, abs=1e-3)
+
+
+def test_products_capture_a_gain_that_follows_the_weather():
+    training, test = (simulated(lambda outside: 1 + 0.05 * outside, seed=seed) for seed in (0, 1))
+    plain, bilinear = (rmse(kind(purpose=Purpose(forecast=True)).fit(training), test) for kind in (Arx, BilinearArx))
+    assert bilinear.max() < 0.02 and plain.min() > 0.09
+
+
+@pytest.mark.parametrize(("halved", "edges"), [(0.5, [0, 5]), (1.0, [])])
+def test_finds_a_bands_edges_and_invents_none(halved, edges):
+    log = simulated(lambda outside: halved if 0 < outside < 5 else 1.0)
+    found = RegimeArx(purpose=Purpose(forecast=True)).fit(log).regressors.gate_threshold.ravel()
+    np.testing.assert_allclose(np.sort(found), edges, atol=0.1)
+
+
+@pytest.mark.parametrize("delayed", [False, True])
+def test_a_weekly_schedule_needs_no_forecast(delayed):
+    hours = np.arange(2000)
+    busy = 5.0 * ((hours % 24 >= 8) & (hours % 24 < 18) & ((hours // 24 + 3) % 7 < 5))
+    training, test = (simulated(lambda level: 1 + 0.2 * level, seed=seed, outside=busy) for seed in (0, 1))
+    model = BilinearArx(purpose=Purpose(delayed=delayed)).fit(training)
+    errors = rmse(model, test)
+    assert errors.max() < 0.03
+    np.testing.assert_allclose(model.errors.ravel(), errors, rtol=0.3)
+
+
+@pytest.mark.parametrize(("adaptation", "offset"), [(0.05, 0.0), (0.0, 0.03)])
+def test_a_lasting_bias_is_learned_away_in_closed_loop(adaptation, offset):
+    model = Arx(Arx.Settings(lags=1, adaptation=adaptation)).fit(simulated(lambda _: 1.0))
+    mpc, room = MPC(None, Briefing(SIGNALS, 1, 6, Tracking([5.0]), model)), np.full((1, 1), 5.0)
+    task = make_task(inputs=1, outputs=1, input_lower=0, input_upper=1)
+    for step in range(150):
+        room = 0.9 * room + mpc.step(Observation(step, 0.0, room, np.zeros((1, 1)), task)).inputs + 0.03
+    assert room.item() - 5 == pytest.approx(offset, abs=0.003)
+
+
+def test_selection_scores_are_relative_to_persistence():
+    log = simulated(lambda outside: 1 + 0.05 * outside, rows=600)
+    none, plain, bilinear = (
+        selection_score(kind(purpose=Purpose(forecast=True)).fit(log), log) for kind in (Persistence, Arx, BilinearArx)
+    )
+    assert none == 1 and bilinear < 0.2 * plain < 0.1
+
+
+def test_the_simplest_model_that_is_not_clearly_worse_is_recommended():
+    rows = [
+        ("a", "simple", False, 1.04, 1),
+        ("a", "best", False, 1.0, 3),
+        ("a", "failed", False, np.nan, 0),
+        ("a", "sighted", True, 2.0, 3),
+        ("b", "simple", False, 1.2, 1),
+        ("b", "best", False, 1.0, 3),
+    ]
+    table = recommend(pd.DataFrame(rows, columns=["experiment", "model", "forecast", "score", "complexity"]))
+    assert table["recommended"].tolist() == [True, False, False, True, False, True]

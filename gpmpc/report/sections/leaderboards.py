@@ -55,7 +55,7 @@ def measures(boards: list[Standings]) -> Table:
         Column("step_ms_p99", "Slow step", "p99, ms"),
         Column("budget_steps", "Budget used", "steps"),
     ]
-    caption = "Medians over the runs that finished; steps are summed over them. A column of zeros is left out."
+    caption = "Medians over the runs that finished; steps are summed over them. Parts that are all zero are left out."
     title = "Parts of the cost, and further measures"
     return Table(f"{experiment.name}-measures", title, data[[c.key for c in columns]], columns, caption, folded=True)
 

@@ -1,0 +1,75 @@
+"""Columns that hold numbers, but not the measurements they seem to."""
+
+import numpy as np
+import pandas as pd
+
+from gpmpc.arrays import Array, Indices
+from gpmpc.logs.reading.table import TEXT, Table, count
+
+FEWEST_ROWS = 30
+STUCK_ROWS = 24
+MOST_SENSORS = 500
+
+
+def column_faults(name: str, values: Array, lines: Indices, place: str, role: str) -> list[str]:
+    """What looks wrong with a column in time order, and the remedy. `role` is `outputs`, `inputs` or `disturbances`."""
+    values, lines = values[np.isfinite(values)], lines[np.isfinite(values)]
+    changes = np.diff(values)
+    if len(values) < FEWEST_ROWS or not changes.any():
+        return []
+    faults = []
+    rises, falls = (changes > 0).sum(), changes < 0
+    resets = values[1:][falls] < 0.1 * values[:-1][falls]
+    if rises >= 20 and values.min() >= 0 and falls.sum() <= rises / 20 and resets.all():
+        faults.append(f"'{name}' only counts up, like a meter. If it is one, use its increase from row to row instead.")
+    if role != "inputs":  # an input may rest or pulse as it likes
+        if stuck := _stuck(values, role):
+            first, end = stuck
+            faults.append(
+                f"'{name}' stays at {values[first]:g} for {count(end - first)}, from {place} {lines[first]} to "
+                f"{lines[end - 1]}. If the sensor was stuck, empty those cells."
+            )
+        if len(spikes := _spikes(values)):
+            faults.append(
+                f"'{name}' has {count(len(spikes), 'single spike')}, first {values[spikes[0]]:g} in {place} "
+                f"{lines[spikes[0]]}. Empty the cells that are faults of the sensor."
+            )
+    return faults
+
+
+def _stuck(values: Array, role: str) -> tuple[int, int] | None:
+    """The longest run of one value, if it is far longer than the others."""
+    bounds = np.r_[0, np.flatnonzero(np.diff(values)) + 1, len(values)]
+    lengths, levels = np.diff(bounds), values[bounds[:-1]]
+    if role == "disturbances":  # the sun rests at its least, and a schedule has few levels
+        lengths = np.where((levels > values.min() + 0.01 * np.ptp(values)) & (len(np.unique(levels)) > 10), lengths, 1)
+    longest = lengths.argmax()
+    if len(lengths) > 10 and lengths[longest] >= max(STUCK_ROWS, 10 * np.quantile(lengths, 0.95, method="lower")):
+        return int(bounds[longest]), int(bounds[longest + 1])
+    return None
+
+
+def _spikes(values: Array) -> Indices:
+    """Rows far from both neighbours, which agree with each other."""
+    changes = np.diff(values)
+    height = np.minimum(np.abs(changes[:-1]), np.abs(changes[1:]))
+    usual = max(np.quantile(np.abs(changes), 0.9), np.quantile(np.abs(changes[changes != 0]), 0.25))
+    least, most = np.quantile(values, [0.05, 0.95])
+    lone = np.abs(changes[:-1] + changes[1:]) < 0.25 * height
+    return np.flatnonzero(lone & (height > max(8 * usual, 0.5 * (most - least)))) + 1
+
+
+def stacked_sensors(table: Table, stamps: list[int], names: list[str]) -> str | None:
+    """A message, if the file has one row for each sensor and time."""
+    for column, cells in table.cells.items():
+        if column in stamps or not 1 < cells.nunique() <= min(MOST_SENSORS, len(cells) / 3):
+            continue
+        labels = pd.Series(cells.unique()).astype(TEXT)
+        listed = labels.str.casefold().isin([name.casefold() for name in names]).any()
+        repeats = bool(stamps) and table.cells.duplicated(stamps).mean() > 0.3
+        if listed or (repeats and not table.cells.duplicated([*stamps, column]).any()):
+            return (
+                f"has one row for each sensor and time: '{table.headers[column]}' names {', '.join(labels[:3])}"
+                f"{', …' * (len(labels) > 3)}. Give each sensor a column of its own, with a pivot table."
+            )
+    return None

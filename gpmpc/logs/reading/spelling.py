@@ -1,0 +1,30 @@
+"""What a file may leave in doubt, and a user can settle."""
+
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo, available_timezones
+
+from gpmpc.errors import InputError, suggest
+
+
+@dataclass(frozen=True)
+class Spelling:
+    dates: str | None = None
+    """`dmy` or `mdy`: whether 01/02/2025 has the day or the month first."""
+    decimal: str | None = None
+    """The decimal mark, `.` or `,`."""
+    timezone: str | None = None
+    """The site's time zone, such as `Europe/Zurich`."""
+    encoding: str | None = None
+    """Of a text file that is not UTF-8."""
+
+    def __post_init__(self) -> None:
+        for option, given, known in (("dates", self.dates, ("dmy", "mdy")), ("decimal", self.decimal, (".", ","))):
+            if given not in (None, *known):
+                raise InputError(f"--{option} must be '{known[0]}' or '{known[1]}', not '{given}'.")
+        if self.timezone is not None:
+            try:
+                ZoneInfo(self.timezone)
+            except (LookupError, ValueError, OSError):
+                nearest = suggest(self.timezone, sorted(available_timezones()))
+                hint = "Name one as in Europe/Zurich." if nearest.startswith("Known") else nearest
+                raise InputError(f"--timezone: there is no zone '{self.timezone}'. {hint}") from None

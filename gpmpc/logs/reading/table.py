@@ -1,0 +1,196 @@
+"""A file as named columns of cells, without the titles, units and totals that surround them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from gpmpc.errors import InputError, suggest
+
+TEXT = pd.StringDtype("pyarrow")
+HEAD_LINES = 200  # searched for the separator and the header
+BATCH_ROWS = 20_000
+_SEPARATORS = "\t;|, "  # a comma or a space may as well be part of a cell, so the others go first
+_NAME_AND_UNIT = re.compile(r"(.+?)\s*[\[(]([^\[\]()]*)[\])]")
+_VALUE = re.compile(r"[-+−]?[.,]?\d.*|on|off|true|false", re.IGNORECASE)
+_UNIT = re.compile(r"[\[(].*[\])]|[-%]|(°|deg ?)[CF]?|[kM]?Wh?(/m.+)?|ppm|[hk]?Pa|m/s|units?")
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|average|mean|min(imum)?|max(imum)?):?", re.IGNORECASE)
+
+Row = tuple[int, list[str]]  # the line's number and its cells
+
+
+@dataclass
+class Table:
+    headers: list[str]
+    cells: pd.DataFrame
+    """Columns are numbered as `headers`, and rows by their place in the file."""
+    place: str = "line"
+    separator: str = ""
+    units_row: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
+
+    def find(self, name: str) -> int:
+        """The column of this name, whatever its letter case, with or without its unit."""
+        for spell in (str, _fold, _bare):
+            wanted = name.strip() if spell is str else _fold(name)
+            found = [column for column, header in enumerate(self.headers) if spell(header) == wanted]
+            if len(found) > 1:
+                alike = " and ".join(f"'{self.headers[column]}' (column {column + 1})" for column in found[:2])
+                raise InputError(f"'{name}' could be {alike}. Give the full name, or rename one of them.")
+            if found:
+                return found[0]
+        raise MissingColumnError(f"there is no column '{name}'. {suggest(name, filter(None, self.headers))}")
+
+    def name(self, column: int) -> str:
+        """The header without its unit."""
+        return _split_unit(self.headers[column])[0]
+
+    def unit(self, column: int) -> str:
+        below = self.units_row[column].strip("[]()- ") if column < len(self.units_row) else ""
+        return _split_unit(self.headers[column])[1] or below
+
+    def quote(self, column: int, row: int) -> str:
+        """Where a cell is and what it holds, for a message."""
+        return f"{self.place} {self.cells.index[row]} has '{str(self.cells[column].iloc[row])[:60]}'"
+
+
+class MissingColumnError(InputError):
+    """No column has the name."""
+
+
+def read_table(path: Path, wanted: Iterable[str] = (), encoding: str | None = None) -> Table:
+    """`wanted` names help to tell the header from the rows around it."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError("is a spreadsheet. Save it as CSV.")
+    try:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            table = _read_parquet(path)
+        else:
+            with path.open(encoding=encoding or "utf-8-sig", newline="") as lines:
+                table = _read_text(lines, {_fold(name) for name in wanted})
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}.") from None
+    except UnicodeError:
+        raise InputError(
+            f"is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, as in --encoding cp1252."
+        ) from None
+    except (csv.Error, pa.ArrowException, LookupError) as error:
+        raise InputError(f"cannot be read: {error}.") from None
+    if table.cells.empty:
+        raise InputError("has no rows of data.")
+    return table
+
+
+def _split_unit(header: str) -> tuple[str, str]:
+    match = _NAME_AND_UNIT.fullmatch(header)
+    return (match[1], match[2].strip()) if match else (header, "")
+
+
+def _fold(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _bare(header: str) -> str:
+    return _fold(_split_unit(header.strip())[0])
+
+
+def _read_parquet(path: Path) -> Table:
+    frame = pd.read_parquet(path)
+    if isinstance(frame.index, pd.DatetimeIndex) or any(frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    cells = {}
+    for column, (_, values) in enumerate(frame.items()):
+        typed = values.dtype.kind in "biufM"
+        cells[column] = values if typed else values.astype(TEXT).fillna("").str.strip()
+    rows = pd.DataFrame(cells).set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return Table([str(header).strip() for header in frame.columns], rows, place="row")
+
+
+def _read_text(lines: Iterator[str], wanted: set[str]) -> Table:
+    first_lines = list(islice(lines, HEAD_LINES))
+    separator = _separator(first_lines)
+    rows = _rows(chain(first_lines, lines), separator)
+    head = [(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, HEAD_LINES)]
+    if not head:
+        raise InputError("is empty.")
+    at = _header(head, wanted)
+    headers, body = head[at][1], head[at + 1 :]
+    headers[0] = headers[0].lstrip("# ") or headers[0]
+    while not headers[-1]:
+        headers.pop()
+    start = next((row for row, (_, cells) in enumerate(body) if any(map(_VALUE.fullmatch, cells))), 0)
+    table = Table(headers, pd.DataFrame(), separator=separator, units_row=body[0][1] if start else ())
+    _fill(table, chain(body[start:], rows))
+    return table
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    if separator == " ":
+        lines = (line.strip() for line in lines)
+    reader, ended = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    for cells in reader:
+        if reader.line_num > ended + 20:
+            raise InputError(f"line {ended + 1} opens a quote that is not closed.")
+        if "".join(cells).strip() and not cells[0].startswith("```"):
+            yield ended + 1, cells
+        ended = reader.line_num
+
+
+def _separator(lines: list[str]) -> str:
+    """The first that splits most of the lines."""
+    filled = [re.sub(r'"[^"]*"', "x", line).strip(" \r\n") for line in lines if line.strip()]
+    later = filled[len(filled) // 2 :]
+    return next((mark for mark in _SEPARATORS if 2 * sum(mark in line for line in later) > len(later)), ",")
+
+
+def _header(head: list[Row], wanted: set[str]) -> int:
+    """The row with the most wanted names, or else with the most names."""
+
+    def merit(row: int) -> tuple[int, int]:
+        cells = head[row][1]
+        names = {cell for cell in cells if cell and not _VALUE.fullmatch(cell) and not _UNIT.fullmatch(cell)}
+        return len(wanted & {spell(cell) for cell in cells for spell in (_fold, _bare)}), len(names)
+
+    usual = Counter(len(cells) for _, cells in head[len(head) // 2 :]).most_common(1)[0][0]
+    at = max((row for row in range(len(head)) if 2 * len(head[row][1]) >= usual), key=merit)
+    if not any(merit(at)):
+        raise InputError(f"line {head[0][0]} holds values, not names. Add a first line that names the columns.")
+    return at
+
+
+def _fill(table: Table, rows: Iterator[Row]) -> None:
+    width, batches, short, summaries = len(table.headers), [], [], []
+    while batch := list(islice(rows, BATCH_ROWS)):
+        kept = {}
+        for line, cells in batch:
+            if len(cells) > width and "".join(cells[width:]).strip():
+                raise InputError(
+                    f"line {line} has {len(cells)} cells, and the header names {width}. "
+                    f"Name every column, and put cells that hold '{table.separator}' in double quotes."
+                )
+            if _SUMMARY.fullmatch(cells[0]):
+                summaries.append(line)
+            elif len(cells) < width:  # nothing says which of its cells is missing
+                short.append(line)
+                kept[line] = [""] * width
+            elif cells[:width] != table.headers:
+                kept[line] = cells[:width]
+        if kept:
+            batches.append(pd.DataFrame(list(kept.values()), index=list(kept), dtype=TEXT))
+    if batches:
+        table.cells = pd.concat(batches).apply(lambda cells: cells.str.strip())
+    if short and len(short) == len(table.cells):
+        raise InputError(f"line {short[0]} and all after it have fewer cells than the header, which names {width}.")
+    for lines, kind in ((short, "with fewer cells than the header"), (summaries, "of totals or averages")):
+        if lines:
+            table.notes.append(f"Ignored {count(len(lines), 'line')} {kind}, first line {lines[0]}.")
+
+
+def count(number: int, noun: str = "row") -> str:
+    return f"{number:,} {noun}{'s' * (int(number) != 1)}"

@@ -69,7 +69,7 @@ class Arx(DirectModel):
         self.offset = np.zeros((log.devices, 1, len(log.signals.outputs)))
         for device in devices:
             (past, future), own = samples(device), self.regressors.of_device(device)
-            # It learns from the disturbances that came. Learning from predicted ones validates better and controls worse.
+            # Learning from predicted disturbances, not these true ones, would validate better and control worse.
             matrix = own.matrix(past, future.inputs, own.conditions(future.disturbances))
             changes = future.outputs - past.outputs[:, -1:]
             weights, squares = fit_steps(matrix, changes, columns, (known, held_out), depths, ridges)

@@ -23,6 +23,15 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 @contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Begin the message of any `InputError` with this file or setting, unless it does already."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error) if str(error).startswith(str(place)) else f"{place}: {error}") from None
+
+
+@contextmanager
 def exit_on_mistake() -> Iterator[None]:
     """End the program with a short message on a user's mistake (status 2) or a full disk (status 1)."""
     try:

@@ -138,8 +138,8 @@ class StandIn(Plant):
             raise InputError("The plant needs something to achieve: a reference or bounds for an output.")
 
         def during(schedule: Schedule | None, delay: float = 0.0) -> Any:
-            if isinstance(schedule, dict) and not log.signals.calendar:
-                raise InputError("A schedule by the time of day needs a log with dates.")
+            if not isinstance(schedule, float | None) and not log.signals.calendar:
+                raise InputError("A schedule needs a log with dates.")
             return None if schedule is None else sample(schedule, time + delay)
 
         # An output's row of the task is about the end of the step.

@@ -1,21 +1,127 @@
-"""Values that an experiment file lets change with the time of day."""
+"""Values that an experiment file lets change with time: by time of day and weekday, or from a table."""
 
-from typing import Annotated
+import re
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from gpmpc.arrays import Array
+from gpmpc.errors import InputError
+from gpmpc.plants.weather.hourly import stamp
+from gpmpc.settings import Settings
 
-TimeOfDay = Annotated[str, Field(pattern=r"^([01]?\d|2[0-3]):[0-5]\d$")]
-Schedule = float | Annotated[dict[TimeOfDay, float], Field(min_length=1)]
-"""A number, or the value from each time of day on, as in `{"06:00": 21, "22:00": 17}`."""
+DAY = 86400.0
+WEEK = 7 * DAY
+FIRST_MONDAY = 4 * DAY  # of 1970
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAY = "|".join(WEEKDAYS)
+_MOMENT = re.compile(rf"(?:({_WEEKDAY})(?:-({_WEEKDAY}))? +)?([01]?\d|2[0-3]):([0-5]\d)", re.IGNORECASE)
 
 
-def sample(schedule: Schedule, time: Array) -> Array:
-    """The schedule's value at each of these times, in seconds as in a Log."""
+class Column(Settings):
+    """A column of a table with times. Each row holds for one of the table's steps."""
+
+    file: Path
+    """A table, read as a log is."""
+    column: str
+    """The name of its column with the values."""
+    repeat: bool = False
+    """Outside its dates, repeat the table's whole weeks. Otherwise it has to cover the run."""
+
+
+def _seconds_into_week(moment: Any) -> list[float]:
+    parts = _MOMENT.fullmatch(str(moment))
+    if parts is None:
+        raise ValueError(
+            f"{moment!r} is not a time from '00:00' to '23:59', or one with days, as in 'Sat 08:00' or "
+            "'Mon-Fri 08:00'" + (". Some YAML writers turn 18:00 into 1080: quote it" * isinstance(moment, int))
+        )
+    first, last = (WEEKDAYS.index(day.lower()) for day in (parts[1] or "mon", parts[2] or parts[1] or "sun"))
+    days = (first + np.arange((last - first) % 7 + 1)) % 7
+    return list(DAY * days + 3600 * int(parts[3]) + 60 * int(parts[4]))
+
+
+def _changes(timetable: dict[Any, Any]) -> dict[float, Any]:
+    """Values by the second of the week from which they hold. Of two at one moment, that for fewer days wins."""
+    claims: dict[tuple[int, float], Any] = {}
+    for moment in timetable:
+        for second in (seconds := _seconds_into_week(moment)):
+            other = claims.setdefault((len(seconds), second), moment)
+            if timetable[other] != timetable[moment]:
+                raise ValueError(f"'{other}' and '{moment}' give two values for one moment")
+    return {second: timetable[claims[days, second]] for days, second in sorted(claims, reverse=True)}
+
+
+def _readable(timetable: dict[Any, Any]) -> dict[Any, Any]:
+    _changes(timetable)
+    return timetable
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, dict):
+        return "a table" if value.keys() & Column.model_fields else "by time"
+    return "a table" if isinstance(value, Column) else "a number"
+
+
+_Number = Annotated[float, Tag("a number")]
+_Table = Annotated[Column, Tag("a table")]
+_BY_TIME = Field(min_length=1)
+Schedule = Annotated[
+    _Number | _Table | Annotated[dict[str, float], _BY_TIME, BeforeValidator(_readable), Tag("by time")],
+    Discriminator(_kind),
+]
+"""A number, a `Column`, or the value from each moment on, as in `{"Mon-Fri 06:00": 21, "22:00": 17}`."""
+Bound = Annotated[
+    _Number | _Table | Annotated[dict[str, float | None], _BY_TIME, BeforeValidator(_readable), Tag("by time")],
+    Discriminator(_kind),
+]
+"""The same, where `null` lifts the bound from that moment on."""
+
+
+def sample(schedule: Schedule | Bound | None, time: Array, default: float = np.nan, needed: int | None = None) -> Array:
+    """The values at these times, in seconds as in a Log. A table must cover the first `needed`; by default, all."""
+    if isinstance(schedule, Column):
+        return _from_table(schedule, time, needed)
     if not isinstance(schedule, dict):
-        return np.full(len(time), float(schedule))
-    changes = sorted((3600 * int(clock[:-3]) + 60 * int(clock[-2:]), value) for clock, value in schedule.items())
-    starts, values = np.array(changes).T
-    return values[np.searchsorted(starts, time % 86400, side="right") - 1]
+        return np.full(len(time), default if schedule is None else float(schedule))
+    changes = sorted(_changes(schedule).items())
+    starts, values = np.array([(start, default if value is None else value) for start, value in changes]).T
+    return values[np.searchsorted(starts, (time - FIRST_MONDAY) % WEEK, side="right") - 1]
+
+
+def levels(schedule: Schedule | Bound | None, default: float = np.nan) -> Array:
+    """All the values that a schedule takes."""
+    if isinstance(schedule, Column):
+        return _read(schedule.file, schedule.column)[1]
+    values = schedule.values() if isinstance(schedule, dict) else [schedule]
+    return np.array([default if value is None else value for value in values], float)
+
+
+@cache
+def _read(file: Path, column: str) -> tuple[Array, Array, float]:
+    from gpmpc.logs.reading import read_log
+
+    log = read_log(file, outputs=[column], inputs=[]).log
+    if not log.signals.calendar:
+        raise InputError(f"{file}: needs a column of dates and times.")
+    return log.time, log.outputs[0, :, 0], log.signals.step_seconds
+
+
+def _from_table(source: Column, time: Array, needed: int | None) -> Array:
+    starts, values, step = _read(source.file, source.column)
+    first, end = starts[0], starts[-1] + step
+    if source.repeat:
+        if end - first < WEEK:
+            raise InputError(f"{source.file}: covers less than a week, which is too little to repeat.")
+        time = np.where((time >= first) & (time < end), time, first + (time - first) % ((end - first) // WEEK * WEEK))
+    rows = np.searchsorted(starts, time, side="right") - 1
+    if (uncovered := ((rows < 0) | (time >= starts[rows] + step))[:needed]).any():
+        raise InputError(
+            f"{source.file}: {source.column} has no value for {stamp(time[uncovered.argmax()])}. The table runs from "
+            f"{stamp(first)} to {stamp(end)}, and the run from {stamp(time.min())} to {stamp(time[:needed].max())}. "
+            "Add the rows, or set repeat to true if they lie outside the table."
+        )
+    return values[rows]

@@ -3,23 +3,23 @@
 import numpy as np
 
 from gpmpc.arrays import Array
+from gpmpc.plants.schedules import DAY, Schedule, sample
+from gpmpc.plants.weather.hourly import HOUR
 
-DAY = 86400.0
 WINDOW_SHARE = 14.4 / 3  # m² of window, and the ETH OptiControl runs' own division of the façade's irradiance
 
 
-def hour_of_day(time: Array) -> Array:
-    return time % DAY / 3600
-
-
-def occupancy(time: Array, random: np.random.Generator) -> Array:
-    """0.4 on weekdays from 8 to 18 h, varied by 20% a day and 0.05 an hour, with ends that move by up to an hour."""
-    day = (time // DAY).astype(np.int64)
-    weekday, nth, hour = (day + 3) % 7, day - day[0], hour_of_day(time)
+def occupancy(schedule: Schedule, time: Array, random: np.random.Generator | None) -> Array:
+    """The schedule. `random` varies it by 20% a day and 0.05 an hour, and moves each half day by up to an hour."""
+    if random is None:
+        return sample(schedule, time)
+    nth = (time // DAY - time[0] // DAY).astype(np.int64)
     days = nth[-1] + 1
-    arrival, departure = 8 + random.integers(-1, 2, days), 18 + random.integers(-1, 2, days)
-    level = 0.4 * random.uniform(0.8, 1.2, days)[nth] + random.normal(0, 0.05, len(time))
-    return np.where((weekday < 5) & (arrival[nth] <= hour) & (hour < departure[nth]), level.clip(0, 1), 0.0)
+    morning, evening = random.integers(-1, 2, days), random.integers(-1, 2, days)
+    delay = HOUR * np.where(time % DAY < DAY / 2, morning[nth], evening[nth])
+    planned = sample(schedule, time - delay)
+    level = planned * random.uniform(0.8, 1.2, days)[nth] + random.normal(0, 0.05, len(time))
+    return np.where(planned > 0, level.clip(0, 1), 0.0)
 
 
 def wet_bulb(air: Array, humidity: Array) -> Array:

@@ -1,11 +1,8 @@
-"""The building's equation, `x⁺ = A x + Bu u + Bv v + Σ_i (Bvu[i] v + Bxu[i] x) u[i]`, and a user's matrices for it."""
+"""The building's equation, `x⁺ = A x + Bu u + Bv v + Σ_i (Bvu[i] v + Bxu[i] x) u[i]`."""
 
-from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from gpmpc.arrays import Array, dense
+from gpmpc.arrays import Array
 from gpmpc.compiled import implements
 from gpmpc.dynamics import step
 
@@ -55,8 +52,3 @@ def _step(room: Matrices, device: int, point: Array, following: Array, jacobian:
             jacobian[row, states + i] = gain * delivered
             value += gain * level
         following[row] = value
-
-
-def load_matrices(path: Path) -> Matrices:
-    with np.load(path, allow_pickle=False) as archive:
-        return Matrices(*(dense(archive[name]) for name in Matrices._fields))

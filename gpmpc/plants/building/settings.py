@@ -1,0 +1,56 @@
+"""What an experiment file may say about the building."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat
+
+from gpmpc.plants.schedules import Bound, Schedule
+from gpmpc.settings import Settings
+
+WeatherSource = Annotated[Literal["sand_point", "greensboro"] | Path, Field(union_mode="left_to_right")]
+Input = Literal["blinds", "lighting", "cooling", "heating"]
+Signal = Literal["room", Input]
+
+
+class BuildingSettings(Settings):
+    matrices: Path | None = None
+    """A .npz, .mat or ETH text file with your own building's matrices. By default, the project's own office."""
+    weather: WeatherSource = "sand_point"
+    """`sand_point`, `greensboro`, or a file: EPW, TMY3 or a table."""
+    test_weather: WeatherSource | None = None
+    """Other weather for the test weeks."""
+    latitude: float | None = Field(None, ge=-90, le=90)
+    """Degrees north. A weather table needs it."""
+    longitude: float | None = Field(None, ge=-180, le=180)
+    """Degrees east. A weather table needs it."""
+    utc_offset: float | None = Field(None, ge=-12, le=14)
+    """Hours by which the site's standard time is ahead of UTC. By default, a table's own, or else its longitude's."""
+    test_start: str = Field("01-02", pattern=r"^(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])$")
+    """First day of the test, as MM-DD."""
+    test_days: int = Field(21, ge=1, le=300)
+    """Length of the test."""
+    training_months: tuple[Annotated[int, Field(ge=1, le=12)], ...] | None = Field(None, min_length=1)
+    """Months to learn from. By default all but May and those of the test."""
+    dither: NonNegativeFloat = 1.0
+    """Scale of the random excitation on the rule's inputs in the logs."""
+    sensor_noise: NonNegativeFloat = 0.05
+    """Standard deviation, in K."""
+    heat_pump: bool = False
+    """Heat with up to 35 W/m² from a heat pump that weakens in the cold and defrosts. The lights stay off."""
+    occupancy: Schedule = Field({"Mon-Fri 08:00": 0.4, "Mon-Fri 18:00": 0.0})
+    """Share of the full number of people, from 0 to 1."""
+    vary_occupancy: bool = True
+    """Let each seed vary the occupancy's level, and move its changes by up to an hour."""
+    bounds: dict[Signal, tuple[Bound | None, Bound | None]] = Field(default_factory=dict)
+    """Lower and upper, for the room (°C, soft) or an input (hard). Those not named keep the paper's."""
+    reference: dict[Literal["room"], Schedule] = Field(default_factory=dict)
+    """The wanted temperature, in °C. By default 22."""
+    weight: dict[Signal, NonNegativeFloat] = Field(default_factory=dict)
+    """Of the room's squared error (by default 100), or of an input's square (0.001)."""
+    price: dict[Input, Schedule] = Field(default_factory=dict)
+    """The cost of one unit of an input for an hour. Those not named keep the paper's."""
+    violation_price: dict[Literal["room"], NonNegativeFloat] = Field(default_factory=dict)
+    """The cost of one kelvin outside the bounds for an hour. By default 1000."""
+    rule_setpoint: float | None = Field(None, ge=0, le=50)
+    """What the rule aims at, in the logs and as `rule_based`, in °C. By default the reference's highest value."""

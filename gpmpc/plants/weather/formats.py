@@ -1,0 +1,113 @@
+"""Weather files: EPW, TMY3 and plain tables."""
+
+import csv
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpmpc.arrays import Array
+from gpmpc.errors import InputError, naming
+from gpmpc.plants.weather.hourly import HOUR, QUANTITIES, Site, Weather, hourly_weather
+
+SHIPPED = {"sand_point": "703165TY.csv", "greensboro": "723170TYA.CSV"}
+TYPICAL_YEAR = 2017
+TMY3_COLUMNS = ["Date (MM/DD/YYYY)", "Time (HH:MM)", "Dry-bulb (C)", "RHum (%)", "GHI (W/m^2)"]
+EPW_FIELDS = [1, 2, 3, 6, 8, 13]  # month, day, hour, then QUANTITIES
+EPW_HEADER_LINES = 8
+
+
+@cache
+def load_weather(
+    source: str | Path, latitude: float | None = None, longitude: float | None = None, utc_offset: float | None = None
+) -> Weather:
+    """One of the years that pvlib ships, or a file. EPW and TMY3 files state their own site."""
+    path = source if isinstance(source, Path) else _shipped(source)
+    with naming(path):
+        try:
+            with path.open(encoding="latin-1") as file:
+                first, second = file.readline(), file.readline()
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror}).") from None
+        if path.suffix.lower() == ".epw":
+            return _read_epw(path, _site(first, 6, 7, 8))
+        if second.lstrip('"').startswith(TMY3_COLUMNS[0]):
+            return _read_tmy3(path, _site(first, 4, 5, 3))
+        if latitude is None or longitude is None:
+            raise InputError("a weather table needs the plant's settings latitude and longitude, to place the sun.")
+        return _read_table(path, latitude, longitude, utc_offset)
+
+
+def _shipped(name: str) -> Path:
+    package = find_spec("pvlib")
+    assert package is not None and package.origin is not None
+    return Path(package.origin).parent / "data" / SHIPPED[name]
+
+
+def _site(line: str, *fields: int) -> Site:
+    try:
+        cells = next(csv.reader([line]))
+        site = Site(*(float(cells[field]) for field in fields))
+    except (ValueError, IndexError, csv.Error):
+        raise InputError("line 1 must state the site's latitude, longitude and time zone.") from None
+    if not (np.abs(site) <= (90, 180, 14)).all():
+        raise InputError(f"line 1 states an impossible latitude, longitude or time zone: {tuple(site)}.")
+    return site
+
+
+def _read_columns(path: Path, columns: list[Any], **layout: Any) -> Any:
+    import pandas as pd
+
+    try:
+        table = pd.read_csv(path, usecols=columns, encoding="latin-1", index_col=False, **layout)
+    except ValueError as error:
+        raise InputError(f"its rows cannot be read ({error}).") from None
+    return table[columns]
+
+
+def _read_epw(path: Path, site: Site) -> Weather:
+    return _typical_year(
+        _read_columns(path, EPW_FIELDS, skiprows=EPW_HEADER_LINES, header=None), EPW_HEADER_LINES, site
+    )
+
+
+def _read_tmy3(path: Path, site: Site) -> Weather:
+    table = _read_columns(path, TMY3_COLUMNS, skiprows=1)
+    written = table.pop(TMY3_COLUMNS[0]).astype(str) + " " + table.pop(TMY3_COLUMNS[1]).astype(str)
+    return _typical_year(written.str.extract(r"^(\d+)/(\d+)/\d+ (\d+):").join(table), 2, site)
+
+
+def _typical_year(table: Any, header_lines: int, site: Site) -> Weather:
+    """Rows of month, day, the hour that ends (1 to 24) and QUANTITIES, put on one year without 29 February."""
+    import pandas as pd
+
+    numbers = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    rows = np.flatnonzero((numbers[:, 0] != 2) | (numbers[:, 1] != 29))
+    if not len(rows):
+        raise InputError("has no rows.")
+    month, day, hour = numbers[rows, :3].T
+    year = TYPICAL_YEAR + np.cumsum(np.diff(month, prepend=month[0]) == -11)
+    dates = pd.to_datetime(pd.DataFrame({"year": year, "month": month, "day": day}), errors="coerce")
+
+    def refuse(wrong: Any, problem: str) -> None:
+        if wrong.any():
+            raise InputError(f"line {header_lines + 1 + rows[wrong.argmax()]}: {problem}.")
+
+    refuse(dates.isna().to_numpy() | ~np.isin(hour, range(1, 25)), "needs a month, a day and an hour from 1 to 24")
+    time: Array = dates.to_numpy("datetime64[s]").astype(float) + HOUR * (hour - 1)
+    refuse(np.diff(time, prepend=time[0]) < 0, "its time is before that of the line above")
+    repeats = np.unique(time, return_counts=True)[1]
+    refuse(np.repeat(repeats > np.median(repeats), repeats), "its hour has more rows than the others")
+    return hourly_weather(time, numbers[rows, 3:], site)
+
+
+def _read_table(path: Path, latitude: float, longitude: float, utc_offset: float | None) -> Weather:
+    import pandas as pd
+
+    table = pd.read_csv(path)
+    stamps = pd.DatetimeIndex(pd.to_datetime(table["time"]))
+    time = stamps.tz_localize(None).to_numpy("datetime64[s]").astype(float)
+    site = Site(latitude, longitude, stamps[0].utcoffset().total_seconds() / 3600)
+    return hourly_weather(time, table[[quantity.name for quantity in QUANTITIES]].to_numpy(float), site)

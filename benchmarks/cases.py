@@ -46,7 +46,7 @@ def gp_mpc_step(zones: int, seed: int) -> Iterator[Timing]:
 
     kind = resolve("plant", "tcl")
     plant = kind(kind.Settings(devices=zones), seed)
-    model = gpmpc.fit(plant.training_log(), "gp", forecast=True, lags=1)
+    model = gpmpc.fit(plant.training_log(), "gp", forecast=True, lags=1, prior="state")
     ours = Entrant(MPC, MPC.Settings(iterations=1), model, terminal_weight=40.0, forecast=True)
     peers = {"do_mpc": (DoMpc, 5), "ipopt_tuned": (TunedIpopt, 100), "casadi_rti": (RealTimeIteration, np.inf)}
     return race(plant, ours, {name: peer for name, (peer, most_zones) in peers.items() if zones <= most_zones})
@@ -56,7 +56,7 @@ def pendulum_step(_: int, seed: int) -> Iterator[Timing]:
     from benchmarks.peers.ipopt import TunedIpopt
 
     plant = resolve("plant", "pendulum")(seed=seed)
-    model = gpmpc.fit(plant.training_log(), "gp", horizon=3, forecast=True, lags=1)
+    model = gpmpc.fit(plant.training_log(), "gp", horizon=3, forecast=True, lags=1, prior="state")
     return race(
         plant, Entrant(MPC, MPC.Settings(iterations=1), model, horizon=3, forecast=True), {"ipopt_jit": TunedIpopt}
     )

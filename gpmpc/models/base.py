@@ -3,17 +3,22 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gpmpc import dynamics
 from gpmpc.arrays import Array, Mask, NamedArrays
+from gpmpc.compiled import pinned
 from gpmpc.dynamics import Linearisation
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.settings import Settings
 from gpmpc.threads import over_devices
+
+# Kept beside the models, not in them, because machine code can be neither copied nor pickled.
+_ROLLOUTS: WeakKeyDictionary["OneStepModel", Any] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -129,4 +134,6 @@ class OneStepModel(Model):
 
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         states = self.state(past, disturbances)
-        over_devices(dynamics.linearise, len(plan), self.dynamics, states, plan, disturbances, result)
+        plan, disturbances = np.ascontiguousarray(plan, np.float64), np.ascontiguousarray(disturbances, np.float64)
+        roll_out = _ROLLOUTS.get(self) or _ROLLOUTS.setdefault(self, pinned(dynamics.linearise))
+        over_devices(roll_out, len(plan), self.dynamics, np.ascontiguousarray(states), plan, disturbances, result)

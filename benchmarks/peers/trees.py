@@ -1,0 +1,76 @@
+"""Stochastic tree MPC from stock parts: scikit-learn's look-ups, and a parametrised CVXPY problem."""
+
+import cvxpy as cp
+import numpy as np
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree._tree import NODE_DTYPE, Tree
+
+from gpmpc.control.base import Briefing, Controller, Decision, Observation
+from gpmpc.logs.log import Past
+from gpmpc.models.trees import flat
+from gpmpc.task import Task
+
+FAR = 1e3  # stands in for an output bound that is infinite
+
+
+def as_sklearn(gate: flat.Tree, features: int) -> DecisionTreeRegressor:
+    """The same splits in scikit-learn's own tree, so that both sides control with one model."""
+    nodes, inner = np.zeros(len(gate.nodes), NODE_DTYPE), gate.nodes[:, 0] >= 0
+    nodes["feature"], nodes["threshold"] = gate.nodes[:, 0], gate.thresholds
+    nodes["left_child"], nodes["right_child"] = np.where(inner, gate.nodes[:, 1:].T, -1)
+    regressor, state = DecisionTreeRegressor(), {"max_depth": len(nodes), "node_count": len(nodes), "nodes": nodes}
+    regressor.tree_ = Tree(features, np.ones(1, np.intp), 1)
+    regressor.tree_.__setstate__(state | {"values": np.zeros((len(nodes), 1, 1))})
+    return regressor
+
+
+class SklearnCvxpy(Controller):
+    """For one device with one output. Each leaf's mean and second moment of the modes' weights are computed ahead."""
+
+    def __init__(self, settings: object, briefing: Briefing) -> None:
+        super().__init__(settings, briefing)
+        model, log = briefing.model, briefing.warm_up
+        self._lags, self._reference = model.choice.lags(False), briefing.discomfort.arrays.reference.item()
+        self._rows = [list(signal[0, -model.history :]) for signal in (log.outputs, log.inputs, log.disturbances)]
+        features = self._lags.outputs + (self._lags.disturbances + 1) * log.disturbances.shape[2]
+        self._steps = []
+        for stage, (shares, weights) in zip(model._stages[0, 0], model._mixed(), strict=True):
+            moments = np.einsum("lm,ma,mb->lab", shares, weights, weights, optimize=True)
+            self._steps.append((as_sklearn(stage.gate, features), stage.gate.nodes[:, 2], shares @ weights, moments))
+        self._problem = None
+
+    def step(self, observation: Observation) -> Decision:
+        task, outputs, disturbances = observation.task, *self._rows[::2]
+        if self._problem is None:
+            self._build(task)
+        outputs[:] = [*outputs[1:], observation.outputs[0]]
+        lagged = self._lags.vectors(Past(*(np.array(rows)[None] for rows in self._rows), np.zeros(1)))
+        features = np.hstack([lagged, observation.disturbances]).astype(np.float32)
+        disturbances[:] = [*disturbances[1:], observation.disturbances[0]]
+        leaves = [numbers[tree.apply(features, check_input=False)[0]] for tree, numbers, _, _ in self._steps]
+        means = np.array([step[2][leaf] for step, leaf in zip(self._steps, leaves, strict=True)])
+        moment = sum(step[3][leaf] for step, leaf in zip(self._steps, leaves, strict=True))
+
+        known, ahead = np.r_[1, lagged[0, : self._lags.outputs]], slice(observation.step, observation.step + len(means))
+        split, weight, given = len(known), self.briefing.discomfort.arrays.weight_above.item(), self._problem.param_dict
+        hessian = weight * moment[split:, split:] + np.diag(np.tile(task.input_weight, len(means)))
+        slope = 2 * weight * (moment[split:, :split] @ known - self._reference * means[:, split:].sum(axis=0))
+        free = means[:, :split] @ known
+        given["root"].value, given["gains"].value = np.linalg.cholesky(hessian).T, means[:, split:]
+        given["slope"].value = slope + task.price[0, ahead].ravel()
+        given["floor"].value = np.maximum(task.output_lower[0, ahead, 0] - free, -FAR)
+        given["ceiling"].value = np.minimum(task.output_upper[0, ahead, 0] - free, FAR)
+        self._problem.solve(solver=cp.PIQP, warm_start=True)  # faster here than its DAQP, OSQP and Clarabel
+        return Decision(self._plan.value[None, : task.price.shape[2]])
+
+    def _build(self, task: Task) -> None:
+        horizon = self.briefing.horizon
+        size = horizon * task.price.shape[2]
+        self._plan, outside = cp.Variable(size), cp.Variable(horizon, nonneg=True)
+        shapes = {"root": (size, size), "slope": size, "gains": (horizon, size), "floor": horizon, "ceiling": horizon}
+        root, slope, gains, floor, ceiling = (cp.Parameter(shape, name) for name, shape in shapes.items())
+        cost = cp.sum_squares(root @ self._plan) + slope @ self._plan + task.violation_price[0] * cp.sum(outside)
+        lower, upper = (np.tile(bound[0, 0], horizon) for bound in (task.input_lower, task.input_upper))
+        limits = [self._plan >= lower, self._plan <= upper]
+        limits += [gains @ self._plan + outside >= floor, gains @ self._plan - outside <= ceiling]
+        self._problem = cp.Problem(cp.Minimize(cost), limits)

@@ -29,13 +29,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--outputs", **columns, help="what you want to control")
     add("--inputs", **columns, help="what a controller would set")
     add("--disturbances", **columns, help="what is measured but cannot be set, such as weather")
-    add("--time", metavar="COLUMN", help="the time column")
+    add("--time", metavar="COLUMN", help="the time column, or DATE,TIME (default: the obvious one)")
     add("--horizon", default="6", metavar="N", help="how far to predict: steps, or a duration like 6h (default: 6)")
     add("--resample", metavar="STEP", help="bring the rows to this step, as in 15min")
     add("--shift", **pairs, metavar="A=8h", help="move a column later, or with a minus sign earlier; repeatable")
     add("--range", **pairs, metavar="A=0:10", help="the physical limits of an output; repeatable")
     add("--sign", **pairs, metavar="INPUT=+", help="+ or -: what more of it does to the first output (or INPUT:OUTPUT)")
     add("--test", type=Path, metavar="LOG", help="validate on this file and fit on all of LOG, not on its first 70%%")
+    add("--dates", choices=("dmy", "mdy"), help="whether 01/02/2025 has the day or the month first")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , where 1.234 leaves it in doubt")
+    add("--timezone", metavar="ZONE", help="the site's time zone, as in Europe/Zurich")
+    add("--encoding", metavar="NAME", help="of a file that is not UTF-8, as in cp1252")
     add("--models", **columns, help="only these models, and persistence")
     add("--cores", type=positive, metavar="N", help="cores to use (default: all)")
     add("--out", type=Path, metavar="DIR", help="the folder that gets reports/")
@@ -46,8 +50,9 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.log = EXAMPLE
         if not (arguments.outputs or arguments.inputs):
             vars(arguments).update(_EXAMPLE_COLUMNS)
+    spelling = {name: getattr(arguments, name) for name in ("dates", "decimal", "timezone", "encoding")}
     if not (arguments.outputs or arguments.inputs or arguments.disturbances):
-        return _list_columns(arguments.log, arguments.time)
+        return _list_columns(arguments.log, arguments.time, spelling)
     for needed in ("outputs", "inputs", "out"):
         if not getattr(arguments, needed):
             raise InputError(f"--{needed} is needed. Without any columns, compare lists those of the file.")
@@ -58,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     given = {name: getattr(arguments, name) for name in ("log", "out", "time", "resample", "test", "horizon", "cores")}
     given |= {name: tuple(getattr(arguments, name)) for name in ("outputs", "inputs", "disturbances", "models")}
-    request = Request(**given, ranges=ranges, shifts=shifts, signs=signs)
+    request = Request(**given, ranges=ranges, shifts=shifts, signs=signs, spelling=spelling)
     comparison = compare(request, lambda line: print(line, file=sys.stderr, flush=True))
     print(summary(comparison), f"Report: {arguments.out / 'reports' / 'index.html'}", sep="\n")
     return 0
@@ -94,12 +99,12 @@ def summary(comparison: "Comparison") -> str:
     return "\n".join(lines)
 
 
-def _list_columns(path: Path, time: str | None) -> int:
+def _list_columns(path: Path, time: str | None, spelling: dict[str, str | None]) -> int:
     from gpmpc.logs.reading import describe_columns
     from gpmpc.stages.compare import check_size
 
     check_size(path)
-    print(describe_columns(path, time).to_string(index=False, na_rep="", float_format="{:.6g}".format))
+    print(describe_columns(path, time, **spelling).to_string(index=False))
     print("\nChoose columns with --outputs, --inputs and --disturbances, and a folder with --out.")
     return 0
 

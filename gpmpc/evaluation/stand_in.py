@@ -1,5 +1,6 @@
 """A user's log as an experiment's data, and a model fitted to it as the plant."""
 
+import warnings
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -47,6 +48,14 @@ class StandIn(Plant):
         """A step to bring the rows to, such as `15min`."""
         shifts: dict[str, str] = Field(default_factory=dict)
         """How much later to move a column, such as `8h`."""
+        dates: Literal["dmy", "mdy"] | None = None
+        """Whether 01/02/2025 has the day or the month first."""
+        decimal: Literal[".", ","] | None = None
+        """The decimal mark, where 1.234 leaves it in doubt."""
+        timezone: str | None = None
+        """The site's time zone, such as `Europe/Zurich`."""
+        encoding: str | None = None
+        """Of a file that is not UTF-8, such as `cp1252`."""
         signs: dict[str, Literal["+", "-"]] = Field(default_factory=dict)
         """What more of an input must do to the first output, by `INPUT`, or to any, by `INPUT:OUTPUT`."""
         ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
@@ -96,6 +105,8 @@ class StandIn(Plant):
             raise InputError(
                 f"{self.settings.file}: a model of this log is not fit to stand in for the plant. {faults}"
             )
+        for note in self._evidence.notes:
+            warnings.warn(f"{self.settings.file}: {note}", stacklevel=2)
         split_log(self._evidence.log, horizon)
         scenario = self.scenario()
         if (rows := len(scenario.episode.time)) < (needed := scenario.steps + horizon - 1):
@@ -164,7 +175,9 @@ class _Evidence:
         from gpmpc.logs.reading import read_log
 
         roles, self._given = (given.outputs, given.inputs, given.disturbances), given
-        self.log = read_log(given.file, *roles, time=given.time, resample=given.resample, shifts=given.shifts).log
+        options = given.model_dump(include={"time", "resample", "shifts", "dates", "decimal", "timezone", "encoding"})
+        reading = read_log(given.file, *roles, **options)
+        self.log, self.notes = reading.log, reading.notes
         self.training, self.test = split_log(self.log, CHECKED_STEPS)
         self.model = self._fit(self.log)
         check_log(self.log, like=self.model.signals, devices=self.model.devices)

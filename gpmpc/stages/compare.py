@@ -36,6 +36,8 @@ class Request:
     time: str | None = None
     resample: str | None = None
     shifts: dict[str, str] = field(default_factory=dict)
+    spelling: dict[str, str | None] = field(default_factory=dict)
+    """The fields of `gpmpc.logs.reading.spelling.Spelling`."""
     test: Path | None = None
     horizon: str = "6"
     """Steps, or a duration."""
@@ -103,13 +105,13 @@ def _read(request: Request) -> tuple[Log, Log, int, list[Finding]]:
     logs, notes = [], []
     for path in filter(None, (request.log, request.test)):
         check_size(path)
-        reading = read_log(path, *roles, time=request.time, resample=request.resample, shifts=request.shifts)
+        reading = read_log(path, *roles, request.time, request.resample, request.shifts, **request.spelling)
         if len(reading.log) > MOST_ROWS:
             raise InputError(
                 f"{path}: has {len(reading.log):,} rows, and compare takes up to {MOST_ROWS:,}. Use --resample."
             )
         logs.append(reading.log)
-        notes += [Finding("warning", f"In {path.name}", str(note)) for note in reading.notes]
+        notes += [Finding("warning", f"In {path.name}", note) for note in reading.notes]
     horizon = _steps(request.horizon, logs[0])
     try:
         check_log(logs[-1], like=logs[0].signals)

@@ -75,7 +75,7 @@ def read_log(
                 raise InputError("--resample needs a time column. Name it with --time.")
             if (step := duration(resample, "--resample")) <= 0:
                 raise InputError(f"--resample must be longer than zero, not {resample}.")
-            grid, values = resample_rows(rows, step, len(outputs), delays, notes)
+            grid, values = resample_rows(rows, step, names, len(outputs), delays, notes)
         grid, values = _complete(grid, values, names, step, resample is None, notes)
     units = {name: table.unit(column) for name, column in zip(names, columns, strict=True) if table.unit(column)}
     signals = Signals(tuple(outputs), tuple(inputs), tuple(disturbances), step, units, stamps.calendar)

@@ -5,13 +5,12 @@ import pandas as pd
 
 from gpmpc.arrays import Array, Mask
 from gpmpc.errors import InputError
-from gpmpc.logs.reading.table import TEXT, Table, count
+from gpmpc.logs.reading.table import NOTHING, TEXT, Table, count
 
 MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0, -32768.0)
 HIGH_CODES = (999.0, 999.9, 9999.0, 9999.9, 99999.0, 32767.0, 65535.0, -99.0, -99.9, 99.9)  # only far from the rest
 SAMPLE_ROWS = 2000
 _SWITCHES = {"on": "1", "true": "1", "yes": "1", "open": "1", "off": "0", "false": "0", "no": "0", "closed": "0"}
-_NOTHING = ["", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--"]
 _PLAIN = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?"
 _EITHER = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or about a thousand
 _WITH_UNIT = r"^([-+]?[0-9][0-9.,]*)\s*(°[cf]?|%|[km]?wh?|k|ppm|w/m[2²])$"
@@ -40,7 +39,7 @@ def read_measurements(table: Table, column: int, decimal: str | None = None) -> 
     empty = (cells == "" if cells.dtype == TEXT else cells.isna()).to_numpy(dtype=bool)
     words = np.isnan(values) & ~empty
     if cells.dtype == TEXT:
-        words[words] = ~cells[words].str.lower().isin(_NOTHING).to_numpy(dtype=bool)
+        words[words] = ~cells[words].str.lower().isin(NOTHING).to_numpy(dtype=bool)
     if words.any():
         example = table.quote(column, int(words.argmax()))
         if words.sum() > np.isfinite(values).sum():

@@ -32,7 +32,11 @@ class ClashError(InputError):
 def duration(text: str, option: str) -> float:
     """In seconds."""
     try:
-        length = pd.Timedelta(text).total_seconds() if re.search(r"\d\s*[a-zA-Z]|:", str(text)) else np.nan
+        length = (
+            pd.Timedelta(re.sub(r"(?<=\d)d$", "D", str(text))).total_seconds()
+            if re.search(r"\d\s*[a-zA-Z]|:", str(text))
+            else np.nan
+        )
     except (ValueError, OverflowError):
         length = np.nan
     if np.isnan(length):
@@ -81,19 +85,22 @@ def even_step(time: Array) -> float | None:
     return float(nearest) if abs(nearest / mean - 1) < 0.02 else float(f"{mean:.6g}")
 
 
+def _nearest_on_grid(time: Array, step: float) -> Array:
+    phase = np.angle(np.exp(2j * np.pi * (time % step) / step).mean()) / (2 * np.pi) * step
+    phase = 0.0 if abs(phase) < 0.1 * step else round(phase, 3 if step >= 1 else 9)
+    return np.round((time - phase) / step) * step + phase
+
+
 def snap(rows: Rows, place: str, notes: list[str]) -> tuple[Rows, float]:
     """The rows with their times on a grid, and its step."""
     if (step := even_step(rows.time)) is not None:
-        phase = np.angle(np.exp(2j * np.pi * (rows.time % step) / step).mean()) / (2 * np.pi) * step
-        if abs(phase) < 0.1 * step:
-            phase = 0.0
-        position = (rows.time - round(phase, 3 if step >= 1 else 9)) / step
-        astray = np.abs(position - position.round()) > JITTER
+        time = _nearest_on_grid(rows.time, step)
+        astray = np.abs(time - rows.time) > JITTER * step
         if astray.mean() <= 0.05:
             if astray.any():
                 first = f"{place} {rows.lines[astray.argmax()]}"
                 notes.append(f"Dropped {count(astray.sum())} between steps of {spell_duration(step)}, first {first}.")
-            return rows._replace(time=position.round() * step + round(phase, 3 if step >= 1 else 9)).take(~astray), step
+            return rows._replace(time=time).take(~astray), step
     waits = np.diff(rows.time)
     fitting = _ROUND_STEPS[np.abs(_ROUND_STEPS - np.median(waits)).argmin()]
     raise InputError(
@@ -102,9 +109,13 @@ def snap(rows: Rows, place: str, notes: list[str]) -> tuple[Rows, float]:
     )
 
 
-def resample_rows(rows: Rows, step: float, outputs: int, shifts: Array, notes: list[str]) -> tuple[Array, Array]:
+def resample_rows(
+    rows: Rows, step: float, names: list[str], outputs: int, shifts: Array, notes: list[str]
+) -> tuple[Array, Array]:
     """The grid and its values: the first `outputs` columns at each time, the others as means over the step after it."""
     own, waits = even_step(rows.time), np.diff(rows.time)
+    if own and np.abs((steady := _nearest_on_grid(rows.time, own)) - rows.time).max() < JITTER * own:
+        rows = rows._replace(time=steady) if np.diff(steady).all() else rows
     # A logger that writes only changes is silent for a while when nothing happens, and for longer when it is down.
     silence = max(1.5 * own, step / 2) if own else max(10 * np.quantile(waits, 0.95), step)
     slack = JITTER * min(own or 0, step)
@@ -118,6 +129,12 @@ def resample_rows(rows: Rows, step: float, outputs: int, shifts: Array, notes: l
         notes.append(f"The rows are uneven: each value was held until the next, unless no row came for {silence:g} s.")
     elif own > 1.1 * step:
         notes.append(f"The rows are {spell_duration(own)} apart, so most resampled values are not measurements.")
+    for name, empty in zip(names, rows.empty.T, strict=True):
+        if empty.any() and even_step(written := rows.time[~empty]) is None:
+            longest = spell_duration(round(np.diff(np.r_[written, rows.time[-1]]).max()))
+            notes.append(
+                f"'{name}' is written unevenly, up to {longest} apart. Its empty cells were read as no change."
+            )
     grid = np.arange(first, last + 1) * step
     down = np.r_[waits > silence, True]
     columns = [

@@ -19,13 +19,16 @@ SAMPLE_ROWS = 50
 _NAMES = re.compile(r"time|date|date.?time|time.?stamp|zeit|datum|zeitstempel|epoch|unix.?time", re.IGNORECASE)
 _DATE = (
     r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
-    r"|[0-9]{1,2}[- ][A-Za-z]{3,9}[- ,]+[0-9]{2,4}|[A-Za-z]{3,9} [0-9]{1,2},? [0-9]{4})"
+    r"|[0-9]{1,2}[- ][A-Za-z]{3,9}[- ,]+[0-9]{2,4}|[A-Za-z]{3,9} [0-9]{1,2},? [0-9]{4}|[0-9]{8}T)"
 )
 _CLOCK = r"[0-9]{1,3}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?( ?[AaPp][Mm])?"
 _OFFSET = r"^(.*[0-9]:[0-9]{2}(?:[.,][0-9]+)?(?: ?[AP]M)?) ?(Z|UTC|GMT|(?:UTC|GMT)?[-+][0-9]{1,2}(?::?[0-9]{2})?)$"
 _YEAR_LAST = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})\b,?"
 _SECONDS_IN = {"ms": 1e-3, "s": 1, "sec": 1, "seconds": 1, "min": 60, "minutes": 60, "h": HOUR, "hours": HOUR}
 _SECONDS_IN |= {"d": DAY, "days": DAY}
+_LAYOUTS = [  # those that pandas does not guess
+    f"{day} {clock}" for day in ("%Y-%m-%d", "%d-%b-%y") for clock in ("%I:%M %p", "%I:%M:%S %p", "%H:%M", "%H:%M:%S")
+]
 _SERIAL_OF_1970 = 25569  # spreadsheets count days
 
 
@@ -198,7 +201,7 @@ def _year_first(text: pd.Series) -> Array:
         with warnings.catch_warnings(action="ignore"):
             layouts = {guess_datetime_format(cell) for cell in text.iloc[left[:: len(left) // 8 + 1]]}
         usable = [layout for layout in layouts if layout and not re.search("%[zZ]|%Y.%d.%m", layout)]
-        for layout in [*usable, "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p", "%d-%b-%y %H:%M:%S", "%d-%b-%y %H:%M"]:
+        for layout in [*_LAYOUTS, *sorted(usable)]:
             unread = left[np.isnan(time[left])]
             time[unread] = _parse(text.iloc[unread], layout)
         if np.isnan(time[left]).all():

@@ -16,6 +16,7 @@ from gpmpc.errors import InputError, suggest
 TEXT = pd.StringDtype("pyarrow")
 HEAD_LINES = 200  # searched for the separator and the header
 BATCH_ROWS = 20_000
+NOTHING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--")
 _SEPARATORS = "\t;|, "  # a comma or a space may as well be part of a cell, so the others go first
 _NAME_AND_UNIT = re.compile(r"(.+?)\s*[\[(]([^\[\]()]*)[\])]")
 _VALUE = re.compile(r"[-+−]?[.,]?\d.*|on|off|true|false", re.IGNORECASE)
@@ -124,8 +125,9 @@ def _read_text(lines: Iterator[str], wanted: set[str]) -> Table:
     headers[0] = headers[0].lstrip("# ") or headers[0]
     while not headers[-1]:
         headers.pop()
-    start = next((row for row, (_, cells) in enumerate(body) if any(map(_VALUE.fullmatch, cells))), 0)
-    table = Table(headers, pd.DataFrame(), separator=separator, units_row=body[0][1] if start else ())
+    start = _first_data(body)
+    units = max((cells for _, cells in body[:start]), key=lambda cells: _matching(_UNIT, cells), default=())
+    table = Table(headers, pd.DataFrame(), separator=separator, units_row=units)
     _fill(table, chain(body[start:], rows))
     return table
 
@@ -151,9 +153,10 @@ def _separator(lines: list[str]) -> str:
 
 def _header(head: list[Row], wanted: set[str]) -> int:
     """The row with the most wanted names, or else with the most names."""
+    rows_with = Counter(cell for _, cells in head for cell in set(cells))
 
     def merit(row: int) -> tuple[int, int]:
-        cells = head[row][1]
+        cells = [cell for cell in head[row][1] if rows_with[cell] <= max(3, len(head) // 50)]  # others are labels
         names = {cell for cell in cells if cell and not _VALUE.fullmatch(cell) and not _UNIT.fullmatch(cell)}
         return len(wanted & {spell(cell) for cell in cells for spell in (_fold, _bare)}), len(names)
 
@@ -162,6 +165,20 @@ def _header(head: list[Row], wanted: set[str]) -> int:
     if not any(merit(at)):
         raise InputError(f"line {head[0][0]} holds values, not names. Add a first line that names the columns.")
     return at
+
+
+def _matching(pattern: re.Pattern[str], cells: list[str]) -> int:
+    return sum(bool(pattern.fullmatch(cell)) for cell in cells)
+
+
+def _first_data(body: list[Row]) -> int:
+    """The first row that is not made of words, such as units and descriptions."""
+    values = [_matching(_VALUE, cells) for _, cells in body]
+    for row, (_, cells) in enumerate(body):
+        words = sum(cell.lower() not in NOTHING for cell in cells) - values[row]
+        if values[row] and (values[row] >= words or 2 * values[row] >= max(values) or _VALUE.fullmatch(cells[0])):
+            return row
+    return 0
 
 
 def _fill(table: Table, rows: Iterator[Row]) -> None:

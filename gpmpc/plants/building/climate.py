@@ -1,6 +1,6 @@
 """Which hours of the weather serve for training and for the test."""
 
-import warnings
+import logging
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Outdoors(NamedTuple):
 def _outdoors(source: str | Path, *site: float | None) -> Outdoors:
     weather = load_weather(source, *site)
     for note in weather.notes:
-        warnings.warn(f"{source}: {note}", stacklevel=1)
+        logging.getLogger(__name__).warning("%s: %s", source, note)
     with naming(source):
         south = south_irradiance(weather)
     return Outdoors(weather.time, np.column_stack([weather.temp_air, weather.relative_humidity, south]))

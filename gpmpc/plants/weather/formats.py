@@ -17,6 +17,7 @@ TYPICAL_YEAR = 2017
 TMY3_COLUMNS = ["Date (MM/DD/YYYY)", "Time (HH:MM)", "Dry-bulb (C)", "RHum (%)", "GHI (W/m^2)"]
 EPW_FIELDS = [1, 2, 3, 6, 8, 13]  # month, day, hour, then QUANTITIES
 EPW_HEADER_LINES = 8
+ABOUT_GAPS = "The log is split"  # a note that does not hold here, where gaps are filled
 
 
 @cache
@@ -104,10 +105,24 @@ def _typical_year(table: Any, header_lines: int, site: Site) -> Weather:
 
 
 def _read_table(path: Path, latitude: float, longitude: float, utc_offset: float | None) -> Weather:
-    import pandas as pd
+    from gpmpc.logs.reading import read_log
 
-    table = pd.read_csv(path)
-    stamps = pd.DatetimeIndex(pd.to_datetime(table["time"]))
-    time = stamps.tz_localize(None).to_numpy("datetime64[s]").astype(float)
-    site = Site(latitude, longitude, stamps[0].utcoffset().total_seconds() / 3600)
-    return hourly_weather(time, table[[quantity.name for quantity in QUANTITIES]].to_numpy(float), site)
+    # One at a time, since a log drops the whole row where one cell is missing.
+    readings = [read_log(path, outputs=[], inputs=[], disturbances=[quantity.name]) for quantity in QUANTITIES]
+    logs, stated = [reading.log for reading in readings], readings[0].utc_offset
+    if not logs[0].signals.calendar:
+        raise InputError("needs a column 'time', with dates and times.")
+    if (step := logs[0].signals.step_seconds) > HOUR:
+        raise InputError(f"has a row every {step / HOUR:g} h, and needs at least one an hour.")
+    time = np.unique(np.concatenate([log.time for log in logs]))
+    values = np.full((len(time), len(logs)), np.nan)
+    for column, log in enumerate(logs):
+        values[np.searchsorted(time, log.time), column] = log.disturbances[0, :, 0]
+    notes = [note for reading in readings for note in reading.notes if not note.startswith(ABOUT_GAPS)]
+    if utc_offset is None:
+        utc_offset = stated or round(longitude / 15)  # stamps in UTC say nothing of the site's clock
+        if utc_offset != stated:
+            notes.append(f"The site's clock is taken to be UTC{utc_offset:+g}, by its longitude. Else set utc_offset.")
+    if stated is not None:
+        time += HOUR * (utc_offset - stated)
+    return hourly_weather(time, values, Site(latitude, longitude, utc_offset), tuple(dict.fromkeys(notes)))

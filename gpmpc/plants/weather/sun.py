@@ -25,7 +25,7 @@ def south_irradiance(weather: Weather) -> Array:
             f"{at_night / weather.ghi.sum():.0%} of ghi falls at night at latitude {latitude:g}, longitude "
             f"{longitude:g} and UTC{utc_offset:+g}. Check these (south and west are negative) and the times."
         )
-    split = irradiance.erbs(weather.ghi, zenith, middle.dayofyear.to_numpy())
+    split = irradiance.erbs(weather.ghi, zenith, middle.day_of_year.to_numpy())
     total = irradiance.get_total_irradiance(
         90, 180, zenith, azimuth, split["dni"], weather.ghi, split["dhi"], albedo=0.2
     )

@@ -6,8 +6,8 @@ import numpy as np
 
 from gpmpc.arrays import Array
 from gpmpc.compiled import compiled, kernel, subroutine
-from gpmpc.control.blocks import QP
-from gpmpc.control.qp import solve_qp
+from gpmpc.control.qp.blocks import QP
+from gpmpc.control.qp.solver import solve_qp
 from gpmpc.costs import Expansion, overshoot
 from gpmpc.dynamics import Linearisation
 from gpmpc.task import Task

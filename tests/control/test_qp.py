@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from gpmpc.control.blocks import QP
-from gpmpc.control.qp import solve_qp
+from gpmpc.control.qp.blocks import QP
+from gpmpc.control.qp.solver import solve_qp
 
 
 def random_qp(seed, degenerate=False):

@@ -103,6 +103,21 @@ def gather(qp: QP, forces: Array, result: Array) -> None:
 
 
 @kernel
+def cost_gradient(qp: QP, x: Array, values: Array, forces: Array, gradient: Array) -> None:
+    """The gradient of the smooth cost, plus that of `forces` on the rows."""
+    first_sum = len(values) - len(qp.sum_target)
+    for j in range(len(qp.sum_target)):
+        forces[first_sum + j] += qp.sum_weight * (values[first_sum + j] - qp.sum_target[j])
+    gather(qp, forces, gradient)
+    for d in range(len(x)):
+        for i in range(x.shape[1]):
+            total = qp.gradient[d, i]
+            for k in range(x.shape[1]):
+                total += qp.hessian[d, i, k] * x[d, k]
+            gradient[d, i] += total
+
+
+@kernel
 def _cholesky(matrix: Array) -> None:
     """In place, on the lower triangle. A pivot that rounding has eaten is raised, which only damps its direction."""
     for i in range(len(matrix)):

@@ -3,7 +3,7 @@
 Every inequality bounds one *row*: a variable, a soft row of a device, or the summed power of a step. Written as
 `sign · row − excess + slack = limit`, each has the complementary pair (slack, dual). Under a linear penalty the excess
 forms a second pair; under a purely quadratic one it is proportional to the dual, and a hard inequality has none.
-Eliminating the pairs leaves a weight on each row, and `gpmpc.control.blocks` solves for the variables.
+Eliminating the pairs leaves a weight on each row, and `gpmpc.control.qp.blocks` solves for the variables.
 """
 
 import math
@@ -11,29 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import compiled, kernel, subroutine
-from gpmpc.control.blocks import QP, Blocks, factorise, gather, new_blocks, row_values, solve_blocks
+from gpmpc.arrays import Array
+from gpmpc.compiled import compiled, kernel
+from gpmpc.control.qp.blocks import QP, Blocks, cost_gradient, factorise, new_blocks, row_values, solve_blocks
+from gpmpc.control.qp.start import Inequalities, cost_ranges, list_inequalities, start_inside
 
 MAX_ITERATIONS = 80
-INSIDE = 0.1  # how far within its bounds a row starts, as a share of its range
 DAMPING = 1e-9  # keeps a block invertible where only the summed power gives the cost any curvature
-YIELDING = 1e-9  # keeps a binding row from swamping its block
 FIXED_WEIGHT = 1e100  # pins a variable whose bounds are equal
-
-
-class Inequalities(NamedTuple):
-    """Those with a linear penalty come first. `slack` and `dual` hold every first pair, then their second pairs."""
-
-    row: Indices
-    sign: Array
-    limit: Array
-    linear_penalty: Array
-    quadratic_penalty: Array
-    compliance: Array  # excess per unit of the dual, where the penalty is purely quadratic
-    yielding: Array  # compliance in the Newton step: a little more, which caps the row's weight
-    slack: Array
-    dual: Array
 
 
 class Newton(NamedTuple):
@@ -60,14 +45,14 @@ def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
     per_variable, per_row = np.empty((3, devices, size)), np.zeros((5, n_rows))
     x, dx, gradient = per_variable[0], per_variable[1], per_variable[2]
     values, reach, forces, weights, moves = per_row[0], per_row[1], per_row[2], per_row[3], per_row[4]
-    _start_inside(qp, x, reach)
+    start_inside(qp, x, reach)
     row_values(qp, x, reach, values)
-    smooth, penalties = _cost_ranges(qp, x, values, reach, forces, gradient)
+    smooth, penalties = cost_ranges(qp, x, values, reach, forces, gradient)
     if not math.isfinite(smooth + penalties):
         return x, -1
     # Steep penalties set the start, but must not blunt the accuracy of the rest.
     scale = smooth + 1e-3 * penalties if smooth + penalties > 0 else 1.0
-    bounds = _list_inequalities(qp, x, values, reach, 0.1 * (scale + penalties) / n_variables)
+    bounds = list_inequalities(qp, x, values, reach, 0.1 * (scale + penalties) / n_variables)
     count, pairs = len(bounds.row), len(bounds.slack)
     scratch = np.zeros((7, pairs))
     newton = Newton(scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], scratch[6])
@@ -125,142 +110,6 @@ def _move(values: Array, direction: Array, length: float) -> None:
 
 
 @kernel
-def _start_inside(qp: QP, x: Array, reach: Array) -> None:
-    """Start near zero, well inside the box, and find how far each row can vary over the box."""
-    devices, n_soft, size = qp.rows.shape
-    n_inputs, first_sum = len(qp.power), len(reach) - len(qp.sum_target)
-    for d in range(devices):
-        for i in range(size):
-            width = reach[d * size + i] = qp.upper[d, i] - qp.lower[d, i]
-            x[d, i] = min(max(0.0, qp.lower[d, i] + INSIDE * width), qp.upper[d, i] - INSIDE * width)
-            reach[first_sum + i // n_inputs] += abs(qp.power[i % n_inputs]) * width
-        for r in range(n_soft):
-            for i in range(size):
-                reach[devices * size + d * n_soft + r] += abs(qp.rows[d, r, i]) * reach[d * size + i]
-
-
-@kernel
-def _cost_gradient(qp: QP, x: Array, values: Array, forces: Array, gradient: Array) -> None:
-    """The gradient of the smooth cost, plus that of `forces` on the rows."""
-    first_sum = len(values) - len(qp.sum_target)
-    for j in range(len(qp.sum_target)):
-        forces[first_sum + j] += qp.sum_weight * (values[first_sum + j] - qp.sum_target[j])
-    gather(qp, forces, gradient)
-    for d in range(len(x)):
-        for i in range(x.shape[1]):
-            total = qp.gradient[d, i]
-            for k in range(x.shape[1]):
-                total += qp.hessian[d, i, k] * x[d, k]
-            gradient[d, i] += total
-
-
-@kernel
-def _cost_ranges(qp: QP, x: Array, values: Array, reach: Array, forces: Array, gradient: Array) -> tuple[float, float]:
-    """Roughly how much the smooth cost and the penalties vary over the box, which frees start and stop of units."""
-    devices, n_soft, size = qp.rows.shape
-    _cost_gradient(qp, x, values, forces, gradient)
-    smooth = penalties = 0.0
-    for d in range(devices):
-        for i in range(size):
-            width = reach[d * size + i]
-            smooth += width * (abs(gradient[d, i]) + 0.01 * qp.hessian[d, i, i] * width)
-        for r in range(n_soft):
-            row = devices * size + d * n_soft + r
-            outside = max(values[row] - qp.row_upper[d, r], qp.row_lower[d, r] - values[row])
-            if not outside <= 0:  # a NaN must reach the sum too
-                penalties += reach[row] * (qp.linear_penalty[r] + 2 * qp.quadratic_penalty[r] * outside)
-    return smooth, penalties
-
-
-@subroutine
-def _list_inequalities(qp: QP, x: Array, values: Array, reach: Array, barrier: float) -> Inequalities:
-    """The inequalities that can matter, each started near the central path at `barrier`."""
-    devices, n_soft, size = qp.rows.shape
-    most = 2 * len(values)
-    row = np.empty(most, np.int64)
-    sign, limit, linear, quadratic = np.empty(most), np.empty(most), np.empty(most), np.empty(most)
-    compliance, count, priced = np.zeros(most), 0, 0
-    for with_price in (True, False):
-        priced = count
-        for r in range(n_soft):
-            if (qp.linear_penalty[r] > 0) != with_price or qp.linear_penalty[r] + qp.quadratic_penalty[r] == 0:
-                continue
-            for d in range(devices):
-                index = devices * size + d * n_soft + r
-                for side, bound in ((-1.0, qp.row_lower[d, r]), (1.0, qp.row_upper[d, r])):
-                    if reach[index] > 0 and side * (bound - values[index]) < _headroom(qp, x, d, r, side):
-                        row[count], sign[count], limit[count] = index, side, side * bound
-                        linear[count], quadratic[count] = qp.linear_penalty[r], qp.quadratic_penalty[r]
-                        compliance[count] = 0.0 if with_price else 0.5 / qp.quadratic_penalty[r]
-                        count += 1
-    for d in range(devices):
-        for i in range(size):
-            for side, bound in ((-1.0, qp.lower[d, i]), (1.0, qp.upper[d, i])):
-                row[count], sign[count], limit[count] = d * size + i, side, side * bound
-                count += reach[d * size + i] > 0
-    for j in range(len(qp.sum_target)):
-        index = len(values) - len(qp.sum_target) + j
-        for side, bound in ((-1.0, qp.sum_lower[j]), (1.0, qp.sum_upper[j])):
-            if math.isfinite(bound) and reach[index] > 0:
-                # A limit that cannot be met gives way to the nearest one that leaves the method an interior.
-                nearest = _least_sum(qp, j, side) + 1e-8 * reach[index]
-                row[count], sign[count], limit[count] = index, side, max(side * bound, nearest)
-                count += 1
-    slack, dual = np.empty(count + priced), np.empty(count + priced)
-    bounds = Inequalities(row[:count], sign, limit, linear, quadratic, compliance, np.empty(count), slack, dual)
-    _start_pairs(bounds, devices * size, values, reach, barrier)
-    return bounds
-
-
-@kernel
-def _headroom(qp: QP, x: Array, d: int, r: int, side: float) -> float:
-    """How far the box lets a soft row move from `x` towards one side."""
-    total = 0.0
-    for i in range(x.shape[1]):
-        gain = side * qp.rows[d, r, i]
-        total += gain * ((qp.upper[d, i] if gain > 0 else qp.lower[d, i]) - x[d, i])
-    return total
-
-
-@kernel
-def _least_sum(qp: QP, step: int, side: float) -> float:
-    total = 0.0
-    for d in range(len(qp.lower)):
-        for i in range(len(qp.power)):
-            column, power = step * len(qp.power) + i, side * qp.power[i]
-            total += min(power * qp.lower[d, column], power * qp.upper[d, column])
-    return total
-
-
-@kernel
-def _start_pairs(bounds: Inequalities, n_variables: int, values: Array, reach: Array, barrier: float) -> None:
-    count, slack, dual = len(bounds.row), bounds.slack, bounds.dual
-    for i in range(count):
-        softened = bounds.row[i] >= n_variables
-        bounds.yielding[i] = bounds.compliance[i] + softened * YIELDING * reach[bounds.row[i]] ** 2 / barrier
-        room = bounds.limit[i] - bounds.sign[i] * values[bounds.row[i]]
-        if bounds.compliance[i] > 0:
-            larger = (abs(room) + math.sqrt(room * room + 4 * bounds.compliance[i] * barrier)) / 2
-            slack[i] = larger if room > 0 else bounds.compliance[i] * barrier / larger
-            dual[i] = barrier / slack[i]
-            continue
-        if i >= len(slack) - count:
-            slack[i] = max(room, INSIDE * reach[bounds.row[i]])
-            dual[i] = barrier / slack[i]
-            continue
-        # The two duals must add up to the penalty's slope, and the one that is not binding gets the barrier's share.
-        linear, quadratic = (
-            bounds.linear_penalty[i] + 2 * bounds.quadratic_penalty[i] * max(-room, 0.0),
-            bounds.quadratic_penalty[i],
-        )
-        margin = 4 * barrier / (linear + math.sqrt(linear * linear + 16 * quadratic * barrier))
-        free, binding = (i, count + i) if room > 0 else (count + i, i)
-        slack[free], slack[binding] = abs(room) + margin, margin
-        dual[free] = barrier / slack[free]
-        dual[binding] = linear + 2 * quadratic * margin - dual[free]
-
-
-@kernel
 def _residuals(
     qp: QP,
     bounds: Inequalities,
@@ -289,7 +138,7 @@ def _residuals(
     for i in range(max(count - 2 * len(qp.sum_target), 0), count):
         if bounds.row[i] >= len(values) - len(qp.sum_target):
             error = max(error, 100 * abs(newton.residual[i]) / reach[bounds.row[i]])
-    _cost_gradient(qp, x, values, forces, gradient)
+    cost_gradient(qp, x, values, forces, gradient)
     size, unbalanced = x.shape[1], 0.0
     for i in range(count):
         unbalanced += abs(newton.residual[i]) * bounds.dual[i]

@@ -14,6 +14,8 @@ class MethodInfo:
     description: str
     forecast: bool
     reads_plant: bool = False
+    learns_cost: bool = False
+    """Whether it must learn the discomfort from feedback, where the others are handed the true one."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class ExperimentInfo:
 class Results:
     experiments: dict[str, ExperimentInfo]
     tables: dict[str, pd.DataFrame]
-    """By file stem: `validation`, `closed_loop`, `selection`, `claims`, and whatever the studies wrote."""
+    """By file stem: `validation`, `closed_loop`, `selection`, `studies`, `claims`, and whatever the studies wrote."""
     trajectories: Callable[[str, str], pd.DataFrame]
     """Reads the runs of (experiment, method) that did not fail, a row for each seed, step and device.
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpmpc.evaluation.results import ExperimentInfo, Results, where
 from gpmpc.evaluation.statistics import FEWEST_SEEDS, Estimate, median_interval
-from gpmpc.report.wording import FORECAST_MARK, ORACLE_MARK, sweep_point
+from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, ORACLE_MARK, sweep_point
 
 BEST, TIED, LOWEST = "best", "tied", "lowest"
 _MEDIANS = (
@@ -25,9 +25,11 @@ def rows_of(results: Results, table: str, experiment: ExperimentInfo, **equal: o
 
 
 def marked(experiment: ExperimentInfo, method: str) -> str:
-    """A method's label, with a sign if it knows more than could be measured."""
+    """A method's label, with signs if it knows more than could be measured, or less than its rivals."""
     info = experiment.methods[method]
-    return method + (ORACLE_MARK if info.reads_plant else FORECAST_MARK if info.forecast else "")
+    return (
+        method + (ORACLE_MARK if info.reads_plant else FORECAST_MARK * info.forecast) + LEARNER_MARK * info.learns_cost
+    )
 
 
 def _model_of(experiment: ExperimentInfo, method: str) -> str:
@@ -135,6 +137,7 @@ class Standings:
             "method": method,
             "forecast": info.forecast,
             "reads_plant": info.reads_plant,
+            "learns_cost": info.learns_cost,
             "standing": title if method in self.leaders and len(self.contenders) > 1 else "",
             "seeds": int(self.costs[method].count()),
             "failed_runs": int(np.isinf(self.costs[method]).sum()),

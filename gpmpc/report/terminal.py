@@ -2,7 +2,7 @@
 
 from gpmpc.evaluation.results import Results
 from gpmpc.report.standings import Standings, marked, standings
-from gpmpc.report.wording import FORECAST_MARK, ORACLE_MARK, counted, number, signed_percent
+from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, ORACLE_MARK, counted, number, signed_percent
 
 _ROOM = 40  # methods that fit on a screen; a larger run gets a line for each experiment
 
@@ -22,7 +22,8 @@ def leaderboard(results: Results) -> str:
         "  ".join(f"{cell:{align}{width}}" for cell, align, width in zip(row, "<<>>>><", widths, strict=True)).rstrip()
         for row in rows
     ]
-    lines.append(f"Medians over seeds. {FORECAST_MARK} has a forecast, {ORACLE_MARK} reads the true plant.")
+    marks = f"{FORECAST_MARK} has a forecast, {LEARNER_MARK} learns its cost, {ORACLE_MARK} reads the true plant"
+    lines.append(f"Medians over seeds. {marks}.")
     if not whole:
         lines.append("The report has the other methods and the sweeps.")
     for board in boards:

@@ -10,7 +10,7 @@ import pandas as pd
 from gpmpc.logs.log import Signals
 
 MISSING = "–"
-FORECAST_MARK, ORACLE_MARK = "†", "‡"
+FORECAST_MARK, LEARNER_MARK, ORACLE_MARK = "†", "*", "‡"
 
 
 def number(value: Any) -> str:

@@ -17,6 +17,7 @@ COLUMNS = {
     "closed_loop": "experiment controller model solver forecast seed cost excess_cost violation energy step_ms_median "
     "step_ms_p99 failed_steps status error",
     "selection": "experiment model forecast score recommended complexity",
+    "studies": "experiment study seed status error",
 }
 
 

@@ -52,6 +52,7 @@ def _summary(method: Method) -> dict[str, Any]:
         "description": " ".join(_headline(part) for part in (method.model, method.discomfort, controller) if part),
         "forecast": _columns(method)["forecast"],
         "reads_plant": bool(controller and class_of(controller).reads_plant),
+        "learns_cost": method.discomfort is not None,
     }
 
 

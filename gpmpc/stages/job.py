@@ -31,6 +31,11 @@ class Outcome:
     error: str = ""
     traceback: str = ""
 
+    @property
+    def status(self) -> dict[str, str]:
+        """The columns that tell in a table whether it failed."""
+        return {"status": "failed" if self.error else "ok", "error": self.error}
+
     @contextmanager
     def catching(self) -> Iterator[None]:
         """Keep what a method raises. A full disk or memory is no fault of the method, and fails the job."""

@@ -48,7 +48,7 @@ def simulate(prefix: str, seed: int, data: str, plant: Part, sight: dict[str, An
     if not outcome.error:
         write_columns(_trajectory(run, scenario.task, truth.signals, seed), f"{prefix}.trajectory.parquet")
         measures = measure(run, scenario.task, truth.signals.step_seconds)
-    outcome.tables["closed_loop"] = [measures | {"status": "failed" if outcome.error else "ok", "error": outcome.error}]
+    outcome.tables["closed_loop"] = [measures | outcome.status]
     return outcome
 
 

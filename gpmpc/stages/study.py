@@ -1,5 +1,7 @@
 """Beside stage 4: a study, which looks at an experiment's methods in a way of its own."""
 
+from pathlib import Path
+
 from gpmpc.config.parts import Part, build
 from gpmpc.evaluation.studies.base import Case
 from gpmpc.stages.job import Outcome, read_outcome
@@ -18,4 +20,5 @@ def study(prefix: str, seed: int, data: str, plant: Part, study: Part, entries: 
     outcome = Outcome()
     with outcome.catching():
         outcome.tables = build(study).run(case)
+    outcome.tables["studies"] = [{"study": Path(study["name"]).name, **outcome.status}]
     return outcome

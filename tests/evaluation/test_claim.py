@@ -46,3 +46,22 @@ def test_a_method_that_did_not_run_is_no_evidence():
 def test_the_interval_covers_the_true_median_about_as_often_as_promised():
     intervals = [median_interval(sample) for sample in np.random.default_rng(0).normal(size=(200, 10))]
     assert 0.88 <= np.mean([interval.low <= 0 <= interval.high for interval in intervals]) <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("failed", "every_seed", "verdict"),
+    [(0, True, "holds"), (1, True, "fails"), (1, False, "holds"), (5, False, "inconclusive"), (10, False, "fails")],
+)
+def test_a_seed_on_which_a_study_failed_counts_against_its_claims(failed, every_seed, verdict):
+    statuses = ["failed"] * failed + ["ok"] * (10 - failed)
+    tables = {
+        "studies": pd.DataFrame({"study": "settled", "seed": range(10), "status": statuses}),
+        "settled": pd.DataFrame({"seed": range(failed, 10), "angle": 0.1}),
+        "closed_loop": pd.DataFrame({"controller": "ours", "seed": range(10), "cost": 0.1}),
+    }
+    evidence, limits = Evidence(tables), {"most": 1, "every_seed": every_seed}
+    row = Claim("upright", "gpmpc", (), "", lambda e: e.by_seed("settled", "angle"), **limits).judge(evidence)
+    assert (row["verdict"], row["seeds"]) == (verdict, 10)
+    assert (
+        Claim("other", "gpmpc", (), "", lambda e: e.closed_loop("ours"), **limits).judge(evidence)["verdict"] == "holds"
+    )

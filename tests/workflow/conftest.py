@@ -7,6 +7,7 @@ import numpy as np
 
 from gpmpc import settings
 from gpmpc.control.base import Controller, Decision
+from gpmpc.evaluation.studies.base import Study
 from gpmpc.models.base import Model
 
 
@@ -41,6 +42,11 @@ class Constant(Controller):
 class Lost(Controller):
     def step(self, observation):
         return Decision(np.full((1, 1), np.nan))
+
+
+class Fragile(Study):
+    def run(self, case):
+        return {"fragile": [{"ratio": 1 / case.plant.seed}]}
 '''
 
 

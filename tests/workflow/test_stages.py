@@ -1,16 +1,19 @@
 import errno
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from gpmpc.config.experiment import TABLE_COLUMNS
+from gpmpc.config.experiment import TABLE_COLUMNS, read_experiment
 from gpmpc.errors import InputError
-from gpmpc.evaluation.results import where
+from gpmpc.evaluation.results import MethodInfo, where
 from gpmpc.plants.network import CoolingNetwork
 from gpmpc.plants.pendulum import Pendulum
+from gpmpc.report.standings import marked
+from gpmpc.stages.describe import describe
 from gpmpc.stages.folder import claim_folder, publishing
-from gpmpc.stages.job import Outcome
+from gpmpc.stages.job import REPORT_JOB, Outcome, run_job
 from gpmpc.stages.local import run_experiment
 from gpmpc.stages.storage import load_log, save_log
 
@@ -57,6 +60,18 @@ def test_a_failure_costs_only_its_own_seed_and_method(experiment, tmp_path):
     assert list(statuses) == [{"failed"}, {"failed"}, {"ok"}, {"failed"}]
     assert tables["validation"].groupby(["model", "seed"]).size().nunique() == 1
     assert not where(tables["selection"], model="blank").recommended.any()
+
+
+def test_a_failed_study_stays_in_the_tables_shows_on_the_page_and_fails_the_run(experiment, tmp_path, python):
+    tables = run_experiment(experiment("methods: {rule_based: }\nstudies: {'mine.py:Fragile': }"), tmp_path).tables
+    assert list(tables["studies"].status) == ["failed", "ok"]
+    assert list(tables["fragile"].seed) == [1]
+    run_job(tmp_path / REPORT_JOB)
+    page = (tmp_path / "reports/index.html").read_text(encoding="utf-8")
+    assert "mine.py:Fragile failed on 1 seed.</b> ZeroDivisionError" in page
+    verdict = python("gpmpc.stages.verdict", tmp_path / REPORT_JOB / "passed")
+    assert verdict.returncode == 1
+    assert "Fragile failed in trial (seed 0)" in verdict.stdout
 
 
 @pytest.mark.parametrize("error", [MemoryError(), OSError(errno.ENOSPC, "No space left on device")])
@@ -135,3 +150,9 @@ def test_a_folder_takes_one_run_at_a_time(tmp_path):
         claim_folder(tmp_path)
     first.release()
     claim_folder(tmp_path).release()
+
+
+def test_a_method_that_must_learn_its_cost_is_marked(experiment):
+    path = experiment("methods: {arx: , gp_forecast: {discomfort: {name: gp}}}")
+    methods = {label: MethodInfo(**method) for label, method in describe(read_experiment(path))["methods"].items()}
+    assert [marked(SimpleNamespace(methods=methods), label) for label in methods] == ["arx", "gp_forecast†*"]

@@ -1,7 +1,7 @@
 """A claim, the evidence that it is judged on, and its verdict."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,34 @@ class NoEvidenceError(LookupError):
     """A method or study that the claim is about did not run, so the claim is left out."""
 
 
+class _NoSurvivorError(Exception):
+    """A study that the claim is about failed on every seed."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     """The rows of every table that belong to one experiment, or to one point of its sweep."""
 
     tables: dict[str, pd.DataFrame]
+    _lost: set[int] = field(default_factory=set)
+    """The seeds on which a study failed whose table was asked for. A built-in study's table bears its name."""
+
+    def paired(self, quantity: Callable[["Evidence"], pd.Series]) -> pd.Series:
+        """A quantity by seed, and NaN for each seed on which a study that it reads failed, and so left no rows."""
+        reading = Evidence(self.tables)
+        try:
+            values = quantity(reading)
+        except _NoSurvivorError:
+            values = pd.Series()
+        return values.reindex(sorted({*values.index, *reading._lost}))
 
     def rows(self, table: str, **equal: Any) -> pd.DataFrame:
-        rows = where(self.tables.get(table, pd.DataFrame()), **equal)
+        whole = self.tables.get(table, pd.DataFrame())
+        failed = where(self.tables.get("studies", pd.DataFrame()), study=table, status="failed")
+        self._lost.update(failed.get("seed", ()))
+        if whole.empty and len(failed):
+            raise _NoSurvivorError
+        rows = where(whole, **equal)
         if rows.empty:
             raise NoEvidenceError
         return rows
@@ -64,8 +84,8 @@ class Claim:
 
         A claim about every seed gives the worst seed as its estimate, and the range of the seeds as its interval.
         """
-        values = self.quantity(evidence).to_numpy(float)
-        # Where both sides of a pair failed, the seed counts against the claim.
+        values = evidence.paired(self.quantity).to_numpy(float)
+        # Where a study or both sides of a pair failed, the seed counts against the claim.
         values = np.where(np.isnan(values), np.inf if np.isfinite(self.most) else -np.inf, values)
         if self.every_seed:
             beyond = np.fmax(

@@ -9,9 +9,21 @@ import pandas as pd
 from gpmpc.evaluation.results import ExperimentInfo, where
 from gpmpc.report.standings import Standings, last_step_errors, marked, sweep_points
 from gpmpc.report.tables import Cell, Column, Row, Table
-from gpmpc.report.wording import FORECAST_MARK, MISSING, ORACLE_MARK, counted, number, setting, signed_percent
+from gpmpc.report.wording import (
+    FORECAST_MARK,
+    LEARNER_MARK,
+    MISSING,
+    ORACLE_MARK,
+    counted,
+    number,
+    setting,
+    signed_percent,
+)
 
-MARKS = f"{FORECAST_MARK} is given a forecast; {ORACLE_MARK} reads the true plant, and does not compete."
+MARKS = (
+    f"{FORECAST_MARK} is given a forecast; {LEARNER_MARK} must learn the discomfort, which the others are told; "
+    f"{ORACLE_MARK} reads the true plant, and does not compete."
+)
 _SPLITS = {"test": "Test", "shuffled": "Shuffled", "free_run": "Free run"}
 
 

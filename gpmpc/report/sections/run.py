@@ -13,6 +13,7 @@ from gpmpc.report.standings import Standings, rows_of, standings
 
 STRESSES = ("second_climate", "summer", "sensor_noise", "forecast_error", "delayed", "one_month")
 _SINGLE_QUESTIONS = ("drift", "chance")
+_FAILURE_COLUMNS = ["method", "seed", "status", "error"]
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,11 @@ class Run:
         return rows_of(self.results, table, experiment, **equal)
 
     def failures(self, experiment: ExperimentInfo) -> pd.DataFrame:
-        """A row for each method that failed in any stage: on how many `seeds`, and its first `error`."""
-        stages = (self.rows("closed_loop", experiment), "controller"), (self.rows("validation", experiment), "model")
+        """A row for each method or study that failed in any stage: on how many `seeds`, and its first `error`."""
+        stages = {"closed_loop": "controller", "validation": "model", "studies": "study"}
         rows = pd.concat(
-            table.reindex(columns=[key, "seed", "status", "error"]).rename(columns={key: "method"})
-            for table, key in stages
+            self.rows(table, experiment).rename(columns={key: "method"}).reindex(columns=_FAILURE_COLUMNS)
+            for table, key in stages.items()
         )
         failed = rows[rows["status"] != "ok"].replace({"error": {"": None}})
         summary = failed.groupby("method", sort=False).agg(seeds=("seed", "nunique"), error=("error", "first"))

@@ -17,6 +17,7 @@ FORMS = {
     "trailing separators": lambda text: text.replace("\n", ",\n"),
     "totals": lambda text: text + "Total,4000,4000\n",
     "two exports joined": lambda text: text + text,
+    "an unnamed last column": lambda text: text.replace("\n", ",7\n").replace("u,7", "u,"),
     "date and time apart": lambda text: "date," + text.replace(" ", ","),
 }
 
@@ -73,6 +74,11 @@ def test_a_doubtful_decimal_mark_is_settled_by_the_data_or_the_user(read):
     assert read(text + "3;0,5\n").log.outputs[0, 0, 0] == 1234
     assert read(text + "0.345;1\n").log.outputs[0, 0, 0] == 1.234
     assert read('y,u\n"1,234.5",1\n"2,000",0\n').log.outputs[0, :, 0].tolist() == [1234.5, 2000]
+
+
+@pytest.mark.parametrize("cell", ["−1.5", "(1.5)", "1.5-", "－１．５", "-15e-1"])
+def test_spellings_of_a_number(cell, read):
+    assert read(f"y,u\n2.5,0\n{cell},1\n").log.outputs[0, :, 0].tolist() == [2.5, -1.5]
 
 
 def test_a_line_that_is_cut_short_is_dropped(read):

@@ -18,7 +18,8 @@ def test_date_spellings(layout, plain, read, assert_plain):
 
 @pytest.mark.parametrize(("per_second", "start"), [(1, 0), (1000, 0), (1 / 86400, 25569)])
 def test_unix_time_and_spreadsheet_days(per_second, start, plain, read, assert_plain):
-    assert_plain(read(plain.assign(time=plain["time"].to_numpy("M8[s]").astype(float) * per_second + start)))
+    stamps = plain["time"].to_numpy("M8[s]").astype(float) * per_second + start
+    assert_plain(read(plain[["y", "u"]].assign(logged=stamps)))
 
 
 def test_elapsed_time_takes_its_unit_from_the_header(read):
@@ -37,6 +38,11 @@ def test_day_or_month_first_is_asked_for(read):
         read(text)
     for order, day in (("dmy", "2025-02-01"), ("mdy", "2025-01-02")):
         assert read(text, dates=order).log.time[0] == pd.Timestamp(f"{day} 10:00").timestamp()
+
+
+def test_dates_in_both_orders_are_refused(read):
+    with pytest.raises(InputError, match=r"line 2 .* day first, but line 3 .* month first"):
+        read("time,y,u\n13/01/2025 10:00,1,2\n01/14/2025 10:00,2,3\n")
 
 
 def test_gaps_split_the_log_and_are_counted(plain, read):

@@ -8,6 +8,7 @@ from gpmpc.logs.reading.table import TEXT, Table, count
 
 FEWEST_ROWS = 30
 STUCK_ROWS = 24
+STUCK_SHARE = 2e-4  # in a long log, some value repeats for a while by chance
 MOST_SENSORS = 500
 
 
@@ -25,11 +26,14 @@ def column_faults(name: str, values: Array, lines: Indices, place: str, role: st
     if role != "inputs":  # an input may rest or pulse as it likes
         if stuck := _stuck(values, role):
             first, end = stuck
+            limit = " If that is a physical limit, give it with --range." * bool(
+                role == "outputs" and values[first] in (values.min(), values.max())
+            )
             faults.append(
                 f"'{name}' stays at {values[first]:g} for {count(end - first)}, from {place} {lines[first]} to "
-                f"{lines[end - 1]}. If the sensor was stuck, empty those cells."
+                f"{lines[end - 1]}. If the sensor was stuck, empty those cells.{limit}"
             )
-        if len(spikes := _spikes(values)):
+        if len(spikes := _spikes(values, role)):
             faults.append(
                 f"'{name}' has {count(len(spikes), 'single spike')}, first {values[spikes[0]]:g} in {place} "
                 f"{lines[spikes[0]]}. Empty the cells that are faults of the sensor."
@@ -44,19 +48,25 @@ def _stuck(values: Array, role: str) -> tuple[int, int] | None:
     if role == "disturbances":  # the sun rests at its least, and a schedule has few levels
         lengths = np.where((levels > values.min() + 0.01 * np.ptp(values)) & (len(np.unique(levels)) > 10), lengths, 1)
     longest = lengths.argmax()
-    if len(lengths) > 10 and lengths[longest] >= max(STUCK_ROWS, 10 * np.quantile(lengths, 0.95, method="lower")):
+    if len(lengths) > 10 and lengths[longest] >= max(
+        STUCK_ROWS, STUCK_SHARE * len(values), 10 * np.quantile(lengths, 0.95, method="lower")
+    ):
         return int(bounds[longest]), int(bounds[longest + 1])
     return None
 
 
-def _spikes(values: Array) -> Indices:
+def _spikes(values: Array, role: str) -> Indices:
     """Rows far from both neighbours, which agree with each other."""
     changes = np.diff(values)
     height = np.minimum(np.abs(changes[:-1]), np.abs(changes[1:]))
     usual = max(np.quantile(np.abs(changes), 0.9), np.quantile(np.abs(changes[changes != 0]), 0.25))
     least, most = np.quantile(values, [0.05, 0.95])
     lone = np.abs(changes[:-1] + changes[1:]) < 0.25 * height
-    return np.flatnonzero(lone & (height > max(8 * usual, 0.5 * (most - least)))) + 1
+    spikes = np.flatnonzero(lone & (height > max(8 * usual, 0.5 * (most - least)))) + 1
+    if role == "outputs":
+        return spikes
+    rest = np.delete(values, spikes)  # a passing cloud is a spike too, but stays within the usual range
+    return spikes[np.abs(values[spikes] - np.clip(values[spikes], rest.min(), rest.max())) > 0.1 * np.ptp(rest)]
 
 
 def stacked_sensors(table: Table, stamps: list[int], names: list[str]) -> str | None:

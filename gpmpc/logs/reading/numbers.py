@@ -13,7 +13,7 @@ SAMPLE_ROWS = 2000
 _SWITCHES = {"on": "1", "true": "1", "yes": "1", "open": "1", "off": "0", "false": "0", "no": "0", "closed": "0"}
 _PLAIN = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?"
 _EITHER = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or about a thousand
-_WITH_UNIT = r"^([-+]?[0-9][0-9.,]*)\s*(°[cf]?|%|[km]?wh?|k|ppm|w/m[2²])$"
+_WITH_UNIT = r"^([-+]?[0-9][0-9.,]*)\s*(°[cf]?|%|[km]?wh?|k|ppm|w/m2)$"
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -21,12 +21,13 @@ def read_numbers(table: Table, column: int, decimal: str | None = None) -> Array
     """NaN where a cell holds no finite number."""
     cells = table.cells[column]
     if cells.dtype == TEXT:
-        text = _tidy(cells)
+        codes, distinct = pd.factorize(cells)  # measurements repeat, so each spelling is read once
+        text = _tidy(pd.Series(distinct))
         mark = decimal or _decimal_mark(table, column, text)
         grouped = text.str.fullmatch(_grouped(mark))
         text = text.mask(grouped, text[grouped].str.replace(rf"[{_OTHER_MARK[mark]}' ]", "", regex=True))
         text = text.mask(text.str.contains(_OTHER_MARK[mark], regex=False), "").str.replace(",", ".", regex=False)
-        cells = text.where(text.str.fullmatch(_PLAIN)).astype("float64[pyarrow]")
+        cells = text.where(text.str.fullmatch(_PLAIN)).astype("float64[pyarrow]").take(codes)
     elif cells.dtype.kind == "M":
         return np.full(len(cells), np.nan)
     values = cells.to_numpy(dtype=float, na_value=np.nan)
@@ -64,7 +65,11 @@ def _coded(values: Array) -> Mask:
 
 
 def _tidy(cells: pd.Series) -> pd.Series:
-    text = cells.str.lower().str.replace("−", "-", regex=False).str.replace("[\u00a0\u202f]", " ", regex=True)
+    if cells.str.contains("[^ -~]").any():
+        cells = cells.str.normalize("NFKC").str.replace("−", "-", regex=False)
+    text = cells.str.lower()
+    for negative in (r"^\(([0-9.,]+)\)$", r"^([0-9.,]+)-$"):  # as accountants write them
+        text = text.str.replace(negative, r"-\1", regex=True)
     switches, with_unit = text.isin(list(_SWITCHES)), text.str.fullmatch(_WITH_UNIT)
     units = text[with_unit].str.replace(_WITH_UNIT, r"\2", regex=True)
     if 2 * len(units) > (text != "").sum() and units.nunique() == 1:
@@ -90,13 +95,13 @@ def _decimal_mark(table: Table, column: int, text: pd.Series) -> str:
     """What the column shows, or else the other columns."""
     if not text.str.contains(",", regex=False).any() and table.separator == ",":
         return "."
-    either = text.str.fullmatch(_EITHER).to_numpy(dtype=bool)
-    if (mark := _evident_mark(text)) or not either.any():
+    if (mark := _evident_mark(text)) or not text.str.fullmatch(_EITHER).any():
         return mark or "."
     others = [cells.iloc[:SAMPLE_ROWS] for _, cells in table.cells.items() if cells.dtype == TEXT]
     if len(marks := {_evident_mark(_tidy(cells)) for cells in others} - {None}) == 1:
         return str(marks.pop())
+    row = _tidy(table.cells[column]).str.fullmatch(_EITHER).argmax()
     raise InputError(
-        f"in '{table.headers[column]}', {table.quote(column, int(either.argmax()))}, whose mark could set off decimals "
+        f"in '{table.headers[column]}', {table.quote(column, int(row))}, whose mark could set off decimals "
         "or thousands. Give the decimal mark with --decimal . or --decimal ,"
     )

@@ -53,6 +53,7 @@ def time_columns(table: Table, name: str | None) -> list[int]:
         dated = [column for column in every if _looks_like(table, column, _DATE + ".*", "M")]
         named = [column for column in every if _NAMES.fullmatch(table.name(column))]
         columns = [column for column in dated if column in named] or dated or named
+        columns = columns or [column for column in every if _counts_time(table, column)]
         if len(columns) > 1:
             choice = " or ".join(f"'{table.headers[column]}'" for column in columns)
             raise InputError(f"the time could be in {choice}. Choose with --time.")
@@ -96,6 +97,16 @@ def _looks_like(table: Table, column: int, pattern: str, kinds: str = "") -> boo
         return cells.dtype.kind in kinds
     sample = cells[cells != ""].iloc[:SAMPLE_ROWS]
     return bool(2 * sample.str.fullmatch(pattern).sum() > len(sample))
+
+
+def _counts_time(table: Table, column: int) -> bool:
+    """Whether a column rises evenly, and is called t or has the size of Unix time or of a spreadsheet's days."""
+    values = pd.to_numeric(table.cells[column].iloc[:SAMPLE_ROWS], errors="coerce").to_numpy(float, na_value=np.nan)
+    waits = np.diff(values)
+    if len(waits) < 2 or not (waits > 0).all() or np.mean(np.abs(waits / np.median(waits) - 1) < 0.01) < 0.75:
+        return False
+    days = _SERIAL_OF_1970 < values[0] < 3 * _SERIAL_OF_1970 and waits.min() < 1
+    return bool(table.name(column) == "t" or days or 6e8 < values[0] < 4e9 or 6e11 < values[0] < 4e12)
 
 
 def _check_readable(table: Table, column: int, time: Array) -> None:
@@ -165,6 +176,7 @@ def _dates(table: Table, column: int, text: pd.Series, order: str | None) -> Arr
     year_last = text.str.match(_YEAR_LAST).to_numpy(dtype=bool)
     if not year_last.any():
         return _year_first(text)
+    order = order or _evident_order(table, column, text)
     readings = {}
     for name, layout in (("dmy", r"\3-\2-\1"), ("mdy", r"\3-\1-\2")):
         if order in (None, name):
@@ -172,9 +184,8 @@ def _dates(table: Table, column: int, text: pd.Series, order: str | None) -> Arr
             readings[name] = _year_first(turned.str.replace(r"^([0-9]{2}-[0-9])", r"20\1", regex=True))
     if order:
         return readings[order]
-    first, second = sorted(readings.values(), key=lambda time: np.isnan(time).sum())
-    if np.isnan(first).sum() < np.isnan(second).sum() or np.array_equal(first, second, equal_nan=True):
-        return first
+    if np.isnan(readings["mdy"]).all() or np.array_equal(readings["dmy"], readings["mdy"], equal_nan=True):
+        return readings["dmy"]
     first, second = sorted(readings.values(), key=lambda time: np.nanmax(time) - np.nanmin(time))
     # Read the wrong way, a log that runs through midnight leaps by a month there.
     if (
@@ -187,6 +198,19 @@ def _dates(table: Table, column: int, text: pd.Series, order: str | None) -> Arr
         return readings["dmy"]
     example = table.quote(column, int((np.abs(first - second) > 0).argmax()))
     raise InputError(f"{example}, which could have the day or the month first. Say which: --dates dmy or --dates mdy.")
+
+
+def _evident_order(table: Table, column: int, text: pd.Series) -> str | None:
+    """A number above 12 is a day."""
+    starts = {"dmy": r"(?:1[3-9]|[23][0-9])[-/.][0-9]", "mdy": r"[0-9]{1,2}[-/.](?:1[3-9]|[23][0-9])[-/.]"}
+    shown = {order: text.str.match(start) for order, start in starts.items()}
+    rows = {order: int(found.argmax()) for order, found in shown.items() if found.any()}
+    if len(rows) > 1:
+        raise InputError(
+            f"{table.quote(column, rows['dmy'])}, with the day first, but {table.quote(column, rows['mdy'])}, with "
+            "the month first. Write all dates one way, as in 2025-01-31."
+        )
+    return next(iter(rows), None)
 
 
 def _year_first(text: pd.Series) -> Array:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -37,7 +38,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     def find(self, name: str) -> int:
-        """The column of this name, whatever its letter case, with or without its unit."""
+        """The column of this name, whatever its letter case and spacing, with or without its unit."""
         for spell in (str, _fold, _bare):
             wanted = name.strip() if spell is str else _fold(name)
             found = [column for column, header in enumerate(self.headers) if spell(header) == wanted]
@@ -94,7 +95,7 @@ def _split_unit(header: str) -> tuple[str, str]:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _bare(header: str) -> str:
@@ -123,7 +124,7 @@ def _read_text(lines: Iterator[str], wanted: set[str]) -> Table:
     at = _header(head, wanted)
     headers, body = head[at][1], head[at + 1 :]
     headers[0] = headers[0].lstrip("# ") or headers[0]
-    while not headers[-1]:
+    while not headers[-1] and 2 * sum(any(cells[len(headers) - 1 :]) for _, cells in body) <= len(body):
         headers.pop()
     start = _first_data(body)
     units = max((cells for _, cells in body[:start]), key=lambda cells: _matching(_UNIT, cells), default=())
@@ -183,9 +184,9 @@ def _first_data(body: list[Row]) -> int:
 
 def _fill(table: Table, rows: Iterator[Row]) -> None:
     width, batches, short, summaries = len(table.headers), [], [], []
-    while batch := list(islice(rows, BATCH_ROWS)):
+    for first in rows:
         kept = {}
-        for line, cells in batch:
+        for line, cells in chain([first], islice(rows, BATCH_ROWS)):
             if len(cells) > width and "".join(cells[width:]).strip():
                 raise InputError(
                     f"line {line} has {len(cells)} cells, and the header names {width}. "
@@ -195,9 +196,9 @@ def _fill(table: Table, rows: Iterator[Row]) -> None:
                 summaries.append(line)
             elif len(cells) < width:  # nothing says which of its cells is missing
                 short.append(line)
-                kept[line] = [""] * width
+                kept[line] = ("",) * width
             elif cells[:width] != table.headers:
-                kept[line] = cells[:width]
+                kept[line] = tuple(cells[:width])
         if kept:
             batches.append(pd.DataFrame(list(kept.values()), index=list(kept), dtype=TEXT))
     if batches:

@@ -92,3 +92,8 @@ def test_a_repeated_table_keeps_its_weekdays(building):
 def test_a_mistake_is_named(building, text, message):
     with pytest.raises(InputError, match=message):
         building(text, days=8)
+
+
+def test_a_horizon_beyond_the_schedules_is_refused(building):
+    with pytest.raises(InputError, match="at most 168 steps"):
+        building("").check(horizon=200)

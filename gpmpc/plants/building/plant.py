@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpmpc.arrays import Array
+from gpmpc.errors import InputError
 from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.base import Episode, Plant, Scenario
 from gpmpc.plants.building.climate import Climate
@@ -64,6 +65,8 @@ class Building(Plant):
         return Scenario(steps, episode, task, discomfort, np.zeros(len(episode.time)), warm_up)
 
     def check(self, horizon: int) -> None:
+        if horizon > LOOKAHEAD:
+            raise InputError(f"horizon is {horizon}, but the building looks at most {LOOKAHEAD} steps ahead.")
         needed = 24 * self.settings.test_days + horizon
         self._climate.test_rows(needed)
         self._training_episode()

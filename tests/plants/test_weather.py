@@ -90,6 +90,7 @@ def test_missing_values_are_filled_and_counted(tmp_path, write, codes):
     weather = load_weather(write(tmp_path, table), **ZURICH)
     assert_reads_as(weather, series())
     assert all(any(f"{name}: filled 3 of 96" in note for note in weather.notes) for name in COLUMNS)
+    assert not any("Dropped" in note or "split" in note for note in weather.notes)
 
 
 def test_a_measurement_that_looks_like_a_code_is_kept(tmp_path):

@@ -1,6 +1,7 @@
 """Weather files: EPW, TMY3 and plain tables."""
 
 import csv
+import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +18,7 @@ TYPICAL_YEAR = 2017
 TMY3_COLUMNS = ["Date (MM/DD/YYYY)", "Time (HH:MM)", "Dry-bulb (C)", "RHum (%)", "GHI (W/m^2)"]
 EPW_FIELDS = [1, 2, 3, 6, 8, 13]  # month, day, hour, then QUANTITIES
 EPW_HEADER_LINES = 8
-ABOUT_GAPS = "The log is split"  # a note that does not hold here, where gaps are filled
+ABOUT_GAPS = re.compile("The log is split|Dropped .* for a missing value")  # untrue here, where gaps are filled
 
 
 @cache
@@ -118,7 +119,7 @@ def _read_table(path: Path, latitude: float, longitude: float, utc_offset: float
     values = np.full((len(time), len(logs)), np.nan)
     for column, log in enumerate(logs):
         values[np.searchsorted(time, log.time), column] = log.disturbances[0, :, 0]
-    notes = [note for reading in readings for note in reading.notes if not note.startswith(ABOUT_GAPS)]
+    notes = [note for reading in readings for note in reading.notes if not ABOUT_GAPS.match(note)]
     if utc_offset is None:
         utc_offset = stated or round(longitude / 15)  # stamps in UTC say nothing of the site's clock
         if utc_offset != stated:

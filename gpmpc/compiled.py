@@ -8,12 +8,15 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
 from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
+
+from gpmpc.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,7 +36,13 @@ def _cache_folder() -> Path:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     digest = hashlib.sha256(b"".join(source for source in sources if b"gpmpc.compiled" in source))
     folder = Path(os.environ.get("GPMPC_CACHE") or user_cache_path("gpmpc")) / digest.hexdigest()[:16]
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot keep compiled code in {folder.parent} ({error.strerror}). Set GPMPC_CACHE to a writable folder."
+        ) from None
     return folder
 
 

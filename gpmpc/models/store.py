@@ -5,7 +5,6 @@ import pickle
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -44,15 +43,17 @@ def load_model(path: str | Path, trust_pickle: bool = False) -> Model:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         header = json.loads(str(arrays["gpmpc"]))
-        version, name = int(header["format"]), header["model"]
+        version, name = int(header["format"]), str(header["model"])
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
-    except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
+    except Exception:  # a damaged archive fails in many ways
         raise InputError(f"{path}: not a gpmpc model file, or one that was cut short.") from None
     if version > FORMAT_VERSION:
         raise InputError(f"{path}: has format {version}; this gpmpc reads up to {FORMAT_VERSION}. Upgrade gpmpc.")
     if name not in BUILT_IN["model"]:
-        if not trust_pickle or "pickle" not in arrays:
+        if "pickle" not in arrays:
+            raise InputError(f"{path}: this gpmpc has no model '{name}'. A newer one may have written the file.")
+        if not trust_pickle:
             raise InputError(f"{path}: holds the plug-in {name} as a pickle. If you trust it, pass trust_pickle=True.")
         return pickle.loads(arrays["pickle"].tobytes())
     kind = resolve("model", name)
@@ -64,6 +65,6 @@ def load_model(path: str | Path, trust_pickle: bool = False) -> Model:
         model.signals, model.input_scale = Signals(**signals), arrays["input_scale"]
         model.devices = len(model.input_scale)
         model.restore({key.removeprefix(_LEARNED): value for key, value in arrays.items() if key.startswith(_LEARNED)})
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path}: the {name} model in it is damaged ({error!r}).") from None
     return model

@@ -65,7 +65,7 @@ def test_names_stay_text_in_the_page_the_figures_and_the_tables(made_up, page_of
     [
         ({"mine": [5.0]}, {"stand_in": True}, "The plant of office is a stand-in"),
         ({"oracle": [np.nan], "mine": [np.nan]}, {}, "mine failed on 1 seed. ValueError: <no> plan"),
-        ({"oracle": [np.nan, 1.0], "a": [2.0, 2.0], "b": [np.nan, 1e200]}, {}, "Some methods failed."),
+        ({"oracle": [np.nan, 1.0], "a": [2.0, 2.0], "b": [np.nan, 1e200]}, {}, "Some runs failed."),
         ({"a": [1.0], "b": [2.0]}, {"sweep": [{"size": 25.0}, {"size": 100.0}]}, "office (size = 100)"),
     ],
 )

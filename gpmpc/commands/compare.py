@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--range", **pairs, metavar="A=0:10", help="the physical limits of an output; repeatable")
     add("--sign", **pairs, metavar="INPUT=+", help="+ or -: what more of it does to the first output (or INPUT:OUTPUT)")
     add("--test", type=Path, metavar="LOG", help="validate on this file and fit on all of LOG, not on its first 70%%")
-    add("--dates", choices=("dmy", "mdy"), help="whether 01/02/2025 has the day or the month first")
+    add("--dates", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year in 01/02/25")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , where 1.234 leaves it in doubt")
     add("--timezone", metavar="ZONE", help="the site's time zone, as in Europe/Zurich")
     add("--encoding", metavar="NAME", help="of a file that is not UTF-8, as in cp1252")

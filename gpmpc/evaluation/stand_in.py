@@ -48,8 +48,8 @@ class StandIn(Plant):
         """A step to bring the rows to, such as `15min`."""
         shifts: dict[str, str] = Field(default_factory=dict)
         """How much later to move a column, such as `8h`."""
-        dates: Literal["dmy", "mdy"] | None = None
-        """Whether 01/02/2025 has the day or the month first."""
+        dates: Literal["dmy", "mdy", "ymd"] | None = None
+        """The order of day, month and year in 01/02/25."""
         decimal: Literal[".", ","] | None = None
         """The decimal mark, where 1.234 leaves it in doubt."""
         timezone: str | None = None

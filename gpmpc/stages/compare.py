@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from joblib import Parallel, delayed
@@ -105,7 +106,8 @@ def _read(request: Request) -> tuple[Log, Log, int, list[Finding]]:
     logs, notes = [], []
     for path in filter(None, (request.log, request.test)):
         check_size(path)
-        reading = read_log(path, *roles, request.time, request.resample, request.shifts, **request.spelling)
+        options: dict[str, Any] = {"time": request.time, "resample": request.resample, "shifts": request.shifts}
+        reading = read_log(path, *roles, **options | request.spelling)
         if len(reading.log) > MOST_ROWS:
             raise InputError(
                 f"{path}: has {len(reading.log):,} rows, and compare takes up to {MOST_ROWS:,}. Use --resample."

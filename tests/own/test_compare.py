@@ -71,6 +71,14 @@ def test_a_failed_model_stays_in_the_tables(compare, monkeypatch):
     assert tables["selection"].set_index("model")["recommended"].to_dict() == {"persistence": True, "narx": False}
 
 
+def test_the_options_that_settle_a_file_reach_the_reader(tmp_path, capsys):
+    (path := tmp_path / "log.csv").write_text("time;T [°C]\n01/02/2025 10:00;1.234\n01/02/2025 11:00;2.345\n", "cp1252")
+    assert main(["compare", str(path), "--dates", "dmy", "--decimal", ",", "--encoding", "cp1252"]) == 0
+    listed = capsys.readouterr().out
+    assert "2025-02-01T10:00" in listed
+    assert "2345" in listed
+
+
 def test_the_printed_shift_mends_a_wrong_clock(compare, room_table, capsys):
     table = room_table(1200)
     table["room"] = table["room"].shift(-12)

@@ -18,6 +18,7 @@ FORMS = {
     "totals": lambda text: text + "Total,4000,4000\n",
     "two exports joined": lambda text: text + text,
     "an unnamed last column": lambda text: text.replace("\n", ",7\n").replace("u,7", "u,"),
+    "semicolons in a remark": lambda text: text.replace("\n", ",a;b\n").replace("a;b", "remark", 1),
     "date and time apart": lambda text: "date," + text.replace(" ", ","),
 }
 

@@ -6,6 +6,7 @@ from gpmpc.errors import InputError
 
 LAYOUTS = ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%y %H:%M:%S", "%Y/%m/%d %H:%M", "%d %b %Y %H:%M"]
 LAYOUTS += ["%b %d, %Y %I:%M %p", "%Y-%m-%dT%H:%M:%SZ", "%Y%m%d%H%M", "%d-%b-%y %I:%M:%S %p", "%Y%m%dT%H%M%S"]
+LAYOUTS += ["%y-%m-%d %H:%M", "%d/%m/%y %H:%M", "%Y-%m-%d %H:%M CET", "%d-%b-%y %I:%M:%S %p EST"]
 CHANGES = [("Europe/Zurich", "2025-03-29"), ("Europe/Zurich", "2025-10-25"), ("Europe/London", "2025-10-25")]
 CHANGES += [("America/Chicago", "2025-03-08"), ("America/Chicago", "2025-11-01"), ("Australia/Sydney", "2025-04-05")]
 WINTER = {"Europe/Zurich": 1, "Europe/London": 0, "America/Chicago": -6, "Australia/Sydney": 10}
@@ -25,6 +26,11 @@ def test_unix_time_and_spreadsheet_days(per_second, start, plain, read, assert_p
 def test_elapsed_time_takes_its_unit_from_the_header(read):
     signals = read("time [min],y,u\n0,1,2\n5,2,3\n10,3,4\n").log.signals
     assert (signals.step_seconds, signals.calendar) == (300, False)
+
+
+def test_a_time_that_is_passed_over_is_mentioned(plain, read):
+    (note,) = read(plain[["y", "u"]].assign(hour=plain["time"].dt.hour)).notes
+    assert "'hour' was not read as the time" in note
 
 
 def test_midnight_as_24(read):

@@ -186,9 +186,9 @@ def _complete(
     causes = ", ".join(f"'{name}' in {lost:,}" for name, lost in zip(names, missing.sum(axis=0), strict=True) if lost)
     hint = " If values are written only when they change, use --resample." * bool(as_written and kept.mean() < 0.5)
     if kept.sum() < 2:
-        raise InputError(f"fewer than 2 of its {len(kept):,} rows have every value. Missing: {causes}.{hint}")
+        raise InputError(f"fewer than 2 of its {len(grid):,} rows have every value. Missing: {causes}.{hint}")
     if not kept.all():
-        notes.append(f"Dropped {(~kept).sum():,} of {len(kept):,} rows for a missing value: {causes}.{hint}")
+        notes.append(f"Dropped {(~kept).sum():,} of {len(grid):,} rows for a missing value: {causes}.{hint}")
     waits = np.diff(grid[kept]) / step
     if (gaps := waits > 1.5).any():
         lost = count(round((waits[gaps] - 1).sum()), "step")

@@ -141,7 +141,9 @@ def resample_rows(
         _resample_column(rows, column, down, grid - shifts[column], step, column < outputs, own)
         for column in range(len(shifts))
     ]
-    return grid, np.column_stack(columns)
+    values = np.column_stack(columns)
+    logged = np.isfinite(values).any(axis=1)
+    return grid[logged], values[logged]
 
 
 def _resample_column(

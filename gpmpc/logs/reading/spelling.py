@@ -9,7 +9,7 @@ from gpmpc.errors import InputError, suggest
 @dataclass(frozen=True)
 class Spelling:
     dates: str | None = None
-    """`dmy` or `mdy`: whether 01/02/2025 has the day or the month first."""
+    """`dmy`, `mdy` or `ymd`: the order of day, month and year in 01/02/25."""
     decimal: str | None = None
     """The decimal mark, `.` or `,`."""
     timezone: str | None = None
@@ -18,9 +18,12 @@ class Spelling:
     """Of a text file that is not UTF-8."""
 
     def __post_init__(self) -> None:
-        for option, given, known in (("dates", self.dates, ("dmy", "mdy")), ("decimal", self.decimal, (".", ","))):
+        for option, given, known in (
+            ("dates", self.dates, ("dmy", "mdy", "ymd")),
+            ("decimal", self.decimal, (".", ",")),
+        ):
             if given not in (None, *known):
-                raise InputError(f"--{option} must be '{known[0]}' or '{known[1]}', not '{given}'.")
+                raise InputError(f"--{option} must be {' or '.join(map(repr, known))}, not '{given}'.")
         if self.timezone is not None:
             try:
                 ZoneInfo(self.timezone)

@@ -17,13 +17,20 @@ from gpmpc.logs.reading.table import TEXT, MissingColumnError, Table, count
 
 SAMPLE_ROWS = 50
 _NAMES = re.compile(r"time|date|date.?time|time.?stamp|zeit|datum|zeitstempel|epoch|unix.?time", re.IGNORECASE)
+_PARTS = re.compile(r"year|month|day|hour|minute", re.IGNORECASE)
 _DATE = (
     r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
     r"|[0-9]{1,2}[- ][A-Za-z]{3,9}[- ,]+[0-9]{2,4}|[A-Za-z]{3,9} [0-9]{1,2},? [0-9]{4}|[0-9]{8}T)"
 )
 _CLOCK = r"[0-9]{1,3}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?( ?[AaPp][Mm])?"
-_OFFSET = r"^(.*[0-9]:[0-9]{2}(?:[.,][0-9]+)?(?: ?[AP]M)?) ?(Z|UTC|GMT|(?:UTC|GMT)?[-+][0-9]{1,2}(?::?[0-9]{2})?)$"
+_ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+_ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_OFFSET = (
+    r"^(.*[0-9]:[0-9]{2}(?:[.,][0-9]+)?(?: ?[AP]M)?) ?"
+    rf"({'|'.join(_ZONES)}|(?:UTC|GMT)?[-+][0-9]{{1,2}}(?::?[0-9]{{2}})?)$"
+)
 _YEAR_LAST = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})\b,?"
+_ALL_SHORT = r"^([0-9]{2})[-/.]([0-9]{2})[-/.]([0-9]{2})\b"
 _SECONDS_IN = {"ms": 1e-3, "s": 1, "sec": 1, "seconds": 1, "min": 60, "minutes": 60, "h": HOUR, "hours": HOUR}
 _SECONDS_IN |= {"d": DAY, "days": DAY}
 _LAYOUTS = [  # those that pandas does not guess
@@ -54,6 +61,14 @@ def time_columns(table: Table, name: str | None) -> list[int]:
         named = [column for column in every if _NAMES.fullmatch(table.name(column))]
         columns = [column for column in dated if column in named] or dated or named
         columns = columns or [column for column in every if _counts_time(table, column)]
+        hints = [
+            each for each in every if _looks_like(table, each, f".*{_CLOCK}.*") or _PARTS.fullmatch(table.name(each))
+        ]
+        if hints and not columns:
+            table.notes.append(
+                f"'{table.headers[hints[0]]}' was not read as the time, so the rows count as consecutive and gaps go "
+                "unseen. Put date and time in one column, and name it with --time."
+            )
         if len(columns) > 1:
             choice = " or ".join(f"'{table.headers[column]}'" for column in columns)
             raise InputError(f"the time could be in {choice}. Choose with --time.")
@@ -153,7 +168,7 @@ def _split_offsets(text: pd.Series) -> tuple[pd.Series, Array | None]:
     def offset(spelt: str) -> float:
         if match := re.search(r"([-+])(\d{1,2}?):?(\d\d)?$", spelt):
             return int(match[1] + "1") * (int(match[2]) * HOUR + int(match[3] or 0) * 60)
-        return 0.0 if spelt else np.nan
+        return _ZONES.get(spelt, np.nan) * HOUR
 
     return text.str.replace(_OFFSET, r"\1", regex=True), np.array([offset(spelt) for spelt in spellings])[codes]
 
@@ -176,6 +191,10 @@ def _dates(table: Table, column: int, text: pd.Series, order: str | None) -> Arr
     year_last = text.str.match(_YEAR_LAST).to_numpy(dtype=bool)
     if not year_last.any():
         return _year_first(text)
+    if order == "ymd" or (not order and text.str.match(_ALL_SHORT).any()):
+        time = _year_first(text.str.replace(_ALL_SHORT, r"20\1-\2-\3", regex=True))
+        if order or (np.isfinite(time[year_last]).all() and _runs_through_midnight(time)):
+            return time
     order = order or _evident_order(table, column, text)
     readings = {}
     for name, layout in (("dmy", r"\3-\2-\1"), ("mdy", r"\3-\1-\2")):
@@ -186,18 +205,19 @@ def _dates(table: Table, column: int, text: pd.Series, order: str | None) -> Arr
         return readings[order]
     if np.isnan(readings["mdy"]).all() or np.array_equal(readings["dmy"], readings["mdy"], equal_nan=True):
         return readings["dmy"]
-    first, second = sorted(readings.values(), key=lambda time: np.nanmax(time) - np.nanmin(time))
-    # Read the wrong way, a log that runs through midnight leaps by a month there.
-    if (
-        np.diff(np.sort(first[np.isfinite(first)])).max(initial=0)
-        < DAY
-        < np.nanmax(second) - np.nanmin(second) - 20 * DAY
-    ):
-        return first
+    if len(unbroken := [time for time in readings.values() if _runs_through_midnight(time)]) == 1:
+        return unbroken[0]
     if text[year_last].str.match(r"[0-9]+\.").all():  # no country writes the month first with dots
         return readings["dmy"]
-    example = table.quote(column, int((np.abs(first - second) > 0).argmax()))
+    example = table.quote(column, int((np.abs(readings["dmy"] - readings["mdy"]) > 0).argmax()))
     raise InputError(f"{example}, which could have the day or the month first. Say which: --dates dmy or --dates mdy.")
+
+
+def _runs_through_midnight(time: Array) -> bool:
+    """Read in the wrong order, a log leaps by a month or a year each midnight."""
+    time = np.sort(time[np.isfinite(time)])
+    overnight = np.diff(time)[np.diff(time // DAY) > 0]
+    return bool(len(overnight) and np.median(overnight) < DAY)
 
 
 def _evident_order(table: Table, column: int, text: pd.Series) -> str | None:

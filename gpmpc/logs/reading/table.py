@@ -146,10 +146,12 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 
 def _separator(lines: list[str]) -> str:
-    """The first that splits most of the lines."""
+    """The first that splits most of the lines, and a line of names too."""
     filled = [re.sub(r'"[^"]*"', "x", line).strip(" \r\n") for line in lines if line.strip()]
     later = filled[len(filled) // 2 :]
-    return next((mark for mark in _SEPARATORS if 2 * sum(mark in line for line in later) > len(later)), ",")
+    marks = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in later) > len(later)]
+    wordy = "".join(line for line in filled if not _matching(_VALUE, re.split(r"\s*[\t;|,]\s*", line)))
+    return next(chain((mark for mark in marks if mark in wordy and mark != " "), marks), ",")
 
 
 def _header(head: list[Row], wanted: set[str]) -> int:

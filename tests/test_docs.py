@@ -1,0 +1,137 @@
+"""The manual's examples work, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+import yaml
+
+from gpmpc.cli import main, make_parser
+from gpmpc.commands.compare import EXAMPLE
+from gpmpc.config.experiment import read_experiment
+from gpmpc.config.run import read_run
+from gpmpc.errors import InputError
+
+CHECKOUT = Path(__file__).parents[1]
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md")), CHECKOUT / "configs/README.md"]
+FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+def text(page):
+    return page.read_text(encoding="utf-8")
+
+
+def prose(page):
+    return FENCED.sub("", text(page))
+
+
+def blocks(page, language):
+    return [dedent(body) for kind, body in FENCED.findall(text(page)) if kind == language]
+
+
+def experiments(page):
+    return [block for block in blocks(page, "yaml") if {"plant", "extends"} & set(yaml.safe_load(block))]
+
+
+def commands(page, program):
+    """The arguments of each call that has a line or a table's cell to itself."""
+    lines = re.findall(
+        rf"^(?: *(?:\$ )?{program} (.*)|\| `{program} ([^`]*)` \|.*)$", text(page).replace("\\\n", ""), re.M
+    )
+    said = {line.strip() for line in prose(page).splitlines() if not line.startswith(("    ", "|"))}
+    return [shlex.split(line or cell, comments=True) for line, cell in lines if f"{program} {line}" not in said]
+
+
+def each(find):
+    """A test for each thing that `find` gives on each page."""
+    cases = [
+        pytest.param(page, found, id=f"{page.relative_to(CHECKOUT)} {number}")
+        for page in PAGES
+        for number, found in enumerate(find(page), 1)
+    ]
+    assert cases
+    return pytest.mark.parametrize(("page", "example"), cases)
+
+
+@contextmanager
+def unless_a_readers_file_is_missing():
+    try:
+        yield
+    except InputError as error:
+        if not re.search(r"there is no file (?!.*examples[/\\][^/\\]*$)", str(error)):
+            raise
+        pytest.skip(f"It needs a file of the reader's: {error}")
+
+
+@pytest.fixture
+def readers_folder(tmp_path, monkeypatch):
+    """The working folder of a reader who has the examples and a log."""
+    shutil.copytree(CHECKOUT / "examples", tmp_path / "examples")
+    shutil.copytree(CHECKOUT / "examples", tmp_path, dirs_exist_ok=True)
+    for name in ("log.csv", "room.csv"):
+        shutil.copy(EXAMPLE, tmp_path / name)
+    (tmp_path / "mine.yaml").write_text("extends: pendulum")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@each(lambda page: filter(None, [blocks(page, "python")]))
+def test_python_runs_in_order_in_an_empty_folder(page, example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "manual"}
+    for number, block in enumerate(example, 1):
+        exec(compile(block, f"{page.name}, block {number}", "exec"), names)
+
+
+@each(experiments)
+def test_an_experiment_file_is_valid(page, example, readers_folder):
+    (path := readers_folder / "example.yaml").write_text(example, encoding="utf-8")
+    with unless_a_readers_file_is_missing():
+        assert read_experiment(path).labels
+
+
+@each(lambda page: commands(page, "gpmpc"))
+def test_a_command_is_understood_and_a_quick_one_succeeds(page, example, readers_folder):
+    arguments = make_parser().parse_args(example)
+    if arguments.command == "run":
+        with unless_a_readers_file_is_missing():
+            run = read_run(overrides={"experiments": arguments.experiments} if arguments.experiments else None)
+        assert all(read_experiment(Path(path)).labels for path in run.experiments)
+    elif arguments.command == "settings":
+        assert main(example) == 0
+    elif arguments.example or arguments.log.exists():
+        quick = ["--models", "persistence", "--cores", "1"] if arguments.out else []
+        assert main([*example, *quick]) == 0
+
+
+@each(lambda page: commands(page, "snakemake"))
+def test_snakemake_understands_a_command(page, example, monkeypatch):
+    from snakemake.cli import get_argument_parser
+
+    monkeypatch.chdir(CHECKOUT)
+    arguments = get_argument_parser().parse_args(example)
+    rules = {name for file in ("Snakefile", *Path("workflow/rules").iterdir()) for name in rules_in(Path(file))}
+    assert set(arguments.targets or ()) <= rules
+    assert all(Path(file).is_file() for file in arguments.configfile or ())
+
+
+def rules_in(file):
+    return re.findall(r"^\s*rule (\w+):", text(file), re.MULTILINE)
+
+
+@each(lambda page: filter(None, [re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page))]))
+def test_links_lead_somewhere(page, example):
+    assert [link for link in example if not leads_somewhere(page, link)] == []
+
+
+def leads_somewhere(page, link):
+    file, _, anchor = link.partition("#")
+    target = page.parent / file if file else page
+    if not (anchor and target.is_file()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

@@ -2,7 +2,7 @@
 
 import errno
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -20,6 +20,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     return f"Known: {', '.join(by_folded.values()) or 'none'}."
+
+
+def require_known(names: Iterable[str], known: Collection[str], complaint: str) -> None:
+    """Refuse the first name that is not known, as in "<complaint> 'x'. Did you mean 'y'?"."""
+    for name in names:
+        if name not in known:
+            raise InputError(f"{complaint} '{name}'. {suggest(name, known)}")
 
 
 @contextmanager

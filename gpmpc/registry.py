@@ -1,7 +1,4 @@
-"""Names of the built-in parts, and the lazy import that serves them and plug-ins alike.
-
-The first line of a class's docstring is its description in the report.
-"""
+"""Names of the built-in parts, and the lazy import that serves them and plug-ins alike."""
 
 from importlib import import_module
 from typing import Any
@@ -32,9 +29,9 @@ BUILT_IN = {
     },
     "controller": {
         "mpc": "gpmpc.control.mpc:MPC",
-        "primal_dual": "gpmpc.control.primal_dual:PrimalDual",
+        "primal_dual": "gpmpc.control.primal_dual.solver:PrimalDual",
         "rule_based": "gpmpc.control.rule_based:RuleBased",
-        "primal_dual_oracle": "gpmpc.control.primal_dual_oracle:PrimalDualOracle",
+        "primal_dual_oracle": "gpmpc.control.primal_dual.oracle:PrimalDualOracle",
         "oracle": "gpmpc.control.oracles:Oracle",
         "hindsight": "gpmpc.control.oracles:Hindsight",
     },
@@ -60,3 +57,8 @@ def resolve(kind: str, name: str) -> Any:
     if not module:
         raise InputError(f"There is no {kind} '{name}'. {suggest(name, BUILT_IN[kind])}")
     return getattr(import_module(module), attribute)
+
+
+def headline(part: type) -> str:
+    """What a report says of a class: the first line of its docstring, or else its name."""
+    return (part.__doc__ or part.__name__).strip().partition("\n")[0]

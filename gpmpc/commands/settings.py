@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpmpc.errors import InputError, suggest
-from gpmpc.registry import BUILT_IN, resolve
+from gpmpc.registry import BUILT_IN, headline, resolve
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"There is no part '{arguments.name}'. {suggest(arguments.name, known)}")
     for kind in kinds:
         part = resolve(kind, arguments.name)
-        print(f"# {kind} {arguments.name}: {part.__doc__.splitlines()[0]}", *_lines(part.Settings), sep="\n")
+        print(f"# {kind} {arguments.name}: {headline(part)}", *_lines(part.Settings), sep="\n")
     return 0
 
 

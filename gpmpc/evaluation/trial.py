@@ -10,11 +10,11 @@ from gpmpc.arrays import Array
 from gpmpc.errors import InputError
 from gpmpc.evaluation.comparison import Trace
 from gpmpc.evaluation.diagnosis.responses import Behaviour, behaviour
-from gpmpc.evaluation.validation import Predictions, predict_free_run, predict_horizons, score
+from gpmpc.evaluation.validation import Predictions, predict_free_run, predict_horizons, score, unscored
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.store import save_model
-from gpmpc.registry import resolve
+from gpmpc.registry import headline, resolve
 from gpmpc.settings import checked
 
 TRAINING_SHARE = 0.7
@@ -69,10 +69,10 @@ def run_trial(name: str, purpose: Purpose, ranges: Ranges, training: Log, test: 
     """Saves the model in `folder`. A model's failure is its result; a full disk or memory is not."""
     from gpmpc.evaluation.selection import selection_score
 
-    trial, outputs = Trial(name, purpose.forecast), training.signals.outputs
+    trial = Trial(name, purpose.forecast)
     try:
         model = build_model(name, purpose, ranges)
-        trial.description = (type(model).__doc__ or name).partition("\n")[0]
+        trial.description = headline(type(model))
         model.fit(training)
         own = behaviour(model, training)
         # An error that is small at the horizon but grows beyond it betrays wrong dynamics, so drift counts too.
@@ -84,17 +84,16 @@ def run_trial(name: str, purpose: Purpose, ranges: Ranges, training: Log, test: 
         raise
     except Exception as error:
         trial.error = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        steps = [("test", step + 1) for step in range(purpose.horizon)] + [("free_run", 1)]
         trial.validation = [
-            {"split": split, "output": output, "horizon": step, "status": "failed", "error": trial.error}
-            for split, step in steps
-            for output in outputs
+            {"split": split, **row}
+            for split, steps in (("test", purpose.horizon), ("free_run", 1))
+            for row in unscored(test, steps, trial.error)
         ]
         return trial
     trial.score, trial.behaviour = float(selection), own
     trial.trace = Trace(_by_row(ahead, test), _by_row(free, test))
     trial.validation = [
-        {"split": split, **row, "error": "" if row["status"] == "ok" else "A prediction is NaN or infinite."}
+        {"split": split, **row}
         for split, predictions in (("test", ahead), ("free_run", free))
         for row in score(predictions, test)
     ]

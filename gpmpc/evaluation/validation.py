@@ -80,6 +80,16 @@ def score(predictions: Predictions, log: Log) -> list[dict[str, Any]]:
                 "nrmse": float(100 * np.sqrt(error) / span[output]) if relative else np.nan,
                 "r2": float(1 - error / variance[step, output]) if relative else np.nan,
                 "status": "ok" if finite else "failed",
+                "error": "" if finite else "A prediction is NaN or infinite.",
             }
         )
     return table
+
+
+def unscored(log: Log, steps: int, error: str) -> list[dict[str, Any]]:
+    """The rows that stand in for those of `score` when a model raised."""
+    return [
+        {"output": output, "horizon": step + 1, "status": "failed", "error": error}
+        for step in range(steps)
+        for output in log.signals.outputs
+    ]

@@ -6,6 +6,7 @@ from typing import Any
 from gpmpc.config.experiment import Experiment
 from gpmpc.config.methods import Method
 from gpmpc.config.parts import Part, class_of, settings_of
+from gpmpc.registry import headline
 
 
 def describe(experiment: Experiment) -> dict[str, Any]:
@@ -20,7 +21,7 @@ def describe(experiment: Experiment) -> dict[str, Any]:
     }
     return {
         "name": experiment.name,
-        "description": file.description or _headline(first.plant),
+        "description": file.description or headline(class_of(first.plant)),
         "based_on": experiment.based_on,
         "plant": Path(first.plant["name"]).name,
         "methods": {label: _summary(method) for label, method in methods.items()},
@@ -48,17 +49,13 @@ def _columns(method: Method) -> dict[str, Any]:
 def _summary(method: Method) -> dict[str, Any]:
     # The default controller goes without saying.
     controller = None if method.controller and method.controller["name"] == "mpc" else method.controller
+    parts = filter(None, (method.model, method.discomfort, controller))
     return {
-        "description": " ".join(_headline(part) for part in (method.model, method.discomfort, controller) if part),
+        "description": " ".join(headline(class_of(part)) for part in parts),
         "forecast": _columns(method)["forecast"],
         "reads_plant": bool(controller and class_of(controller).reads_plant),
         "learns_cost": method.discomfort is not None,
     }
-
-
-def _headline(part: Part) -> str:
-    found = class_of(part)
-    return (found.__doc__ or found.__name__).strip().partition("\n")[0]
 
 
 def _resolved(part: Part) -> dict[str, Any]:

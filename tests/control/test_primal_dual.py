@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpmpc.control.base import Briefing, Observation, Status
-from gpmpc.control.primal_dual import PrimalDual
+from gpmpc.control.primal_dual.solver import PrimalDual
 from gpmpc.costs import Tracking
 from gpmpc.errors import InputError
 from gpmpc.models.base import OneStepModel

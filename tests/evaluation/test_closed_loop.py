@@ -101,3 +101,17 @@ def test_forecast_errors_grow_with_lead_time_and_keep_collinear_signals_collinea
     error = issued - weather[0][origins[:, None] + np.arange(6)]
     np.testing.assert_allclose(error[..., 0].std(axis=0), 0.5 * np.sqrt(1 - 0.8 ** (2 * np.arange(6))), atol=0.04)
     np.testing.assert_allclose(issued[..., 1], 3 * issued[..., 0], atol=1e-9)
+
+
+def test_every_method_meets_the_same_noise_whatever_it_does_and_draws():
+    class Gambler(Greedy):
+        def step(self, observation):
+            self.answer = np.random.uniform(0, 2)  # noqa: NPY002  (as a careless plug-in would)
+            return super().step(observation)
+
+    def measured(kind):
+        run(StuckRoom(), kind=kind)
+        return [observation.outputs.item() for observation in Greedy.seen]
+
+    assert measured(Gambler) == measured(Greedy)
+    assert len(set(measured(Greedy))) == 24

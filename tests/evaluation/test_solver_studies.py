@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from gpmpc.control.oracles import Oracle
-from gpmpc.control.primal_dual_oracle import PrimalDualOracle
+from gpmpc.control.primal_dual.oracle import PrimalDualOracle
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.evaluation.studies.base import Case

@@ -118,3 +118,9 @@ def test_the_conda_environment_has_the_dependencies_of_the_package():
     project = tomllib.loads((HOME / "pyproject.toml").read_text())["project"]
     expected = {*project["dependencies"], f"python{project['requires-python']}", "pip", "--editable ."}
     assert {name.replace("-base", "") for name in [*conda, *pip["pip"]]} == expected
+
+
+def test_a_weight_of_zero_is_not_taken_for_a_missing_one(experiment):
+    path = experiment("terminal_weight: 7\nmethods: {oracle: {terminal_weight: 0}, hindsight: }")
+    methods = read_experiment(path).points[0].methods
+    assert (methods["oracle"].terminal_weight, methods["hindsight"].terminal_weight) == (0, 7)

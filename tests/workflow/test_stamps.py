@@ -1,12 +1,13 @@
 """A job runs again exactly when its order changes, so these compare orders."""
 
+import re
 import shutil
 
 import pytest
 
 from gpmpc.config.experiment import read_experiment
 from gpmpc.stages import sources
-from gpmpc.stages.plan import plan_jobs, spell_orders
+from gpmpc.stages.plan import folder_name, plan_jobs, spell_orders
 
 METHODS = """
 methods:
@@ -83,3 +84,10 @@ def test_lazy_imports_and_files_named_in_settings_count(rerun_by, experiment, tm
     experiment(METHODS.replace("mine.py:Shrinking", "{name: mine.py:Reading, table: table.csv}"))
     assert rerun_by(append(tmp_path / "helper.py")) == MINE
     assert rerun_by(append(tmp_path / "table.csv")) == MINE
+
+
+def test_no_name_leaves_its_folder_means_anything_to_a_shell_or_meets_another():
+    names = ["..", ".", "../up", "/root", "a/b", "a\\b", "a b", "a;b", "a_b", "$(a)", "{a}", "a\n", "a." * 200]
+    folders = [folder_name(name) for name in names]
+    assert all(re.fullmatch(r"[\w-]{1,100}", folder) for folder in folders)
+    assert len(set(folders)) == len(names)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from gpmpc.arrays import Array
-from gpmpc.control.primal_dual import PrimalDual
+from gpmpc.control.primal_dual.solver import PrimalDual
 from gpmpc.evaluation.studies.base import Case, Study
 from gpmpc.evaluation.studies.saddle import distance, first_problem, saddle_point
 

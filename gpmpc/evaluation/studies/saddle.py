@@ -7,7 +7,7 @@ import numpy as np
 
 from gpmpc.arrays import Array
 from gpmpc.control.base import Observation
-from gpmpc.control.primal_dual import PrimalDual
+from gpmpc.control.primal_dual.solver import PrimalDual
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import run_closed_loop
 from gpmpc.evaluation.studies.base import Case

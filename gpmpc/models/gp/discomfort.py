@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 import gpmpc.models.gp.equations  # noqa: F401  (gives a Posterior its body as a discomfort)
 from gpmpc.arrays import Array, NamedArrays
 from gpmpc.costs import Discomfort
-from gpmpc.errors import InputError, suggest
+from gpmpc.errors import InputError, require_known
 from gpmpc.logs.log import Log
 from gpmpc.models.gp.learning import MOST_POINTS, Learning
 from gpmpc.models.gp.likelihood import Search
@@ -57,8 +57,7 @@ class LearnedDiscomfort(Discomfort):
                 f"The GP needs {needed} answers from each user; user {counts.argmin()} gave {counts.min()}."
             )
         names = (log.signals.outputs + log.signals.inputs + log.signals.disturbances)[:dimensions]
-        if unknown := [name for name in settings.ignore if name not in names]:
-            raise InputError(f"ignore: the discomfort has no argument '{unknown[0]}'. {suggest(unknown[0], names)}")
+        require_known(settings.ignore, names, "ignore: the discomfort has no argument")
         stack = settings.empty_stack(log.devices, dimensions, counts.max())
         with threadpool_limits(1):
             for device in range(log.devices):

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from gpmpc.arrays import Array, Indices, Mask, NamedArrays, dense
-from gpmpc.errors import InputError, suggest
+from gpmpc.errors import InputError, require_known
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import OneStepModel
 from gpmpc.models.gp.equations import GaussianDynamics, propagate
@@ -133,9 +133,7 @@ class GaussianProcessModel(OneStepModel):
 
     def _integrand(self) -> Indices:
         names, integrate = self.signals.outputs, self.settings.integrate
-        for name in (*integrate, *integrate.values()):
-            if name not in names:
-                raise InputError(f"integrate: there is no output '{name}'. {suggest(name, names)}")
+        require_known((*integrate, *integrate.values()), names, "integrate: there is no output")
         if unlearned := set(integrate) & set(integrate.values()):
             raise InputError(f"integrate: '{min(unlearned)}' is integrated, so it must be learned, not an integral.")
         return np.array([names.index(integrate[name]) if name in integrate else -1 for name in names], np.int64)

@@ -94,9 +94,8 @@ def first_guess(log: Log, layout: StateLayout, products: int, output_range: Arra
 
 
 def _ridge(terms: Array, targets: Array) -> Array:
-    return np.linalg.solve(terms.T @ terms + RIDGE * len(terms) * np.eye(terms.shape[1]), terms.T @ targets).astype(
-        np.float64
-    )
+    gram = terms.T @ terms + RIDGE * len(terms) * np.eye(terms.shape[1])
+    return np.asarray(np.linalg.solve(gram, terms.T @ targets), np.float64)
 
 
 def _best_pairs(z: Array, changes: Array, factors: Indices, count: int) -> Indices:

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from gpmpc import settings
 from gpmpc.arrays import Array, NamedArrays
-from gpmpc.errors import InputError, suggest
+from gpmpc.errors import InputError, require_known
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import OneStepModel
@@ -73,9 +73,7 @@ class Narx(OneStepModel):
     def identify(self, log: Log) -> None:
         if (steps := len(log.origins(0, 1))) < LEAST_STEPS:
             raise InputError(f"narx needs {LEAST_STEPS + 1} rows without a gap; the log has {steps} usable steps.")
-        for name in self.settings.output_range:
-            if name not in log.signals.outputs:
-                raise InputError(f"output_range: there is no output '{name}'. {suggest(name, log.signals.outputs)}")
+        require_known(self.settings.output_range, log.signals.outputs, "output_range: there is no output")
         singles = [
             Log(log.signals, log.time, log.outputs[[device]], log.inputs[[device]], log.disturbances[[device]])
             for device in range(log.devices)

@@ -182,3 +182,13 @@ def test_discomfort_needs_feedback():
     for short, message in [(replace(log, feedback=None), "has none"), (log.rows(slice(30)), "needs 4 answers")]:
         with pytest.raises(InputError, match=message):
             discomfort(short)
+
+
+def test_a_fleets_run_does_not_depend_on_the_threads(monkeypatch):
+    monkeypatch.setattr("gpmpc.threads._DEVICES_PER_THREAD", 1)
+    plant, log = network(devices=5, steps=30)
+    runs = []
+    for threads in ("1", "4"):
+        monkeypatch.setenv("GPMPC_THREADS", threads)
+        runs.append(run_closed_loop(plant, plant.scenario(), learner(log, "surprising")))
+    np.testing.assert_array_equal(runs[0].inputs, runs[1].inputs)

@@ -1,7 +1,7 @@
 """The thesis's solver on the true functions. It lives apart, so that the other oracles do not depend on that solver."""
 
 from gpmpc.control.oracles import PerfectKnowledge
-from gpmpc.control.primal_dual import PrimalDual
+from gpmpc.control.primal_dual.solver import PrimalDual
 
 
 class PrimalDualOracle(PerfectKnowledge, PrimalDual):

@@ -11,7 +11,7 @@ from gpmpc.arrays import Array, dense
 from gpmpc.compiled import pinned
 from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.planner import Planner
-from gpmpc.control.primal_dual_kernels import Problem, iterate, set_box
+from gpmpc.control.primal_dual.kernels import Problem, iterate, set_box
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model, OneStepModel
 from gpmpc.task import shaped
@@ -54,7 +54,7 @@ class PrimalDual(Planner):
     problem: Problem
     """The present step's."""
     point: Array
-    """The iterate (horizon, columns), laid out as `gpmpc.control.primal_dual_kernels` says."""
+    """The iterate (horizon, columns), laid out as `gpmpc.control.primal_dual.kernels` says."""
 
     def __init__(self, settings: Any, briefing: Briefing) -> None:
         super().__init__(settings, briefing)

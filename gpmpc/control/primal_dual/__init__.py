@@ -1,0 +1,1 @@
+"""The projected primal-dual method of Henry (2021)."""

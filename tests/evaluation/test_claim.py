@@ -65,3 +65,12 @@ def test_a_seed_on_which_a_study_failed_counts_against_its_claims(failed, every_
     assert (
         Claim("other", "gpmpc", (), "", lambda e: e.closed_loop("ours"), **limits).judge(evidence)["verdict"] == "holds"
     )
+
+
+def test_a_failed_study_leaves_the_claim_of_another_method_out():
+    tables = {
+        "studies": pd.DataFrame({"study": "settled", "seed": [0, 1], "status": ["failed", "ok"]}),
+        "settled": pd.DataFrame({"seed": [1], "method": "ours", "angle": 0.1}),
+    }
+    with pytest.raises(NoEvidenceError):
+        Evidence(tables).paired(lambda e: e.by_seed("settled", "angle", method="theirs"))

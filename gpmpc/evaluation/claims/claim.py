@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpmpc.arrays import Array
 from gpmpc.evaluation.results import where
 from gpmpc.evaluation.statistics import Estimate, median_interval
 
@@ -31,14 +32,14 @@ class Evidence:
     _lost: set[int] = field(default_factory=set)
     """The seeds on which a study failed whose table was asked for. A built-in study's table bears its name."""
 
-    def paired(self, quantity: Callable[["Evidence"], pd.Series]) -> pd.Series:
-        """A quantity by seed, and NaN for each seed on which a study that it reads failed, and so left no rows."""
+    def paired(self, quantity: Callable[["Evidence"], pd.Series]) -> Array:
+        """A quantity's values, and NaN for each seed on which a study that it reads failed, and so left no rows."""
         reading = Evidence(self.tables)
         try:
             values = quantity(reading)
         except _NoSurvivorError:
             values = pd.Series()
-        return values.reindex(sorted({*values.index, *reading._lost}))
+        return np.append(values.to_numpy(float), [np.nan] * len(reading._lost - set(values.index)))
 
     def rows(self, table: str, **equal: Any) -> pd.DataFrame:
         whole = self.tables.get(table, pd.DataFrame())
@@ -84,7 +85,7 @@ class Claim:
 
         A claim about every seed gives the worst seed as its estimate, and the range of the seeds as its interval.
         """
-        values = evidence.paired(self.quantity).to_numpy(float)
+        values = evidence.paired(self.quantity)
         # Where a study or both sides of a pair failed, the seed counts against the claim.
         values = np.where(np.isnan(values), np.inf if np.isfinite(self.most) else -np.inf, values)
         if self.every_seed:

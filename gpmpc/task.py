@@ -90,8 +90,8 @@ def make_task(
 def check_layout(task: Task) -> None:
     """Refuse a task that compiled code would misread, as one changed by `_replace` might be."""
     (devices, steps, inputs), outputs = task.input_lower.shape, task.output_lower.shape[-1]
-    shapes = 3 * [(devices, steps, inputs)] + 2 * [(devices, steps, outputs)] + [(inputs,), (outputs,), (outputs,)]
-    shapes += [(inputs,), (steps,), (steps,), (steps,), (devices,)]
+    shapes: list[tuple[int, ...]] = [*3 * [(devices, steps, inputs)], *2 * [(devices, steps, outputs)]]
+    shapes += [(inputs,), (outputs,), (outputs,), (inputs,), (steps,), (steps,), (steps,), (devices,)]
     for name, array, shape in zip(task._fields, cast(tuple[Array, ...], task), shapes, strict=False):
         kind = np.int64 if name == "command_period" else np.float64
         if not (isinstance(array, np.ndarray) and array.shape == shape and array.dtype == kind and array.flags.carray):

@@ -47,6 +47,7 @@ class CoolingNetwork(Plant):
         power_reference: tuple[float, ...] = Field((-6.4, -4.8), min_length=1)
         """Wanted net power per zone, in kW. Each level holds for `reference_period` steps, in turn."""
         reference_period: PositiveInt = 72
+        """Steps for which each level of `power_reference` holds."""
         violation_weight: NonNegativeFloat = 10.0
         """Cost of the squared distance outside a zone's temperature bounds."""
         sensor_noise: NonNegativeFloat = 0.01

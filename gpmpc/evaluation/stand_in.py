@@ -1,6 +1,6 @@
 """A user's log as an experiment's data, and a model fitted to it as the plant."""
 
-import warnings
+import logging
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -106,7 +106,7 @@ class StandIn(Plant):
                 f"{self.settings.file}: a model of this log is not fit to stand in for the plant. {faults}"
             )
         for note in self._evidence.notes:
-            warnings.warn(f"{self.settings.file}: {note}", stacklevel=2)
+            logging.getLogger(__name__).warning("%s: %s", self.settings.file, note)
         split_log(self._evidence.log, horizon)
         scenario = self.scenario()
         if (rows := len(scenario.episode.time)) < (needed := scenario.steps + horizon - 1):

@@ -37,7 +37,7 @@ class Request:
     time: str | None = None
     resample: str | None = None
     shifts: dict[str, str] = field(default_factory=dict)
-    spelling: dict[str, str | None] = field(default_factory=dict)
+    spelling: dict[str, Any] = field(default_factory=dict)
     """The fields of `gpmpc.logs.reading.spelling.Spelling`."""
     test: Path | None = None
     horizon: str = "6"
@@ -107,7 +107,7 @@ def _read(request: Request) -> tuple[Log, Log, int, list[Finding]]:
     for path in filter(None, (request.log, request.test)):
         check_size(path)
         options: dict[str, Any] = {"time": request.time, "resample": request.resample, "shifts": request.shifts}
-        reading = read_log(path, *roles, **options | request.spelling)
+        reading = read_log(path, request.outputs, request.inputs, request.disturbances, **options, **request.spelling)
         if len(reading.log) > MOST_ROWS:
             raise InputError(
                 f"{path}: has {len(reading.log):,} rows, and compare takes up to {MOST_ROWS:,}. Use --resample."

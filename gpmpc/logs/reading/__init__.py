@@ -1,7 +1,6 @@
 """A user's CSV or Parquet file as a Log."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpmpc.arrays import Array
-from gpmpc.errors import InputError, suggest
+from gpmpc.errors import InputError, naming, suggest
 from gpmpc.logs.log import Log, Signals
 from gpmpc.logs.reading.faults import column_faults, stacked_sensors
 from gpmpc.logs.reading.numbers import read_measurements
@@ -51,7 +50,7 @@ def read_log(
     """The named columns on an even grid. `spelling` takes `dates`, `decimal`, `timezone` and `encoding`."""
     given, names = Spelling(**spelling), [*outputs, *inputs, *disturbances]
     roles = ["outputs"] * len(outputs) + ["inputs"] * len(inputs) + ["disturbances"] * len(disturbances)
-    with _naming(path):
+    with naming(path):
         table = read_table(Path(path), [*names, time] if time else names, given.encoding)
         notes, stamp_columns = table.notes, time_columns(table, time)
         try:
@@ -86,7 +85,7 @@ def read_log(
 def describe_columns(path: Path, time: str | None = None, **spelling: str | None) -> pd.DataFrame:
     """A row for each column: its unit, range and missing values, and for the time its step and gaps."""
     given = Spelling(**spelling)
-    with _naming(path):
+    with naming(path):
         table = read_table(Path(path), [time] if time else [], given.encoding)
         stamp_columns, described = time_columns(table, time), []
     for column in filter(table.headers.__getitem__, range(len(table.headers))):
@@ -107,14 +106,6 @@ def describe_columns(path: Path, time: str | None = None, **spelling: str | None
             (table.headers[column], table.unit(column), least, most, found, len(table.cells) - found, remark)
         )
     return pd.DataFrame(described, columns=["column", "unit", "least", "most", "values", "missing", "remark"])
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _describe_time(stamps: Stamps) -> tuple[str, str, str]:

@@ -41,7 +41,9 @@ def read_log(
     """
     from gpmpc.logs import reading
 
-    roles = [(names,) if isinstance(names, str) else tuple(names) for names in (outputs, inputs, disturbances)]
+    roles: list[Any] = [
+        (names,) if isinstance(names, str) else tuple(names) for names in (outputs, inputs, disturbances)
+    ]
     result = reading.read_log(Path(path), *roles, **options)
     for note in result.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)

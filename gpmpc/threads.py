@@ -1,8 +1,9 @@
-"""Sharing a fleet's devices between the job's threads. Results do not depend on how many there are."""
+"""Threads: a fleet's devices share the job's, and BLAS gets one, so that results do not depend on the cores."""
 
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,18 @@ _DEVICES_PER_THREAD = 100  # fewer do not repay the cost of waking a thread
 @cache
 def _pool(workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()  # finding the libraries takes longer than a small fit
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    return _blas().limit(limits=1)
 
 
 def over_devices(work: Callable[..., Any], devices: int, *arguments: Any) -> None:

@@ -41,5 +41,5 @@ def _lines(settings: Any, indent: str = "") -> Iterator[str]:
         default = field.get_default(call_default_factory=True)
         value = "<required>" if field.is_required() else json.dumps(to_jsonable_python(default), ensure_ascii=False)
         yield f"{indent}{name}: {value}" + (f"  # {' '.join(field.description.split())}" if field.description else "")
-        for inner in schemas_in(field.annotation):
+        for inner in dict.fromkeys(schemas_in(field.annotation)):
             yield from _lines(inner, f"{indent}#   ")

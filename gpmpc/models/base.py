@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from gpmpc import dynamics
 from gpmpc.arrays import Array, Mask, NamedArrays
@@ -15,7 +14,7 @@ from gpmpc.dynamics import Linearisation
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.settings import Settings
-from gpmpc.threads import over_devices
+from gpmpc.threads import one_blas_thread, over_devices
 
 # Kept beside the models, not in them, because machine code can be neither copied nor pickled.
 _ROLLOUTS: WeakKeyDictionary["OneStepModel", Any] = WeakKeyDictionary()
@@ -70,7 +69,7 @@ class Model(ABC):
         self.signals, self.devices = log.signals, log.devices
         span = np.ptp(log.inputs, axis=1)
         self.input_scale = np.where(span > 0, span, 1.0)
-        with threadpool_limits(1):
+        with one_blas_thread():
             self.identify(log)
         return self
 

@@ -1,6 +1,5 @@
 # Snakemake reads these defaults by itself.
 scheduler: greedy  # the default solves an integer program before each job
-max-jobs-per-timespan: 1000/1s
 rerun-triggers: [mtime]  # each job's order already changes with its config, code and files
 rerun-incomplete: true
 nolock: true  # the workflow holds a lock of its own, which a killed run cannot leave behind

@@ -23,6 +23,12 @@ wildcard_constraints:
     block=r"\d+",
 
 
+def drop_rate_limit():
+    """Snakemake's rate limiter leaves a ticking timer behind for each job. Only a cluster needs it."""
+    if workflow.local_exec:
+        workflow.scheduler.job_rate_limiter = None
+
+
 def stage_target(name, workers, files):
     """The inputs of a stage's target. Forcing the target forces the rules that do its work."""
 

@@ -76,6 +76,7 @@ def explain_failure(log):
 
 
 onstart:
+    drop_rate_limit()
     begin_run()
 
 

@@ -1,6 +1,6 @@
 """ARX, with products of inputs and disturbances, and with regimes."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -119,9 +119,8 @@ class Arx(DirectModel):
         return arrays | {"weights": self.weights, "offset": self.offset, "errors": self.errors}
 
     def restore(self, arrays: NamedArrays) -> None:
-        self._adopt(
-            Regressors(*(arrays[name] if arrays[name].ndim else arrays[name].item() for name in Regressors._fields))
-        )  # type: ignore[arg-type]
+        fields: list[Any] = [arrays[name] if arrays[name].ndim else arrays[name].item() for name in Regressors._fields]
+        self._adopt(Regressors(*fields))
         self.weights, self.offset, self.errors = arrays["weights"], arrays["offset"], arrays["errors"]
         if self._outlook is not None:
             self._outlook.weights, self._outlook.limits = arrays["outlook_weights"], arrays["outlook_limits"]

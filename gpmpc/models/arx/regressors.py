@@ -51,7 +51,8 @@ class Regressors(NamedTuple):
     gate_threshold: Array  # (devices, 1, gates); infinite where a device has fewer
 
     def of_device(self, device: int) -> "Regressors":
-        return Regressors(*self[:5], *(array[device : device + 1] for array in self[5:]))  # type: ignore[index]
+        stacked = ("input_centre", "disturbance_centre", "gate_channel", "gate_threshold")
+        return self._replace(**{name: getattr(self, name)[device : device + 1] for name in stacked})
 
     def conditions(self, disturbances: Array) -> Array:
         """The centred disturbances (batch, steps, ·), then the indicators of those above their thresholds."""

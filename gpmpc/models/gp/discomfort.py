@@ -4,7 +4,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
-from threadpoolctl import threadpool_limits
 
 import gpmpc.models.gp.equations  # noqa: F401  (gives a Posterior its body as a discomfort)
 from gpmpc.arrays import Array, NamedArrays
@@ -16,6 +15,7 @@ from gpmpc.models.gp.likelihood import Search
 from gpmpc.models.gp.priors import Prior, linear_prior, quadratic_prior, relevant_columns, zero_prior
 from gpmpc.models.gp.stack import Stack
 from gpmpc.models.gp.window import Admission
+from gpmpc.threads import one_blas_thread
 
 # A shorter length scale would fit the noise of a few answers with dips, in which a plan can settle.
 SEARCH = Search(shortest=1.0, tolerance=1e-4, evaluations=40)
@@ -59,7 +59,7 @@ class LearnedDiscomfort(Discomfort):
         names = (log.signals.outputs + log.signals.inputs + log.signals.disturbances)[:dimensions]
         require_known(settings.ignore, names, "ignore: the discomfort has no argument")
         stack = settings.empty_stack(log.devices, dimensions, counts.max())
-        with threadpool_limits(1):
+        with one_blas_thread():
             for device in range(log.devices):
                 asked = rows[answered[device]]
                 x, y = np.hstack([signal[device, asked - lag] for signal, lag in signals]), log.feedback[device, asked]

@@ -1,19 +1,19 @@
 # The experiments of a default run. docs/configuration.md has the other keys: methods, seeds and output.
 experiments:
   - building
-  - dither
-  - leaf_size
-  - pendulum
-  - fleet
-  - chance
-  - drift
-  - tcl_days
   - tcl
-  - tcl_horizons
-  - one_month
-  - delayed
-  - forecast_error
-  - sensor_noise
-  - summer
-  - second_climate
+  - pendulum
   - heat_pump
+  - fleet
+  - second_climate
+  - summer
+  - sensor_noise
+  - forecast_error
+  - delayed
+  - one_month
+  - leaf_size
+  - dither
+  - tcl_days
+  - tcl_horizons
+  - drift
+  - chance

@@ -52,7 +52,7 @@ def read_log(
 
 def fit(
     log: Log,
-    model: str | type[Model] = "narx",
+    model: str | type[Model] = "bilinear_arx",
     *,
     horizon: int = 6,
     forecast: bool = False,

@@ -6,12 +6,14 @@ baseline: gp_frozen
 # All three learners have the default solver, so they differ only in how they learn.
 methods:
   oracle:
-  gp_frozen: {model: {name: gp}, discomfort: {name: gp}, forecast: true}
+  gp_frozen: {description: GP-MPC that learns nothing after its training., model: {name: gp}, discomfort: {name: gp}, forecast: true}
   gp_thesis_online:
+    description: GP-MPC that keeps its training set, and adds the samples at which it is uncertain.
     model: {name: gp, online: uncertain, keep_offline: true, refit_period: null}
     discomfort: {name: gp, online: uncertain, window: 50, keep_offline: true, refit_period: null}
     forecast: true
   gp_online:
+    description: GP-MPC that also adds the samples that it predicted badly, and lets old ones age out.
     model: {name: gp, online: surprising}
     discomfort: {name: gp, online: surprising}
     forecast: true

@@ -11,9 +11,12 @@ methods:
 
   # The other models, which are given the true cost.
   arx:
+  bilinear_arx:
   regime_arx:
+  narx:
   klinreg:
   sa:
+  nmjs:
   omjs:
 
   # Appendix A of Henry (2021). Only these runs are told of the knocks, and they minimise θ² alone.

@@ -10,13 +10,20 @@ methods:
   persistence: {controller: null}
   gp: {discomfort: {name: gp}}
   gp_forecast: {discomfort: {name: gp}}
-  gp_forecast_long: {model_from: gp_forecast, discomfort: {name: gp}, horizon: 48}  # the best of tcl_horizons
+  gp_forecast_long:
+    description: gp_forecast with a horizon of four hours, the best of those that tcl_horizons tries.
+    model_from: gp_forecast
+    discomfort: {name: gp}
+    horizon: 48
 
   # The other models, which are given the true discomfort.
   arx:
+  bilinear_arx:
   regime_arx:
+  narx:
   klinreg:
   sa:
+  nmjs:
   omjs:
 
   # The nine runs of Table 4.7 in Henry (2021), on one GP with the thesis's settings.
@@ -41,13 +48,21 @@ methods:
   primal_dual_100_n12: {<<: *online, horizon: 12}
 
   # From primal_dual_batch to gp_forecast, one change at a time. The last is the terminal weight.
-  ablation_solver: {<<: *thesis, controller: {name: mpc}}
+  ablation_solver:
+    <<: *thesis
+    description: The thesis's controller with our solver, in which the dynamics hold exactly.
+    controller: {name: mpc}
   ablation_priors:
+    description: ablation_solver with our prior means, the present state and a convex quadratic.
     model: {<<: *thesis_model, prior: state}
     discomfort: {<<: *thesis_discomfort, prior: quadratic}
     forecast: true
     terminal_weight: 1
-  ablation_data: {model_from: gp_forecast, discomfort: {name: gp}, terminal_weight: 1}
+  ablation_data:
+    description: ablation_priors with our training sets. Only the last step's weight still differs from gp_forecast.
+    model_from: gp_forecast
+    discomfort: {name: gp}
+    terminal_weight: 1
 
 # A study runs only where all its methods do.
 studies:

@@ -22,6 +22,8 @@ PartEntry = dict[str, Any]
 
 
 class MethodEntry(Settings):
+    description: str | None = None
+    """One line for the report. By default, those of its parts."""
     model: PartEntry | None = None
     """The model's `name` and settings. The name defaults to the label, without `_forecast`."""
     model_from: str | None = None

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 FITTED_SHARE = 0.75
 MOST_DEVICES = 5
-CLEARLY_WORSE = 1.05  # times the best score
+CLEARLY_WORSE = 1.1  # times the best score; one held-out stretch cannot tell less from chance
 _OWN_COLUMNS = ["model", "forecast", "score", "complexity", "status", "recommended"]
 
 

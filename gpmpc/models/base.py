@@ -45,11 +45,11 @@ class Model(ABC):
     Settings: ClassVar[type[Settings]] = Settings
     affine: ClassVar[bool] = False
     """Whether predictions are affine in the planned inputs, so that one QP is exact."""
-    has_modes: ClassVar[bool] = False
-    """Whether `linearise` fills the spread between modes."""
     complexity: ClassVar[int] = 5
     """Its rank when a model is recommended: of two that predict about as well, the lower is preferred."""
 
+    has_modes = False
+    """Whether `linearise` fills `spread`, the covariance between the futures that it weighs."""
     history = 1
     """Rows of the past that predictions read."""
     learns_online = False

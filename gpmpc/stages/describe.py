@@ -24,7 +24,7 @@ def describe(experiment: Experiment) -> dict[str, Any]:
         "description": file.description or headline(class_of(first.plant)),
         "based_on": experiment.based_on,
         "plant": Path(first.plant["name"]).name,
-        "methods": {label: _summary(method) for label, method in methods.items()},
+        "methods": {label: _summary(method, file.methods[label].description) for label, method in methods.items()},
         "seeds": experiment.seeds,
         "config": _without_folders(config),
         "baseline": file.baseline if file.baseline in methods else None,
@@ -46,12 +46,12 @@ def _columns(method: Method) -> dict[str, Any]:
     }
 
 
-def _summary(method: Method) -> dict[str, Any]:
+def _summary(method: Method, description: str | None) -> dict[str, Any]:
     # The default controller goes without saying.
     controller = None if method.controller and method.controller["name"] == "mpc" else method.controller
     parts = filter(None, (method.model, method.discomfort, controller))
     return {
-        "description": " ".join(headline(class_of(part)) for part in parts),
+        "description": description or " ".join(headline(class_of(part)) for part in parts),
         "forecast": _columns(method)["forecast"],
         "reads_plant": bool(controller and class_of(controller).reads_plant),
         "learns_cost": method.discomfort is not None,

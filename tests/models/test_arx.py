@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from gpmpc.control.base import Briefing, Observation
 from gpmpc.control.mpc import MPC
 from gpmpc.costs import Tracking
+from gpmpc.dynamics import Linearisation
 from gpmpc.evaluation.selection import recommend, selection_score
 from gpmpc.evaluation.validation import predict_horizons, score
 from gpmpc.logs.log import Log, Signals
@@ -110,3 +111,14 @@ def test_the_simplest_model_that_is_not_clearly_worse_is_recommended():
     ]
     table = recommend(pd.DataFrame(rows, columns=["experiment", "model", "forecast", "score", "complexity"]))
     assert table["recommended"].tolist() == [True, False, False, True, False, True]
+
+
+def test_an_unmeasured_disturbance_gives_the_variance_that_it_causes():
+    log = simulated(lambda outside: 1 + 0.05 * outside)  # the weather is uniform over 25 K, and cannot be predicted
+    model, result = BilinearArx(purpose=Purpose(1, delayed=True)).fit(log), Linearisation.zeros(1, 1, 1, 1, modes=True)
+    spreads = []
+    for row in range(100, 200):
+        past = log.past(0, np.array([row]), model.history)
+        model.linearise(past, np.full((1, 1, 1), 0.8), past.disturbances[:, -1:], result)
+        spreads.append(result.spread[0, 0].copy())
+    np.testing.assert_allclose(np.mean(spreads, axis=0), 0.05**2 * 25**2 / 12 * np.outer([1, 0.8], [1, 0.8]), rtol=0.3)

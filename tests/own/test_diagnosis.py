@@ -63,7 +63,7 @@ def test_a_clock_offset_is_found_with_the_shift_that_mends_it(room_table, as_log
 
 def test_the_step_response_is_the_closed_form():
     log = controlled(lambda y, u, d, random: random.random())
-    own = behaviour(gpmpc.fit(log, forecast=True), log)
+    own = behaviour(gpmpc.fit(log, "narx", forecast=True), log)
     np.testing.assert_allclose(own.responses[0, :, 0], 1 - 0.9 ** np.arange(1, 25), atol=0.02)
     assert objections(own, SIGNALS, read_signs({"u": "+"}, SIGNALS)) == []
     assert objections(own, SIGNALS, read_signs({"u:y": "-"}, SIGNALS)) == ["it says that more u raises y"]

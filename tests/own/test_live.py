@@ -191,7 +191,7 @@ def test_wrong_logs_and_settings_are_refused(model):
     with pytest.raises(InputError, match=r"inputs must be a float64 array of shape \(1, 300, 1\)"):
         gpmpc.fit(replace(log, inputs=log.inputs[0]))
     with pytest.raises(InputError, match="Did you mean 'products'"):
-        gpmpc.fit(log, product=2)
+        gpmpc.fit(log, "narx", product=2)
     with pytest.raises(InputError, match="step of 60 s"):
         gpmpc.validate(model, replace(log, signals=replace(SIGNALS, step_seconds=60.0)))
     assert gpmpc.validate(model, log)["rmse"].max() < 0.02

@@ -33,7 +33,7 @@ def test_runs_as_its_model_does_under_the_logged_inputs(file):
     assert plant.training_log().time[-1] < test.time[0] == scenario.episode.time[0] > scenario.warm_up.time[-1]
     replayed = plant.record(scenario.episode, lambda step, _: test.inputs[:, step])[0]
     log, origin = gpmpc.read_log(file, **COLUMNS), np.array([len(plant.training_log())])
-    model, future = gpmpc.fit(log, forecast=True), log.future(0, origin, 100)
+    model, future = gpmpc.fit(log, "narx", forecast=True), log.future(0, origin, 100)
     free_run = model.predict(0, log.past(0, origin, model.history), future.inputs, future.disturbances)
     np.testing.assert_allclose(replayed.outputs[:, 1:101], free_run, atol=0.05)
 

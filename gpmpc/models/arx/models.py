@@ -92,7 +92,18 @@ class Arx(DirectModel):
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         if plan.shape[1] != self.purpose.horizon:
             return super().linearise(past, plan, disturbances, result)
-        conditions = self.regressors.conditions(self._expected(np.arange(len(plan)), past, disturbances))
+        expected = self._expected(np.arange(len(plan)), past, disturbances)
+        conditions = self.regressors.conditions(expected)
+        if self._outlook is not None and result.spread.size:
+            # A later surprise can still be answered, but one in this step cannot, so the first input hedges against it.
+            outputs, variance = (
+                result.outputs.shape[2],
+                self._outlook.variance(past.time, expected[:, 0, self.regressors.channels]),
+            )
+            response, slope = self.regressors.exposure(self.weights[:, :outputs], plan[:, 0], plan.shape[1])
+            exposed = np.zeros((*result.spread[:, :outputs].shape[:3], variance.shape[1]))
+            exposed[:, :, : plan.shape[2]], exposed[:, :, -1] = slope, response
+            result.spread[:, :outputs] = (exposed * variance[:, None, None]) @ exposed.swapaxes(2, 3)
         result.outputs[:] = self._of_all_devices(past, plan, conditions)
         result.sensitivity[:] = self.regressors.sensitivity(self.weights, conditions).reshape(result.sensitivity.shape)
         return None
@@ -115,7 +126,7 @@ class Arx(DirectModel):
     def export(self) -> NamedArrays:
         arrays = {name: np.asarray(value) for name, value in self.regressors._asdict().items()}
         if self._outlook is not None:
-            arrays |= {"outlook_weights": self._outlook.weights, "outlook_limits": self._outlook.limits}
+            arrays |= {f"outlook_{name}": getattr(self._outlook, name) for name in Outlook.LEARNED}
         return arrays | {"weights": self.weights, "offset": self.offset, "errors": self.errors}
 
     def restore(self, arrays: NamedArrays) -> None:
@@ -123,7 +134,8 @@ class Arx(DirectModel):
         self._adopt(Regressors(*fields))
         self.weights, self.offset, self.errors = arrays["weights"], arrays["offset"], arrays["errors"]
         if self._outlook is not None:
-            self._outlook.weights, self._outlook.limits = arrays["outlook_weights"], arrays["outlook_limits"]
+            for name in Outlook.LEARNED:
+                setattr(self._outlook, name, arrays[f"outlook_{name}"])
 
     def _of_all_devices(self, past: Past, inputs: Array, conditions: Array) -> Array:
         matrix, outputs = self.regressors.matrix(past, inputs, conditions), past.outputs[:, -1:]
@@ -166,6 +178,7 @@ class Arx(DirectModel):
         self.learns_online = self.settings.adaptation > 0
         guesses = self.bilinear and not purpose.forecast and len(regressors.channels)
         self._outlook = Outlook(self.signals, purpose.horizon, purpose.delayed, regressors.depth) if guesses else None
+        self.has_modes = bool(guesses and purpose.delayed)
 
     def _kept(self, past: Past) -> Past:
         return past._replace(disturbances=past.disturbances[..., self.regressors.channels])

@@ -20,7 +20,10 @@ class Outlook:
     showed at those hours and at the target's, and their shape scaled to today's level, which is how sunshine behaves.
     """
 
+    LEARNED = ("weights", "doubts", "limits")
+
     weights: Array  # (devices, steps, disturbances, periods, regressors)
+    doubts: Array  # (devices, disturbances, periods, 2): the first step's absolute error, as a line in its prediction
     limits: Array  # (2, devices, 1, disturbances)
 
     def __init__(self, signals: Signals, horizon: int, delayed: bool, depth: int) -> None:
@@ -43,6 +46,19 @@ class Outlook:
         self.limits = np.array(
             [[bound(truth, axis=(0, 1))[None] for _, truth in samples] for bound in (np.min, np.max)]
         )
+        doubts = []
+        for device, (past, truth) in enumerate(samples):
+            expected, periods = self(np.full(len(truth), device), past, truth)[:, 0].T, self._periods(past.time)[:, 0]
+            errors = np.abs(expected - truth[:, 0].T)
+            doubts.append(
+                [_by_period(level[:, None], error, periods) for level, error in zip(expected, errors, strict=True)]
+            )
+        self.doubts = np.array(doubts)
+
+    def variance(self, time: Array, expected: Array) -> Array:
+        """Of the error in each device's `expected` disturbances (devices, ·) for the step that begins."""
+        line = self.doubts[np.arange(len(time)), :, self._periods(time)[:, 0]]
+        return np.pi / 2 * np.maximum(line[..., 0] + line[..., 1] * expected, 0) ** 2
 
     def __call__(self, devices: Indices, past: Past, visible: Array) -> Array:
         """The expected disturbances (batch, horizon, ·). `devices` says whose each entry of the batch is."""

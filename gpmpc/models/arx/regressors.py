@@ -100,6 +100,18 @@ class Regressors(NamedTuple):
             groups += [(u, PLAIN, 0, step), (d, PLAIN, 0, step), (crossed, PRODUCT, 0, step)]
         return Columns(*np.array([(signal, *rest) for signals, *rest in groups for signal in signals], np.int64).T)
 
+    def exposure(self, weights: Array, inputs: Array, steps: int) -> tuple[Array, Array]:
+        """How the first step's `weights` (devices, outputs, columns) respond to its disturbances under its `inputs`.
+
+        Gives the response (devices, outputs, channels) and its slope (devices, outputs, inputs, channels).
+        """
+        n_inputs, channels = inputs.shape[1], len(self.channels)
+        n_conditions = channels + self.gate_channel.shape[2]
+        width = n_inputs + n_conditions + n_inputs * n_conditions
+        first = weights[..., -steps * width :][..., n_inputs:width].reshape(*weights.shape[:2], 1 + n_inputs, -1)
+        direct, crossed = first[..., 0, :channels], first[..., 1:, :channels]
+        return direct + np.einsum("doic,di->doc", crossed, inputs - self.input_centre[:, 0]), crossed
+
     def sensitivity(self, weights: Array, conditions: Array) -> Array:
         """The slope (devices, rows, steps, inputs) of `weights` (devices, rows, columns) along the planned inputs."""
         (devices, steps, n_conditions), inputs = conditions.shape, self.input_centre.shape[2]

@@ -57,7 +57,7 @@ def logarithmic(ax: Axes, which: str) -> None:
         return
     ax.set(**{f"{which}scale": "log"})
     low, high = axis.get_view_interval()
-    decades = LogLocator(subs=(1,) if high > 40 * low else (1, 2, 5), numticks=6)
+    decades = LogLocator(subs=(1,) if high > 100 * low else (1, 3) if high > 25 * low else (1, 2, 5), numticks=6)
     axis.set_major_locator(decades if high > 5 * low else MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}" if 1e-3 <= value < 1e5 else _power(value)))

@@ -30,7 +30,7 @@ class SklearnCvxpy(Controller):
     def __init__(self, settings: object, briefing: Briefing) -> None:
         super().__init__(settings, briefing)
         model, log = briefing.model, briefing.warm_up
-        self._lags, self._reference = model.choice.lags(False), briefing.discomfort.arrays.reference.item()
+        self._lags, self._reference = model.choice.lags(False), briefing.discomfort.arrays.reference[0, 0, 0]
         self._rows = [list(signal[0, -model.history :]) for signal in (log.outputs, log.inputs, log.disturbances)]
         features = self._lags.outputs + (self._lags.disturbances + 1) * log.disturbances.shape[2]
         self._steps = []

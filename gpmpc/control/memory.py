@@ -63,7 +63,26 @@ def _all_finite(values: Array) -> bool:
 
 
 @compiled
-def remember(
+def move_on(
+    memory: Memory,
+    task: Task,
+    step: int,
+    time: float,
+    outputs: Array,
+    disturbances: Array,
+    forecast: Array,
+    predicted: Array,
+    trusted: Array,
+    delayed: bool,
+) -> bool:
+    """Take in a step's measurements and shift the plan, in one call. Says whether all measurements were there."""
+    complete = _remember(memory, time, outputs, disturbances, forecast, predicted, delayed)
+    shift_plan(memory, task, step, trusted)
+    return complete
+
+
+@kernel
+def _remember(
     memory: Memory, time: float, outputs: Array, disturbances: Array, forecast: Array, predicted: Array, delayed: bool
 ) -> bool:
     """Add a step's measurements to the past, and say whether all were there.

@@ -50,7 +50,7 @@ class MPC(Planner):
         cost_to_beat = math.inf
         for iteration in range(1, settings.iterations + 1):
             self.model.linearise(memory.past, memory.plan, memory.disturbances, self._linearisation)
-            self.expand_cost(observation, self.predicted, memory.plan)
+            self.expand_cost(observation)
             self._horizon_cost, move = self._improve_plan(
                 self._linearisation,
                 observation.task,

@@ -128,5 +128,5 @@ class Hindsight(Oracle):
             self._planned = True
             return super().step(observation)
         self.memory.past.inputs[:, -1] = self.memory.plan[:, 0]
-        shift_plan(self.memory, observation.task, observation.step, self._anywhere)
+        shift_plan(self.memory, observation.task, observation.step, self._trusted)
         return Decision(self.memory.plan[:, 0].copy(), Status.CONVERGED)

@@ -9,7 +9,7 @@ import numpy as np
 from gpmpc.arrays import Array, dense
 from gpmpc.compiled import pinned
 from gpmpc.control.base import Briefing, Controller, Decision, Observation, Status
-from gpmpc.control.memory import fresh_memory, remember, shift_plan
+from gpmpc.control.memory import fresh_memory, move_on
 from gpmpc.costs import Expansion, expand_cost
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model
@@ -34,12 +34,14 @@ class Planner(Controller):
         self.load = np.zeros(horizon)
         self.cost = Expansion.zeros(devices, horizon, len(signals.outputs + signals.inputs + signals.disturbances))
         self.failures = 0
-        self._anywhere = dense(np.reshape([-np.inf, np.inf], (2, 1, 1)), (2, *self.memory.rest.shape))
+        trusted = np.reshape([-np.inf, np.inf], (2, 1, 1)) if self.model.input_range is None else self.model.input_range
+        self._trusted = dense(trusted, (2, *self.memory.rest.shape))
         # Compiled code checks no index, and pinned code no type. So measurements are copied, and tasks checked.
         self._outputs, self._disturbances = self.predicted[:, 0].copy(), self.memory.disturbances[:, 0].copy()
         self._no_forecast = np.empty((devices, 0, len(signals.disturbances)))
         self._checked_task: Task | None = None
-        self._remember, self._shift_plan, self._expand_cost = pinned(remember), pinned(shift_plan), pinned(expand_cost)
+        self._move_on, self._expand_cost = pinned(move_on), pinned(expand_cost)
+        self._terminal_weight = float(briefing.terminal_weight)
         _expect("the discomfort's devices and outputs", self.discomfort.shape, self._outputs.shape)
 
     @abstractmethod
@@ -48,19 +50,16 @@ class Planner(Controller):
 
     def step(self, observation: Observation) -> Decision:
         complete = self._observe(observation)
-        trusted = self.model.input_range
-        trusted = self._anywhere if trusted is None else np.ascontiguousarray(trusted, np.float64)
-        self._shift_plan(self.memory, observation.task, observation.step, trusted)
         status, iterations = self.solve(observation)
         self.failures = self.failures + 1 if status is Status.FAILED else 0
         if self.failures >= self.briefing.horizon:  # the last good plan has run out
             self.memory.plan[:] = np.clip(self.memory.rest[:, None], *self.memory.bounds)
         return Decision(self.memory.plan[:, 0].copy(), status if complete else Status.FAILED, iterations)
 
-    def expand_cost(self, observation: Observation, outputs: Array, inputs: Array) -> None:
-        """Fill `cost` for a trajectory over the horizon."""
-        outputs, inputs = np.ascontiguousarray(outputs, np.float64), np.ascontiguousarray(inputs, np.float64)
-        task, weight, expected = observation.task, float(self.briefing.terminal_weight), self.memory.disturbances
+    def expand_cost(self, observation: Observation) -> None:
+        """Fill `cost` for the plan and the outputs that it is `predicted` to give."""
+        outputs, inputs = self.predicted, self.memory.plan
+        task, weight, expected = observation.task, self._terminal_weight, self.memory.disturbances
         self._expand_cost(
             task, self.discomfort.arrays, observation.step, weight, outputs, inputs, expected, self.load, self.cost
         )
@@ -68,8 +67,9 @@ class Planner(Controller):
     def _observe(self, observation: Observation) -> bool:
         memory, model = self.memory, self.model
         outputs, disturbances, forecast = self._outputs, self._disturbances, self._no_forecast
-        _expect("the outputs", observation.outputs.shape, outputs.shape)
-        _expect("the disturbances", observation.disturbances.shape, disturbances.shape)
+        if observation.outputs.shape != outputs.shape or observation.disturbances.shape != disturbances.shape:
+            _expect("the outputs", observation.outputs.shape, outputs.shape)
+            _expect("the disturbances", observation.disturbances.shape, disturbances.shape)
         outputs[...], disturbances[...] = observation.outputs, observation.disturbances
         if observation.forecast is not None:
             forecast = np.ascontiguousarray(observation.forecast, np.float64)
@@ -83,8 +83,10 @@ class Planner(Controller):
         if math.isfinite(observation.net_power):
             # The load is not measured by itself; what it was over the last step is the best guess for the horizon.
             self.load.fill(observation.net_power - (memory.plan[:, 0] @ observation.task.power).sum())
-        time, delayed = float(observation.time), model.purpose.delayed
-        complete = self._remember(memory, time, outputs, disturbances, forecast, self.predicted, delayed)
+        task, step, time, delayed = observation.task, observation.step, float(observation.time), model.purpose.delayed
+        complete = self._move_on(
+            memory, task, step, time, outputs, disturbances, forecast, self.predicted, self._trusted, delayed
+        )
         if model.learns_online:
             model.update(memory.past, memory.streak > model.history)
         if observation.feedback is not None:

@@ -124,7 +124,7 @@ class OneStepModel(Model):
 
     def state(self, past: Past, disturbances: Array, device: int | None = None) -> Array:
         """The state (batch, states) at step k. The batch belongs to `device`, or else it is the devices themselves."""
-        return self.lags.vectors(past)
+        return past.outputs[:, -1].copy() if self.lags == (1, 0, 0) else self.lags.vectors(past)
 
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
         states = self.state(past, disturbances, device)
@@ -135,4 +135,6 @@ class OneStepModel(Model):
         states = self.state(past, disturbances)
         plan, disturbances = np.ascontiguousarray(plan, np.float64), np.ascontiguousarray(disturbances, np.float64)
         roll_out = _ROLLOUTS.get(self) or _ROLLOUTS.setdefault(self, pinned(dynamics.linearise))
-        over_devices(roll_out, len(plan), self.dynamics, np.ascontiguousarray(states), plan, disturbances, result)
+        over_devices(
+            roll_out, len(plan), self.dynamics, np.ascontiguousarray(states, np.float64), plan, disturbances, result
+        )

@@ -85,7 +85,7 @@ def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
             centre = max(shrink**3 * gap, 0.01 * tolerance * scale, (1 - trust) * 0.1 * gap) / pairs
             for i in range(pairs):
                 newton.target[i] += centre - trust * newton.slack_step[i] * newton.dual_step[i]
-        length *= 1 - min(max(shrink, 1e-4), 0.02)
+        length *= 1 - min(max(shrink, 1e-4), 0.005)
         _move(bounds.slack, newton.slack_step, length)
         _move(bounds.dual, newton.dual_step, length)
         _move(newton.residual, newton.residual, -length)

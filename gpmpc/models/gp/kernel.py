@@ -17,7 +17,9 @@ from gpmpc.arrays import Array, Indices
 from gpmpc.compiled import compiled, kernel
 
 _BLOCK = 512  # points at a time, so that the work space fits on the stack
-_TAYLOR = np.array([math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1)])
+# 2^x on [−½, ½]. Dropping the highest Chebyshev terms of a long Taylor series leaves a short one that is as exact.
+_TAYLOR = np.polynomial.Polynomial([math.log(2) ** power / math.factorial(power) for power in range(20)])
+_SERIES = _TAYLOR.convert([-0.5, 0.5], np.polynomial.Chebyshev).cutdeg(11).convert(kind=np.polynomial.Polynomial).coef
 _TO_BASE_TWO = -0.5 / math.log(2)
 
 
@@ -45,6 +47,7 @@ def _stack_block(context: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(kind)(context, builder)
         data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=_BLOCK)
+        data.align = 64  # no vector then straddles two cache lines
         size, stride = (context.get_constant(numba.intp, value) for value in (_BLOCK, 8))
         context.populate_array(array, data=data, shape=[size], strides=[stride], itemsize=stride, meminfo=None)
         return array._getvalue()
@@ -58,8 +61,9 @@ def _exp2(x: float) -> float:
     x = -500.0 if x < -500.0 else x
     whole = np.rint(x)
     fraction, value = x - whole, 0.0
-    for power in range(13):
-        value = value * fraction + _TAYLOR[power]
+    square = fraction * fraction
+    for power in range(10, -1, -2):  # in pairs, which halves the chain of dependent operations
+        value = value * square + (_SERIES[power + 1] * fraction + _SERIES[power])
     exponent_bits = np.float64(whole + (2.0**52 + 1023)).view(np.int64) << 52
     return value * np.int64(exponent_bits).view(np.float64)
 
@@ -67,15 +71,23 @@ def _exp2(x: float) -> float:
 @kernel
 def correlate(points: Array, first: int, precision: Array, point: Array, result: Array) -> None:
     """Fill `result` with r(point, ·) for as many of `points` (dimensions, ·), from `first` on."""
-    for i in range(len(result)):
-        result[i] = 0.0
-    for d in range(len(precision)):
-        row, value, factor = points[d, first:], point[d], _TO_BASE_TWO * precision[d]
-        if factor != 0.0:
-            for i in range(len(result)):
-                result[i] += factor * (row[i] - value) ** 2
+    _exponents(points, first, precision, point, result)
     for i in range(len(result)):
         result[i] = _exp2(result[i])
+
+
+@kernel
+def _exponents(points: Array, first: int, precision: Array, point: Array, result: Array) -> None:
+    """As `correlate`, but log₂ r."""
+    for i in range(len(result)):
+        result[i] = 0.0
+    for d in range(0, len(precision), 2):  # two dimensions a pass
+        other = min(d + 1, len(precision) - 1)
+        row, value, factor = points[d, first:], point[d], _TO_BASE_TWO * precision[d]
+        next_row, next_value = points[other, first:], point[other]
+        next_factor = _TO_BASE_TWO * precision[other] * (other > d)
+        for i in range(len(result)):
+            result[i] += factor * (row[i] - value) ** 2 + next_factor * (next_row[i] - next_value) ** 2
 
 
 @kernel
@@ -98,10 +110,10 @@ def posterior_mean(posterior: Posterior, gp: int, point: Array, slope: Array, cu
     block: Array = _stack_block()  # type: ignore[call-arg]
     for first in range(0, posterior.counts[gp], _BLOCK):
         terms, weights = block[: min(_BLOCK, posterior.counts[gp] - first)], posterior.weights[gp, first:]
-        correlate(posterior.points[gp], first, posterior.precision[gp], point, terms)
+        _exponents(posterior.points[gp], first, posterior.precision[gp], point, terms)
         total = 0.0
         for i in range(len(terms)):
-            terms[i] *= weights[i]
+            terms[i] = weights[i] * _exp2(terms[i])
             total += terms[i]
         value += total
         for d in range(len(slope)):

@@ -81,11 +81,11 @@ def _exponents(points: Array, first: int, precision: Array, point: Array, result
     """As `correlate`, but log₂ r."""
     for i in range(len(result)):
         result[i] = 0.0
-    for d in range(0, len(precision), 2):  # two dimensions a pass
+    for d in range(0, len(precision), 2):  # two dimensions a pass; an odd last one counts twice, by halves
         other = min(d + 1, len(precision) - 1)
-        row, value, factor = points[d, first:], point[d], _TO_BASE_TWO * precision[d]
-        next_row, next_value = points[other, first:], point[other]
-        next_factor = _TO_BASE_TWO * precision[other] * (other > d)
+        share = _TO_BASE_TWO if other > d else _TO_BASE_TWO / 2
+        row, value, factor = points[d, first:], point[d], share * precision[d]
+        next_row, next_value, next_factor = points[other, first:], point[other], share * precision[other]
         for i in range(len(result)):
             result[i] += factor * (row[i] - value) ** 2 + next_factor * (next_row[i] - next_value) ** 2
 

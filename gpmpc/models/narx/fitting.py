@@ -36,23 +36,26 @@ class Windows(NamedTuple):
         return simulate(model, 0, self.states, self.inputs, self.disturbances, self.outputs.shape[2]) - self.outputs
 
 
-def cut_windows(log: Log, layout: StateLayout, steps: int, rows: int, purpose: Purpose | None = None) -> Windows:
-    """Windows of `steps` spread evenly over the log, about `rows` in all, as a model with this `purpose` sees them."""
+def cut_windows(log: Log, layout: StateLayout, steps: int, rows: int) -> Windows:
+    """Windows of `steps` spread evenly over the log, about `rows` in all.
+
+    They carry the disturbances that came, even for a model that will get no forecast. Otherwise the inputs would take
+    the credit for the weather that they reacted to, and a controller would be misled.
+    """
     origins, settled = log.origins(0, steps), log.origins(SETTLING_ROWS, steps)
     if len(settled) >= 0.8 * len(origins):  # a log of short episodes cannot spare their first rows
         origins = settled
     count = min(len(origins), max(rows // steps, 1))
     origins = origins[np.linspace(0, len(origins) - 1, count).astype(np.int64)]
     past, future = log.past(0, origins, layout.history), log.future(0, origins, steps)
-    disturbances = future.disturbances if purpose is None else purpose.visible(past, future.disturbances)
-    return Windows(layout.states(past), future.inputs, disturbances, future.outputs)
+    return Windows(layout.states(past), future.inputs, future.disturbances, future.outputs)
 
 
 def short_and_long(log: Log, layout: StateLayout, purpose: Purpose, long_steps: int, rows: int) -> list[Windows]:
-    """Windows of one horizon and, where the log's stretches allow, longer ones with the true disturbances."""
+    """Windows of one horizon and, where the log's stretches allow, longer ones."""
     lengths = np.diff(log.segments)[:, 0]
     usual = max(int(np.median(np.repeat(lengths, lengths))), 2)
-    windows = [cut_windows(log, layout, min(purpose.horizon, usual - 1), rows, purpose)]
+    windows = [cut_windows(log, layout, min(purpose.horizon, usual - 1), rows)]
     if (long_steps := min(long_steps, usual // 2)) >= 2 * purpose.horizon:
         windows.append(cut_windows(log, layout, long_steps, min(rows, 4 * len(log))))
     return windows

@@ -192,3 +192,15 @@ def test_a_fleets_run_does_not_depend_on_the_threads(monkeypatch):
         monkeypatch.setenv("GPMPC_THREADS", threads)
         runs.append(run_closed_loop(plant, plant.scenario(), learner(log, "surprising")))
     np.testing.assert_array_equal(runs[0].inputs, runs[1].inputs)
+
+
+def test_a_dip_in_the_learned_slope_does_not_hold_a_plan():
+    plant = CoolingNetwork(CoolingNetwork.Settings(devices=1, steps=60))
+    model = GaussianProcessModel(GaussianProcessModel.Settings(points=96, lags=1, prior="state")).fit(
+        plant.training_log()
+    )
+    model.stack.posterior.weights[:] *= -0.01  # now cooling seems to warm a little, and nothing else acts
+    scenario = plant.scenario()
+    scenario.episode.state[:] = 20.0
+    run = run_closed_loop(plant, scenario, Entrant(MPC, MPC.Settings(iterations=8), model, terminal_weight=40.0))
+    assert run.outputs[0, -1, 0] > 21.0

@@ -37,7 +37,7 @@ class GaussianProcessModel(OneStepModel):
         feedback_period: PositiveInt = 1
         """Steps between two samples that a device offers for online learning."""
         bound_inputs: bool = True
-        """Keep planned inputs within the data, and where their learned effect keeps its sign."""
+        """Keep planned inputs within the data, and do not believe that their effect fades or changes its sign."""
 
     stack: Stack
     """GP `device · outputs + i` predicts output `i`."""
@@ -57,13 +57,15 @@ class GaussianProcessModel(OneStepModel):
         )
         stack, rows = self._fit_stack(log, shape), log.origins(shape.depth - 1, 1)
         self._echo, trusted = np.zeros(log.devices * outputs), np.empty((2, *self.input_scale.shape))
+        self._floors = np.zeros((log.devices * outputs, len(log.signals.inputs)))
         for device in range(log.devices):
             x, y = samples(log, device, lags_of(shape.depth), rows)
             gps = [device * outputs + i for i in self._learned()]
             for gp in gps:
                 self._echo[gp] = _echo(y[-2000:, gp % outputs] - stack.mean(gp, x[-2000:]), rows[-2000:])
             end = x.shape[1] - len(log.signals.disturbances)
-            trusted[:, device] = trusted_inputs(stack.posterior, gps, x, range(end - len(log.signals.inputs), end))
+            inputs = range(end - len(log.signals.inputs), end)
+            trusted[:, device], self._floors[gps] = trusted_inputs(stack.posterior, gps, x, inputs)
         settings.start(stack)
         self.state_range = np.stack([log.outputs.min(axis=1), log.outputs.max(axis=1)])
         self._adopt(stack, shape.depth, trusted, steps=0)
@@ -89,7 +91,7 @@ class GaussianProcessModel(OneStepModel):
             self.stack.refit(settings.refit_period, REFIT)
 
     def export(self) -> NamedArrays:
-        ranges = {"trusted": self._trusted, "state_range": self.state_range, "echo": self._echo}
+        ranges = {"trusted": self._trusted, "state_range": self.state_range, "echo": self._echo, "floors": self._floors}
         return self.stack.export() | ranges | {"depth": np.array(self.lags.outputs), "steps": np.array(self._steps)}
 
     def restore(self, arrays: NamedArrays) -> None:
@@ -98,17 +100,19 @@ class GaussianProcessModel(OneStepModel):
         if stack.spread.shape != (self.devices * len(signals.outputs), depth * width):
             raise ValueError("the GPs do not fit the signals")
         self.state_range, self._echo = arrays["state_range"], dense(arrays["echo"], stack.spread.shape[:1])
+        self._floors = dense(arrays["floors"], (len(stack.spread), len(signals.inputs)))
         self._adopt(stack, depth, dense(arrays["trusted"], (2, *self.input_scale.shape)), int(arrays["steps"]))
 
     def _adopt(self, stack: Stack, depth: int, trusted: Array, steps: int) -> None:
         self.stack, self.lags, self._trusted, self._steps = stack, lags_of(depth), trusted, steps
         self.input_range = trusted if self.settings.bound_inputs else None
         self.learns_online, self._admission = self.settings.online != "off", self.settings.admission(SURPRISING)
-        self.dynamics = self._equations(stack, depth)
+        self.dynamics = self._equations(stack, depth)._replace(floors=self._floors * self.settings.bound_inputs)
 
     def _equations(self, stack: Stack, depth: int) -> GaussianDynamics:
         sources = lags_of(depth).sources(self.signals)
-        return GaussianDynamics(stack.posterior, sources, self._integrand(), self.signals.step_seconds / 2)
+        floors = np.zeros((len(stack.spread), len(self.signals.inputs)))
+        return GaussianDynamics(stack.posterior, sources, self._integrand(), self.signals.step_seconds / 2, floors)
 
     def _fit_stack(self, log: Log, shape: Shape) -> Stack:
         settings, signals, rows = self.settings, self.signals, log.origins(shape.depth - 1, 1)

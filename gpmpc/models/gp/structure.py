@@ -112,7 +112,10 @@ def _prior_alone(log: Log, shape: Shape, x: Array, y: Array) -> GaussianDynamics
     stack = Stack(y.shape[1], x.shape[1], 1)
     for i, targets in enumerate(y.T):
         stack.set_prior(i, shape.fit_prior(x, targets, i))
-    return GaussianDynamics(stack.posterior, lags_of(shape.depth).sources(log.signals), np.full(y.shape[1], -1), 0.0)
+    floors = np.zeros((len(stack.spread), len(log.signals.inputs)))
+    return GaussianDynamics(
+        stack.posterior, lags_of(shape.depth).sources(log.signals), np.full(y.shape[1], -1), 0.0, floors
+    )
 
 
 def _error(model: GaussianDynamics, lags: Lags, log: Log, origins: Indices, horizon: int) -> float:
@@ -124,12 +127,14 @@ def _error(model: GaussianDynamics, lags: Lags, log: Log, origins: Indices, hori
     return float(np.nan_to_num(np.sqrt(np.mean((errors * inverse_of(spread_of(log.outputs[0]))) ** 2)), nan=np.inf))
 
 
-def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: range) -> Array:
+def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: range) -> tuple[Array, Array]:
     """The range (2, inputs) of the data, cut short where an input's learned effect fades or changes its sign.
 
     Beyond such a point a plan that wants less of the effect asks for more of the input, and never comes back.
+    Also gives each GP's least believable slope (GPs, inputs), signed, or zero where the effect has no one sign.
     """
     probes, limits = x[:: len(x) // 12 + 1], np.empty((2, len(columns)))
+    floors = np.zeros((len(gps), len(columns)))
     for index, column in enumerate(columns):
         least, most = x[:, column].min(), x[:, column].max()
         gap = (most - least) * min(4 / len(x), 0.05)  # so few samples fall this far short of the true limits
@@ -137,14 +142,15 @@ def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: rang
         queries = np.repeat(probes[None], len(grid), axis=0)
         queries[:, :, column] = grid[:, None]
         middle, sound = np.abs(grid - x[:, column].mean()).argmin(), np.zeros(len(grid), bool)
-        for gp in gps:
+        for number, gp in enumerate(gps):
             slopes = means_and_slopes(posterior, gp, queries.reshape(-1, x.shape[1]), column + 1)[1][:, column]
             slopes = slopes.reshape(len(grid), -1)
             holds = (slopes * np.sign(slopes[middle].mean())).min(axis=1) > _LEAST_SLOPE * abs(slopes[middle].mean())
             # An effect that has no one sign over the bulk of the data gives no reason to cut.
             bulk = np.abs(grid - grid[middle]) <= x[:, column].std() / 2
             sound |= holds if holds[bulk].all() else True
+            floors[number, index] = _LEAST_SLOPE * slopes[middle].mean() * holds[bulk].all()
         unsound = np.flatnonzero(~sound)
         limits[0, index] = grid[unsound[unsound < middle].max(initial=-1) + 1]
         limits[1, index] = grid[unsound[unsound > middle].min(initial=len(grid)) - 1]
-    return limits
+    return limits, floors

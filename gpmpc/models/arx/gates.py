@@ -10,7 +10,7 @@ from gpmpc.models.ridge import Standard, solve_ridge
 Gate = tuple[int, float]
 """A disturbance, by its place among the regressors' channels, and a threshold."""
 DEPTH = 2  # lags of the one-step fit whose residual is split
-LEAST_SHARE, LEAST_ROWS = 0.02, 30  # on each side of a threshold
+LEAST_ROWS = 20  # on each side of a threshold; a cold spell may be short
 LEAST_GAIN = 0.02  # share of the held-out squared error that each gate must remove
 RIDGE = 1e-4
 
@@ -26,7 +26,7 @@ def find_gates(
     regressors: Regressors, past: Past, future: Future, parts: tuple[Indices, Indices], most: int
 ) -> list[Gate]:
     """Greedily, as a tree finds splits, but on a one-step regression's residual. Held-out rows decide how many."""
-    base, (known, held_out) = regressors._replace(depth=min(DEPTH, regressors.depth), clock=False), parts
+    base, known = regressors._replace(depth=min(DEPTH, regressors.depth), clock=False), parts[0]
     changes = future.outputs[:, 0] - past.outputs[:, -1]
     changes = Standard.of(changes).design(changes)[:, 1:]
     drivers = Standard.of(future.inputs[known, 0]).design(future.inputs[known, 0])
@@ -43,14 +43,22 @@ def find_gates(
     splitters = [splitter for splitter in splitters if len(splitter.places)]
     gates: list[Gate] = []
     residual = residuals(gates)
-    best, least_error = gates, np.mean(residual[held_out] ** 2)
+    best, least_errors = gates, _mean_squares(residual, parts)
     # One edge of a band may explain little without the other, so the search goes one step past a failure.
     while splitters and len(gates) < min(most, len(best) + 2):
         gates = [*gates, max(splitter.best(residual[known]) for splitter in splitters)[1]]
         residual = residuals(gates)
-        if (error := np.mean(residual[held_out] ** 2)) < least_error * (1 - LEAST_GAIN) ** (len(gates) - len(best)):
-            best, least_error = gates, error
+        errors, added = _mean_squares(residual, parts), len(gates) - len(best)
+        fitted_gain, held_out_gain = (1 - errors / least_errors) / added
+        # A rare regime may miss the held-out rows. It counts if it does no harm there, and explains more than chance.
+        chance = 2 * (1 + base.depth) * drivers.shape[1] * np.log(len(known)) / len(known)
+        if held_out_gain > LEAST_GAIN or (fitted_gain > max(chance, LEAST_GAIN) and held_out_gain > -LEAST_GAIN / 4):
+            best, least_errors = gates, errors
     return best
+
+
+def _mean_squares(residual: Array, parts: tuple[Indices, Indices]) -> Array:
+    return np.array([np.mean(residual[part] ** 2) for part in parts]) + 1e-300
 
 
 class _Splitter:
@@ -59,7 +67,7 @@ class _Splitter:
     def __init__(self, channel: int, values: Array, drivers: Array) -> None:
         self._channel, self._order = channel, np.argsort(values, kind="stable")
         ordered, self._drivers = values[self._order], drivers[self._order]
-        least, rows = max(LEAST_ROWS, LEAST_SHARE * len(values)), np.arange(1, len(values))
+        least, rows = LEAST_ROWS, np.arange(1, len(values))
         places = np.flatnonzero((np.diff(ordered) > 1e-9 * np.ptp(ordered)) & (rows >= least) & (rows[::-1] >= least))
         self.places = places[:: 1 + len(places) // 2000]
         self._thresholds = (ordered[self.places] + ordered[self.places + 1]) / 2

@@ -152,12 +152,15 @@ def test_intervals_are_calibrated_along_the_horizon():
 
 def test_the_feeder_limit_is_kept_and_a_trap_would_be_seen():
     plant, log = network(spread=0.3, heat_aversion=3, load=2, feeder_limit=16, event_limit=7, slow_share=0.2)
-    sound, backwards = learner(log), learner(log)
-    for array in (backwards.model.stack.posterior.weights, backwards.model.stack.posterior.linear[:, 1]):
-        array[0] *= -1
-    kept, trapped = study(Feeder, plant, log, {"sound": sound, "backwards": backwards}, iterations=(2,))
+    entrants = {name: learner(log) for name in ("sound", "backwards", "guarded")}
+    for posterior in (entrants[name].model.stack.posterior for name in ("backwards", "guarded")):
+        posterior.weights[0] *= -1
+        posterior.linear[0, 1] *= -1
+    entrants["backwards"].model.dynamics.floors[:] = 0
+    kept, trapped, guarded = study(Feeder, plant, log, entrants, iterations=(2,))
     assert kept["limited_steps"] > 20 and kept["planned_excess"] < 0.01 and kept["trapped"] == 0
     assert trapped["trapped"] == 1
+    assert guarded["trapped"] == 0  # the floor on the slope overrules its wrong sign
 
 
 def test_the_networks_options():
@@ -192,15 +195,3 @@ def test_a_fleets_run_does_not_depend_on_the_threads(monkeypatch):
         monkeypatch.setenv("GPMPC_THREADS", threads)
         runs.append(run_closed_loop(plant, plant.scenario(), learner(log, "surprising")))
     np.testing.assert_array_equal(runs[0].inputs, runs[1].inputs)
-
-
-def test_a_dip_in_the_learned_slope_does_not_hold_a_plan():
-    plant = CoolingNetwork(CoolingNetwork.Settings(devices=1, steps=60))
-    model = GaussianProcessModel(GaussianProcessModel.Settings(points=96, lags=1, prior="state")).fit(
-        plant.training_log()
-    )
-    model.stack.posterior.weights[:] *= -0.01  # now cooling seems to warm a little, and nothing else acts
-    scenario = plant.scenario()
-    scenario.episode.state[:] = 20.0
-    run = run_closed_loop(plant, scenario, Entrant(MPC, MPC.Settings(iterations=8), model, terminal_weight=40.0))
-    assert run.outputs[0, -1, 0] > 21.0

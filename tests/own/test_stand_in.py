@@ -73,7 +73,9 @@ def test_seeds_share_the_fit_and_differ_in_noise(file):
 
 
 def test_a_saved_model_can_play_the_plant(file, tmp_path):
-    model = gpmpc.fit(gpmpc.read_log(file, **COLUMNS), lags=2, averages=0, harmonics=0, products=0, forecast=True)
+    model = gpmpc.fit(
+        gpmpc.read_log(file, **COLUMNS), "narx", lags=2, averages=0, harmonics=0, products=0, forecast=True
+    )
     gpmpc.save_model(model, tmp_path / "model.npz")
     assert stand_in(file, model_file=tmp_path / "model.npz").scenario().episode.state.shape == (1, 2 * 4 + 1)
 

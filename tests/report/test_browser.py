@@ -5,6 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the path")
+
 
 @pytest.fixture(scope="module")
 def opened(smoke_run, tmp_path_factory):

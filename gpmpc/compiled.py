@@ -6,13 +6,16 @@ of every source that imports this module, which also suits a package that is ins
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
+from numba.core.registry import cpu_target
 from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
 
@@ -46,8 +49,24 @@ def _cache_folder() -> Path:
     return folder
 
 
+class _Stopwatch:
+    seconds = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        start = perf_counter() - self.seconds
+        yield
+        self.seconds = perf_counter() - start  # a build within a build counts once
+
+
 _FOLDER = _cache_folder()
-_BUILD_LOCK = FileLock(_FOLDER / "build.lock")
+BUILDING = _Stopwatch()
+"""The time that this process has spent on building, awaiting and loading machine code."""
+
+
+def load_numba() -> None:
+    """Do now what Numba leaves until the first call of compiled code."""
+    cpu_target.target_context.refresh()
 
 
 def compiled(function: Function) -> Function:
@@ -61,27 +80,11 @@ def compiled(function: Function) -> Function:
 
     def build_once(signature: Any) -> Any:
         # Parallel jobs wait for one build, and never race on Numba's index file.
-        with _BUILD_LOCK:
+        with BUILDING.running(), FileLock(_FOLDER / f"{function.__module__}.{function.__name__}.lock"):
             return build(signature)
 
     dispatcher.compile = build_once
     return cast(Function, dispatcher)
-
-
-def pinned(function: Function) -> Function:
-    """A compiled function that looks its arguments' types up on the first call only, which saves microseconds.
-
-    The caller must own the arguments or check them: later ones of another type would be misread, not refused.
-    """
-    entry: Any = None
-
-    def call(*arguments: Any) -> Any:
-        nonlocal entry
-        if entry is None:
-            entry = cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
-        return entry(*arguments)
-
-    return cast(Function, call)
 
 
 def subroutine(function: Function) -> Function:

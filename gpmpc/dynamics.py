@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpmpc.arrays import Array
+from gpmpc.binding import Held
 from gpmpc.compiled import compiled, kernel
 
 
@@ -70,10 +71,9 @@ def simulate(dynamics: Any, device: int, states: Array, inputs: Array, disturban
 
 
 @compiled
-def linearise(
-    dynamics: Any, states: Array, plan: Array, disturbances: Array, result: Linearisation, first: int, last: int
-) -> None:
+def linearise(held: Held[Any, Array, Array, Array, Linearisation], first: int, last: int) -> None:
     """Roll the devices from `first` up to `last` out along `plan` (devices, steps, inputs), and fill `result`."""
+    dynamics, states, plan, disturbances, result = held.values
     (_, steps, n_inputs), n_states, n_outputs = plan.shape, states.shape[1], result.outputs.shape[2]
     point, state = np.empty(n_states + n_inputs + disturbances.shape[2]), np.empty(n_states)
     jacobian, curvature = np.zeros((n_states, n_states + n_inputs)), np.zeros((n_states, n_inputs))

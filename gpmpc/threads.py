@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
 from typing import Any
 
 _DEVICES_PER_THREAD = 100  # fewer do not repay the cost of waking a thread
@@ -27,16 +28,16 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _blas().limit(limits=1)
 
 
-def over_devices(work: Callable[..., Any], devices: int, *arguments: Any) -> None:
-    """Call `work(*arguments, first, last)` on ranges that cover the devices, in up to `GPMPC_THREADS` threads."""
-    shares = devices // _DEVICES_PER_THREAD
-    if shares > 1:
-        shares = min(shares, int(os.environ.get("GPMPC_THREADS", "1")))
+def over_devices(work: Callable[[int, int], Any], devices: int) -> Callable[[], None]:
+    """A call of `work(first, last)` on ranges that cover the devices, in up to `GPMPC_THREADS` threads."""
+    shares = min(devices // _DEVICES_PER_THREAD, int(os.environ.get("GPMPC_THREADS", "1")))
     if shares <= 1:
-        work(*arguments, 0, devices)
-        return
-    edges = [devices * share // shares for share in range(shares + 1)]
-    others = [_pool(shares - 1).submit(work, *arguments, *edges[share : share + 2]) for share in range(1, shares)]
-    work(*arguments, 0, edges[1])
+        return partial(work, 0, devices)
+    return partial(_in_threads, work, [devices * share // shares for share in range(shares + 1)])
+
+
+def _in_threads(work: Callable[[int, int], Any], edges: list[int]) -> None:
+    others = [_pool(len(edges) - 2).submit(work, first, last) for first, last in pairwise(edges[1:])]
+    work(*edges[:2])
     for other in others:
         other.result()

@@ -19,20 +19,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from snakemake.cli import args_to_api, parse_args
-
     from gpmpc.config.run import HOME, read_run
-    from gpmpc.stages.folder import claim_folder
-    from gpmpc.stages.job import REPORT_JOB
-    from gpmpc.stages.schedule import closing_words
+    from gpmpc.stages.folder import REPORT_FILES, claim_folder
+    from gpmpc.stages.job import REPORT_JOB, read_outcome
+    from gpmpc.stages.schedule import closing_words, is_finished
 
     chosen = {"experiments": arguments.experiments or None, "seeds": arguments.seeds, "methods": arguments.methods}
     config = read_run(overrides={key: value for key, value in chosen.items() if value is not None})
     claim_folder(arguments.out).release()  # a short message now, if Snakemake could not even start there
+    out = arguments.out.absolute()
+    passed = out / REPORT_JOB / "passed"
+    plain = not (arguments.snakemake or arguments.dry_run)
+    reported = all((out / "reports" / name).exists() for name in REPORT_FILES)
+    if plain and reported and is_finished(config, out) and not read_outcome(str(out / REPORT_JOB / "report")).error:
+        print(f"Nothing to be done.\n\n{closing_words(out)}")
+        return 0
+
+    from snakemake.cli import args_to_api, parse_args
+
     values = config.model_dump(exclude={"output"}, exclude_none=True)
     cores = arguments.cores or (None if arguments.slurm else "all")
     command = [
-        *("--snakefile", HOME / "Snakefile", "--directory", arguments.out.absolute()),
+        *("--snakefile", HOME / "Snakefile", "--directory", out),
         *("--workflow-profile", HOME / "profiles" / "default"),
         *(("--profile", HOME / "workflow/profiles/slurm", "--jobs", arguments.slurm) if arguments.slurm else ()),
         *(("--cores", cores) if cores else ()),
@@ -40,8 +48,6 @@ def run(arguments: argparse.Namespace) -> int:
         *arguments.snakemake,
         *("--config", *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items())),
     ]
-    out = arguments.out.absolute()
-    passed = out / REPORT_JOB / "passed"
     before = passed.exists() and passed.stat().st_mtime_ns
     parser, options = parse_args(list(map(str, command)))
     succeeded = args_to_api(options, parser)

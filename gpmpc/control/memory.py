@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc.arrays import Array, Indices, dense
+from gpmpc.binding import Held
 from gpmpc.compiled import compiled, kernel
 from gpmpc.control.base import Briefing
 from gpmpc.logs.log import Past
@@ -19,6 +20,14 @@ class Memory(NamedTuple):
     bounds: Array  # (2, devices, horizon, inputs) that the plan must keep
     rest: Array  # (devices, inputs) for a device that has long been blind
     streak: Indices  # (devices,) steps in a row with every measurement (positive) or without an output (negative)
+
+
+class Measurements(NamedTuple):
+    """Copies of an observation's arrays, in the one layout that compiled code reads."""
+
+    outputs: Array
+    disturbances: Array
+    forecast: Array  # (devices, horizon, disturbances)
 
 
 def fresh_memory(briefing: Briefing, rows: int) -> Memory:
@@ -64,19 +73,11 @@ def _all_finite(values: Array) -> bool:
 
 @compiled
 def move_on(
-    memory: Memory,
-    task: Task,
-    step: int,
-    time: float,
-    outputs: Array,
-    disturbances: Array,
-    forecast: Array,
-    predicted: Array,
-    trusted: Array,
-    delayed: bool,
+    held: Held[Memory, Task, Measurements, Array, Array, bool], step: int, time: float, forecast_rows: int
 ) -> bool:
     """Take in a step's measurements and shift the plan, in one call. Says whether all measurements were there."""
-    complete = _remember(memory, time, outputs, disturbances, forecast, predicted, delayed)
+    memory, task, (outputs, disturbances, forecast), predicted, trusted, delayed = held.values
+    complete = _remember(memory, time, outputs, disturbances, forecast[:, :forecast_rows], predicted, delayed)
     shift_plan(memory, task, step, trusted)
     return complete
 

@@ -8,12 +8,13 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from gpmpc import settings
-from gpmpc.compiled import pinned
+from gpmpc.binding import bound
 from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.planner import Planner
-from gpmpc.control.sqp import improve_plan
+from gpmpc.control.sqp import empty_qp, expand_plan, improve_plan
 from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
+from gpmpc.task import Task
 
 
 class MPC(Planner):
@@ -36,33 +37,29 @@ class MPC(Planner):
         self._linearisation.outputs[:] = np.nan
         self.predicted = self._linearisation.outputs
         self._margin = np.zeros_like(self.predicted)
-        self._last_plan = np.empty_like(self.memory.plan)
-        self._exact = self.model.affine and self.discomfort.quadratic
-        self._improve_plan = pinned(improve_plan)
-        # A QP that is only a real-time iteration's approximation need not be solved as finely as one that decides.
-        self._qp_tolerance = self.settings.tolerance / (100 if self._exact or self.settings.iterations > 2 else 10)
         self._horizon_cost = math.nan
 
+    def bind(self, task: Task) -> None:
+        super().bind(task)
+        (past, plan, expected, bounds, _, _), model, cost = self.memory, self._linearisation, self.cost
+        self._linearise = self.model.lineariser(past, plan, expected, model)
+        discomfort, weight = self.discomfort.arrays, float(self.briefing.terminal_weight)
+        self._expand = bound(expand_plan, task, discomfort, weight, self.predicted, plan, expected, self.load, cost)
+        qp = empty_qp(model, task)
+        self._improve = bound(improve_plan, model, task, cost, qp, plan, bounds, self._margin, np.empty_like(plan))
+        self._exact = self.model.affine and self.discomfort.quadratic
+        # A QP that is only a real-time iteration's approximation need not be solved as finely as one that decides.
+        self._qp_tolerance = self.settings.tolerance / (100 if self._exact or self.settings.iterations > 2 else 10)
+
     def solve(self, observation: Observation) -> tuple[Status, int]:
-        memory, settings = self.memory, self.settings
+        step, settings = observation.step, self.settings
         if settings.confidence is not None:
             self._tighten_bounds()
         cost_to_beat = math.inf
         for iteration in range(1, settings.iterations + 1):
-            self.model.linearise(memory.past, memory.plan, memory.disturbances, self._linearisation)
-            self.expand_cost(observation)
-            self._horizon_cost, move = self._improve_plan(
-                self._linearisation,
-                observation.task,
-                self.cost,
-                observation.step,
-                memory.plan,
-                memory.bounds,
-                self._margin,
-                self._last_plan,
-                cost_to_beat,
-                self._qp_tolerance,
-            )
+            self._linearise()
+            self._expand(step)
+            self._horizon_cost, move = self._improve(step, cost_to_beat, self._qp_tolerance)
             if math.isnan(move):
                 return Status.FAILED, iteration
             if self._exact or move <= settings.tolerance:

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gpmpc.arrays import Array, dense
-from gpmpc.compiled import pinned
+from gpmpc.binding import bound
 from gpmpc.control.base import Briefing, Controller, Decision, Observation, Status
-from gpmpc.control.memory import fresh_memory, move_on
-from gpmpc.costs import Expansion, expand_cost
+from gpmpc.control.memory import Measurements, fresh_memory, move_on
+from gpmpc.costs import Expansion
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model
 from gpmpc.task import Task, check_layout
@@ -36,13 +36,10 @@ class Planner(Controller):
         self.failures = 0
         trusted = np.reshape([-np.inf, np.inf], (2, 1, 1)) if self.model.input_range is None else self.model.input_range
         self._trusted = dense(trusted, (2, *self.memory.rest.shape))
-        # Compiled code checks no index, and pinned code no type. So measurements are copied, and tasks checked.
-        self._outputs, self._disturbances = self.predicted[:, 0].copy(), self.memory.disturbances[:, 0].copy()
-        self._no_forecast = np.empty((devices, 0, len(signals.disturbances)))
-        self._checked_task: Task | None = None
-        self._move_on, self._expand_cost = pinned(move_on), pinned(expand_cost)
-        self._terminal_weight = float(briefing.terminal_weight)
-        _expect("the discomfort's devices and outputs", self.discomfort.shape, self._outputs.shape)
+        expected = self.memory.disturbances
+        self._measured = Measurements(self.predicted[:, 0].copy(), expected[:, 0].copy(), expected.copy())
+        self._bound_to: tuple[Any, Any, Any] = None, None, None
+        _expect("the discomfort's devices and outputs", self.discomfort.shape, self._measured.outputs.shape)
 
     @abstractmethod
     def solve(self, observation: Observation) -> tuple[Status, int]:
@@ -56,49 +53,49 @@ class Planner(Controller):
             self.memory.plan[:] = np.clip(self.memory.rest[:, None], *self.memory.bounds)
         return Decision(self.memory.plan[:, 0].copy(), status if complete else Status.FAILED, iterations)
 
-    def expand_cost(self, observation: Observation) -> None:
-        """Fill `cost` for the plan and the outputs that it is `predicted` to give."""
-        outputs, inputs = self.predicted, self.memory.plan
-        task, weight, expected = observation.task, self._terminal_weight, self.memory.disturbances
-        self._expand_cost(
-            task, self.discomfort.arrays, observation.step, weight, outputs, inputs, expected, self.load, self.cost
-        )
+    def bind(self, task: Task) -> None:
+        """Prepare the calls into compiled code, for this task and the present `memory` and `discomfort`."""
+        _expect("the task's devices and outputs", task.output_lower.shape[::2], self._measured.outputs.shape)
+        _expect("the task's devices and inputs", task.input_lower.shape[::2], self.memory.rest.shape)
+        check_layout(task)  # compiled code checks no index
+        delayed = bool(self.model.purpose.delayed)
+        self._move_on = bound(move_on, self.memory, task, self._measured, self.predicted, self._trusted, delayed)
 
     def _observe(self, observation: Observation) -> bool:
-        memory, model = self.memory, self.model
-        outputs, disturbances, forecast = self._outputs, self._disturbances, self._no_forecast
-        if observation.outputs.shape != outputs.shape or observation.disturbances.shape != disturbances.shape:
-            _expect("the outputs", observation.outputs.shape, outputs.shape)
-            _expect("the disturbances", observation.disturbances.shape, disturbances.shape)
-        outputs[...], disturbances[...] = observation.outputs, observation.disturbances
-        if observation.forecast is not None:
-            forecast = np.ascontiguousarray(observation.forecast, np.float64)
-            _expect("the forecast's devices and disturbances", forecast.shape[::2], disturbances.shape)
-        if observation.task is not self._checked_task:
-            self._check(observation.task)
-        if observation.step < 0:
-            raise InputError(f"The step must not be negative, but is {observation.step}.")
-        if observation.applied is not None:
-            np.copyto(memory.plan[:, 0], observation.applied, where=np.isfinite(observation.applied))
-        if math.isfinite(observation.net_power):
+        step, time, outputs, disturbances, task, forecast, applied, feedback, net_power = observation
+        memory, model, measured = self.memory, self.model, self._measured
+        if outputs.shape != measured.outputs.shape or disturbances.shape != measured.disturbances.shape:
+            _expect("the outputs", outputs.shape, measured.outputs.shape)
+            _expect("the disturbances", disturbances.shape, measured.disturbances.shape)
+        measured.outputs[...], measured.disturbances[...] = outputs, disturbances
+        forecast_rows = 0 if forecast is None else self._copy_forecast(forecast)
+        bound_task, bound_memory, bound_discomfort = self._bound_to
+        if task is not bound_task or memory is not bound_memory or self.discomfort.arrays is not bound_discomfort:
+            self.bind(task)
+            self._bound_to = task, memory, self.discomfort.arrays
+        if step < 0:
+            raise InputError(f"The step must not be negative, but is {step}.")
+        if applied is not None:
+            np.copyto(memory.plan[:, 0], applied, where=np.isfinite(applied))
+        if math.isfinite(net_power):
             # The load is not measured by itself; what it was over the last step is the best guess for the horizon.
-            self.load.fill(observation.net_power - (memory.plan[:, 0] @ observation.task.power).sum())
-        task, step, time, delayed = observation.task, observation.step, float(observation.time), model.purpose.delayed
-        complete = self._move_on(
-            memory, task, step, time, outputs, disturbances, forecast, self.predicted, self._trusted, delayed
-        )
+            self.load.fill(net_power - (memory.plan[:, 0] @ task.power).sum())
+        complete = self._move_on(step, time, forecast_rows)
         if model.learns_online:
             model.update(memory.past, memory.streak > model.history)
-        if observation.feedback is not None:
+        if feedback is not None:
             points = np.hstack([signal[:, -1] for signal in memory.past[:3]])
-            self.discomfort.update(points, np.where(memory.streak > 0, observation.feedback, np.nan))
+            self.discomfort.update(points, np.where(memory.streak > 0, feedback, np.nan))
         return complete
 
-    def _check(self, task: Task) -> None:
-        _expect("the task's devices and outputs", task.output_lower.shape[::2], self._outputs.shape)
-        _expect("the task's devices and inputs", task.input_lower.shape[::2], self.memory.rest.shape)
-        check_layout(task)
-        self._checked_task = task
+    def _copy_forecast(self, forecast: Array) -> int:
+        """Gives how many of the horizon's rows it covers."""
+        room = self._measured.forecast
+        if forecast.shape != room.shape:
+            _expect("the forecast's devices and disturbances", forecast.shape[::2], room.shape[::2])
+            room, forecast = room[:, : forecast.shape[1]], forecast[:, : room.shape[1]]
+        room[...] = forecast
+        return room.shape[1]
 
 
 def _expect(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:

@@ -1,14 +1,16 @@
 """One SQP iteration: the QP around a plan, and the step that it gives."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from gpmpc.arrays import Array
-from gpmpc.compiled import compiled, kernel, subroutine
+from gpmpc.binding import Held
+from gpmpc.compiled import compiled, kernel
 from gpmpc.control.qp.blocks import QP
 from gpmpc.control.qp.solver import solve_qp
-from gpmpc.costs import Expansion, overshoot
+from gpmpc.costs import Expansion, expand_cost, overshoot
 from gpmpc.dynamics import Linearisation
 from gpmpc.task import Task
 
@@ -16,15 +18,15 @@ CURVATURE_FLOOR = 1e-3  # of the largest curvature along the horizon, for stretc
 
 
 @compiled
+def expand_plan(held: Held[Task, Any, float, Array, Array, Array, Array, Expansion], step: int) -> None:
+    task, discomfort, terminal_weight, outputs, plan, disturbances, load, cost = held.values
+    expand_cost(task, discomfort, step, terminal_weight, outputs, plan, disturbances, load, cost)
+
+
+@compiled
 def improve_plan(
-    model: Linearisation,
-    task: Task,
-    cost: Expansion,
+    held: Held[Linearisation, Task, Expansion, QP, Array, Array, Array, Array],
     step: int,
-    plan: Array,
-    bounds: Array,
-    margin: Array,
-    last_plan: Array,
     cost_to_beat: float,
     qp_tolerance: float,
 ) -> tuple[float, float]:
@@ -33,6 +35,7 @@ def improve_plan(
     Gives the cost of the plan that came in, and its largest move as a share of that input's range. After a breakdown
     the move is NaN and the plan is as it was. `model.outputs` follows the plan. `margin` tightens the output bounds.
     """
+    model, task, cost, qp, plan, bounds, margin, last_plan = held.values
     value = _horizon_cost(model, task, cost, step, margin)
     if not math.isfinite(value):
         return value, math.nan
@@ -44,7 +47,6 @@ def improve_plan(
                 for i in range(n_inputs):
                     change[d, j * n_inputs + i] = (last_plan[d, j, i] - plan[d, j, i]) / 2
         return value, _apply(model, bounds, change, plan)
-    qp = _empty_qp(model, task, steps)
     _fill_bounds(qp, model, task, cost, step, plan, bounds, margin)
     _fill_cost(qp, model, cost)
     change, iterations = solve_qp(qp, qp_tolerance)
@@ -86,9 +88,8 @@ def _horizon_cost(model: Linearisation, task: Task, cost: Expansion, step: int, 
     return value
 
 
-@subroutine
-def _empty_qp(model: Linearisation, task: Task, steps: int) -> QP:
-    devices, n_rows, size = model.sensitivity.shape
+def empty_qp(model: Linearisation, task: Task) -> QP:
+    (devices, n_rows, size), steps = model.sensitivity.shape, model.outputs.shape[1]
     variables, rows = np.zeros((3, devices, size)), np.empty((2, devices, n_rows))
     penalties, sums = np.empty((2, n_rows)), np.empty((3, steps))
     return QP(
@@ -102,7 +103,7 @@ def _empty_qp(model: Linearisation, task: Task, steps: int) -> QP:
         penalties[0],
         penalties[1],
         task.power,
-        task.power_weight,
+        float(task.power_weight),
         sums[0],
         sums[1],
         sums[2],
@@ -139,14 +140,18 @@ def _fill_cost(qp: QP, model: Linearisation, cost: Expansion) -> None:
     devices, steps, n_outputs = model.outputs.shape
     size, n_inputs = qp.gradient.shape[1], len(qp.power)
     for d in range(devices):
+        for a in range(size):
+            for b in range(size):
+                qp.hessian[d, a, b] = 0.0
         # Without the dynamics' curvature, an input that saturates would chatter between its bounds.
-        for r in range(steps * n_outputs):
-            outside = overshoot(0.0, qp.row_lower[d, r], qp.row_upper[d, r])
-            slope = cost.slope[d, r // n_outputs, r % n_outputs]
-            if outside != 0:
-                slope += math.copysign(qp.linear_penalty[r], outside) + 2 * qp.quadratic_penalty[r] * outside
-            for a in range(size):
-                qp.hessian[d, a, a] += slope * model.curvature[d, r, a]
+        for j in range(steps):
+            for i in range(n_outputs):
+                r, slope = j * n_outputs + i, cost.slope[d, j, i]
+                outside = overshoot(0.0, qp.row_lower[d, r], qp.row_upper[d, r])
+                if outside != 0:
+                    slope += math.copysign(qp.linear_penalty[r], outside) + 2 * qp.quadratic_penalty[r] * outside
+                for a in range((j + 1) * n_inputs):
+                    qp.hessian[d, a, a] += slope * model.curvature[d, r, a]
         for j in range(steps):
             for i in range(n_inputs):
                 a = j * n_inputs + i

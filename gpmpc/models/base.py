@@ -1,23 +1,21 @@
 """What every model offers to validation and to MPC."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from gpmpc import dynamics
-from gpmpc.arrays import Array, Mask, NamedArrays
-from gpmpc.compiled import pinned
+from gpmpc.arrays import Array, Mask, NamedArrays, dense
+from gpmpc.binding import bound
 from gpmpc.dynamics import Linearisation
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.settings import Settings
 from gpmpc.threads import one_blas_thread, over_devices
-
-# Kept beside the models, not in them, because machine code can be neither copied nor pickled.
-_ROLLOUTS: WeakKeyDictionary["OneStepModel", Any] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -96,6 +94,10 @@ class Model(ABC):
             result.sensitivity[device] = (above - below).T / (2 * nudge)
             result.curvature[device] = 0.0 if self.affine else (above - 2 * centre + below).T / nudge**2
 
+    def lineariser(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], None]:
+        """`linearise` for a controller, which calls it again and again while these arrays change in place."""
+        return partial(self.linearise, past, plan, disturbances, result)
+
     def deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
         """Standard deviation (devices, steps, outputs) of the outputs under `plan`, if the model knows one."""
         return None
@@ -116,6 +118,7 @@ class OneStepModel(Model):
     """A model with compiled one-step `dynamics` (see `gpmpc.dynamics`), whose state is by default its `lags`."""
 
     dynamics: Any
+    """Controllers hold on to its arrays, so `update` must change them in place."""
     lags = Lags()
 
     @property
@@ -124,17 +127,25 @@ class OneStepModel(Model):
 
     def state(self, past: Past, disturbances: Array, device: int | None = None) -> Array:
         """The state (batch, states) at step k. The batch belongs to `device`, or else it is the devices themselves."""
-        return past.outputs[:, -1].copy() if self.lags == (1, 0, 0) else self.lags.vectors(past)
+        return past.outputs[:, -1] if self.lags == (1, 0, 0) else self.lags.vectors(past)
 
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
-        states = self.state(past, disturbances, device)
+        states = dense(self.state(past, disturbances, device))
         inputs, disturbances = np.ascontiguousarray(inputs), np.ascontiguousarray(disturbances)
         return dynamics.simulate(self.dynamics, device, states, inputs, disturbances, len(self.signals.outputs))
 
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
-        states = self.state(past, disturbances)
-        plan, disturbances = np.ascontiguousarray(plan, np.float64), np.ascontiguousarray(disturbances, np.float64)
-        roll_out = _ROLLOUTS.get(self) or _ROLLOUTS.setdefault(self, pinned(dynamics.linearise))
-        over_devices(
-            roll_out, len(plan), self.dynamics, np.ascontiguousarray(states, np.float64), plan, disturbances, result
-        )
+        self._roll_out(past, dense(plan), dense(disturbances), result)()
+
+    def lineariser(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], None]:
+        own = type(self).linearise is OneStepModel.linearise
+        return (self._roll_out if own else super().lineariser)(past, plan, disturbances, result)
+
+    def _roll_out(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], None]:
+        states = dense(self.state(past, disturbances))
+        roll_out = over_devices(bound(dynamics.linearise, self.dynamics, states, plan, disturbances, result), len(plan))
+        return partial(self._from_present_state, roll_out, states, past, disturbances)
+
+    def _from_present_state(self, roll_out: Callable[[], None], states: Array, past: Past, disturbances: Array) -> None:
+        states[...] = self.state(past, disturbances)
+        roll_out()

@@ -1,25 +1,51 @@
-"""What each rule runs: `python -m gpmpc.stages ORDER`."""
+"""What each rule runs: `python -m gpmpc.stages ORDER`. With `--serve`, the process from which such jobs fork."""
 
 import gc
 import os
 import sys
-from pathlib import Path
+from functools import partial
+from importlib import import_module
 
-from gpmpc.errors import exit_on_mistake
+from gpmpc.stages import warm
+
+_OFTEN_NEEDED = ("scipy.optimize", "pandas", "pvlib", "sklearn.tree", "gpmpc.stages.report")
 
 
-def main(order: Path) -> None:
+def _set_up() -> None:
     # Before NumPy loads: results must not depend on the cores, and idle BLAS threads would only spin.
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     from gpmpc.settings import Settings
-    from gpmpc.stages.job import run_job
 
     Settings.model_config["use_attribute_docstrings"] = False  # finding them is slow, and no job shows them
-    run_job(order.parent)
+
+
+def _carry_out(order: str) -> None:
+    from pathlib import Path
+
+    from gpmpc.errors import exit_on_mistake
+
+    with exit_on_mistake():
+        from gpmpc.stages.job import run_job
+
+        run_job(Path(order).parent)
     gc.freeze()  # spares the collection at exit, which takes as long as a small job
 
 
+def _serve(descriptor: int) -> None:
+    from gpmpc.compiled import load_numba
+
+    load_numba()
+    import_module("gpmpc.stages.study")  # which imports all that a closed loop needs
+    warm.serve(descriptor, [partial(import_module, name) for name in _OFTEN_NEEDED], _carry_out)
+
+
 if __name__ == "__main__":
-    with exit_on_mistake():
-        main(Path(sys.argv[1]))
+    if sys.argv[1] == "--serve":
+        _set_up()
+        _serve(int(sys.argv[2]))
+    elif warm.ADDRESS in os.environ:
+        sys.exit(warm.hand_over(sys.argv[1]))
+    else:
+        _set_up()
+        _carry_out(sys.argv[1])

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from gpmpc.config.parts import own_traceback
@@ -30,6 +31,8 @@ class Outcome:
     facts: dict[str, Any] = field(default_factory=dict)
     error: str = ""
     traceback: str = ""
+    seconds: float = 0.0
+    """The time that it took, without that for compiling."""
 
     @property
     def status(self) -> dict[str, str]:
@@ -69,6 +72,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def run_job(folder: Path) -> None:
+    from gpmpc.compiled import BUILDING
+
     text = (folder / ORDER).read_bytes()
     order = json.loads(text)
     stage = getattr(import_module(f"gpmpc.stages.{order['stage']}"), order["stage"])
@@ -76,8 +81,10 @@ def run_job(folder: Path) -> None:
         leftover.unlink()
     for case in order["cases"]:
         print(order["stage"], case["prefix"], flush=True)
-        outcome = asdict(stage(**case))
+        started = perf_counter() - BUILDING.seconds
+        outcome = asdict(stage(**case)) | {"seconds": perf_counter() - BUILDING.seconds - started}
         write_text(Path(f"{case['prefix']}.json"), json.dumps(outcome, default=lambda number: number.item()))
+    print(f"{BUILDING.seconds:.2f} s for building, awaiting and loading compiled code")
     if (folder / ORDER).read_bytes() != text:
         raise InputError(f"{folder}: the order changed while this job ran. Run again.")
     cases = {Path(case["prefix"]).name for case in order["cases"]}
@@ -85,11 +92,15 @@ def run_job(folder: Path) -> None:
     write_text(folder / DONE, "\n".join([hashlib.sha256(text).hexdigest(), *written]))
 
 
+def order_digest(folder: Path) -> str:
+    return hashlib.sha256((folder / ORDER).read_bytes()).hexdigest()
+
+
 def is_done(folder: Path) -> bool:
     """Whether the job has carried out its present order, and all that it wrote is still there."""
     try:
         digest, *written = (folder / DONE).read_text(encoding="utf-8").split("\n")
         present = {path.name for path in folder.iterdir()}
-        return present.issuperset(written) and digest == hashlib.sha256((folder / ORDER).read_bytes()).hexdigest()
+        return present.issuperset(written) and digest == order_digest(folder)
     except FileNotFoundError:
         return False

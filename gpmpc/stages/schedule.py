@@ -1,15 +1,20 @@
 """The jobs as the rules see them."""
 
+import hashlib
 import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gpmpc.config.run import read_run
-from gpmpc.stages.job import DONE, REPORT_JOB, read_outcome, write_text
+from filelock import FileLock
+
+from gpmpc.config.run import EXPERIMENTS, RunConfig, read_run
+from gpmpc.stages.folder import claim_folder
+from gpmpc.stages.job import DONE, REPORT_JOB, is_done, order_digest, read_outcome, write_text
 
 _BASE_MEMORY_MB, _MEMORY_MB_PER_DEVICE = 1000, 1
+_PACKAGE, _SAVED = Path(__file__).parents[1], REPORT_JOB / "jobs.json"
 
 
 class Schedule:
@@ -18,26 +23,30 @@ class Schedule:
     def __init__(self, config_files: Sequence[Path], overrides: dict[str, Any], main_process: bool) -> None:
         run = read_run(config_files, overrides)
         self.root = Path(run.output)
-        saved = self.root / REPORT_JOB / "jobs.json"
         if main_process:
-            from gpmpc.stages.prepare import prepare
-
-            self._prepared = prepare(run, self.root)  # holds the folder's lock
-            jobs = {
-                str(folder): {
-                    "stage": job.stage,
-                    "needs": sorted(str(need / DONE) for need in job.needs),
-                    "threads": job.threads,
-                    "mem_mb": _BASE_MEMORY_MB + _MEMORY_MB_PER_DEVICE * job.devices,
-                }
-                for folder, job in self._prepared.jobs.items()
-            }
-            write_text(saved, json.dumps(jobs))
-        self._jobs = json.loads(saved.read_bytes())
+            self._lock = claim_folder(self.root) if is_finished(run, Path()) else self._plan(run)
+        self._jobs = json.loads((self.root / _SAVED).read_bytes())["jobs"]
         # Jobs must run the very code that was hashed, whether or not it is installed.
-        paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
+        paths = [str(_PACKAGE.parent), os.environ.get("PYTHONPATH")]
         if "site-packages" not in Path(__file__).parts:
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+
+    def _plan(self, run: RunConfig) -> FileLock:
+        from gpmpc.stages.prepare import prepare
+
+        fingerprint, prepared = _fingerprint(run), prepare(run, self.root)
+        jobs = {
+            str(folder): {
+                "stage": job.stage,
+                "needs": sorted(str(need / DONE) for need in job.needs),
+                "threads": job.threads,
+                "mem_mb": _BASE_MEMORY_MB + _MEMORY_MB_PER_DEVICE * job.devices,
+                "order": order_digest(folder),
+            }
+            for folder, job in prepared.jobs.items()
+        }
+        write_text(self.root / _SAVED, json.dumps({"fingerprint": fingerprint, "jobs": jobs}))
+        return prepared.lock
 
     def file(self, stage: str, name: str) -> str:
         """The pattern of a file in the folder of a stage's jobs."""
@@ -54,6 +63,26 @@ class Schedule:
         """The last file of each job of these stages, or else of all before the report."""
         chosen = [folder for folder, job in self._jobs.items() if job["stage"] in stages or not stages]
         return [str(Path(folder, DONE)) for folder in chosen if Path(folder) != self.root / REPORT_JOB]
+
+
+def is_finished(run: RunConfig, working_folder: Path) -> bool:
+    """Whether all jobs are known to be done, without the second that planning takes."""
+    try:
+        saved = json.loads((working_folder / run.output / _SAVED).read_bytes())
+        orders = {working_folder / folder: job["order"] for folder, job in saved["jobs"].items()}
+        same_plan = saved["fingerprint"] is not None and saved["fingerprint"] == _fingerprint(run)
+        return same_plan and all(order_digest(folder) == order and is_done(folder) for folder, order in orders.items())
+    except FileNotFoundError:
+        return False
+
+
+def _fingerprint(run: RunConfig) -> str | None:
+    """Of all that a plan of built-in experiments depends on. Only planning can tell which files a user's own read."""
+    if any(Path(path).parent != EXPERIMENTS for path in run.experiments):
+        return None
+    files = sorted(path for folder in (_PACKAGE, EXPERIMENTS) for path in folder.rglob("[!.]*.*"))
+    contents = (bytes(path) + path.read_bytes() for path in files if path.suffix != ".pyc")
+    return hashlib.sha256(ascii(run).encode() + b"".join(contents)).hexdigest()
 
 
 def closing_words(root: Path) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gpmpc import dynamics
+from gpmpc.binding import bound
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
@@ -54,7 +55,7 @@ def test_sensitivities_agree_with_finite_differences(name):
     plan = lower + (upper - lower) * np.random.default_rng(0).random((plant.devices, steps, lower.shape[2]))
     n_outputs = len(plant.signals.outputs)
     result = dynamics.Linearisation.zeros(plant.devices, steps, n_outputs, plan.shape[2])
-    dynamics.linearise(plant.dynamics, state, plan, drivers, result, 0, plant.devices)
+    bound(dynamics.linearise, plant.dynamics, state, plan, drivers, result)(0, plant.devices)
 
     def outputs(inputs):
         return dynamics.simulate(plant.dynamics, -1, state, inputs, drivers, n_outputs).reshape(plant.devices, -1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from snakemake.logging import logger
 from snakemake.utils import available_cpu_count
 
+from gpmpc.stages import warm
 from gpmpc.stages.job import is_done
 from gpmpc.stages.schedule import closing_words
 
@@ -47,6 +48,8 @@ def begin_run():
     atexit.register(explain_full_disk, SCHEDULE.root.absolute())
     if not workflow.local_exec:
         return
+    if sys.platform == "linux":
+        warm.start()
     # More jobs than processors would finish no sooner, and would spoil the measured step times.
     workflow.register_resource("_cores", min(workflow.cores, available_cpu_count()))
     settings = workflow.output_settings

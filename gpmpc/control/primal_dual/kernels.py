@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpmpc.arrays import Array
+from gpmpc.binding import Held
 from gpmpc.compiled import compiled, kernel
 from gpmpc.costs import ENERGY, NETWORK, TRACKING, Expansion, expand_cost
 from gpmpc.dynamics import join_point, step
@@ -35,8 +36,9 @@ class Problem(NamedTuple):
 
 
 @compiled
-def set_box(problem: Problem, task: Task, first_step: int, input_bounds: Array, trusted: Array) -> None:
+def set_box(held: Held[Problem, Task, Array, Array], first_step: int) -> None:
     """Bound the primal columns. Outputs stay where the model is `trusted` (2, devices, outputs), if the task allows."""
+    problem, task, input_bounds, trusted = held.values
     (_, devices, horizon, n_inputs), n_states = input_bounds.shape, problem.start.shape[1]
     for j in range(horizon):
         row = min(first_step + j, task.price.shape[1] - 1)
@@ -54,20 +56,13 @@ def set_box(problem: Problem, task: Task, first_step: int, input_bounds: Array, 
 
 @compiled
 def iterate(
-    problem: Problem,
-    dynamics: Any,
-    discomfort: Any,
-    task: Task,
-    first_step: int,
-    cost: Expansion,
-    point: Array,
-    budget: int,
-    tolerance: float,
+    held: Held[Problem, Any, Any, Task, Expansion, Array], first_step: int, budget: int, tolerance: float
 ) -> tuple[int, float, float]:
     """Move `point` until it changes by less than `tolerance`, `budget` times at most, and leave its gradient.
 
     Gives the iterations made, the last change, and the horizon cost, which is NaN after a breakdown.
     """
+    problem, dynamics, discomfort, task, cost, point = held.values
     (devices, horizon, n_states), n_inputs = problem.following.shape, len(task.power)
     outputs, inputs = np.empty((devices, horizon, len(task.violation_price))), np.empty((devices, horizon, n_inputs))
     argument = np.empty(n_states + n_inputs + problem.disturbances.shape[2])

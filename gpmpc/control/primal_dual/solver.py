@@ -1,6 +1,7 @@
 """MPC with the solver of Henry (2021): projected gradient steps on states, inputs and their duals."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -8,13 +9,13 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from gpmpc import settings
 from gpmpc.arrays import Array, dense
-from gpmpc.compiled import pinned
+from gpmpc.binding import bound
 from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.planner import Planner
 from gpmpc.control.primal_dual.kernels import Problem, iterate, set_box
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model, OneStepModel
-from gpmpc.task import shaped
+from gpmpc.task import Task, shaped
 
 
 class Progress(NamedTuple):
@@ -60,15 +61,22 @@ class PrimalDual(Planner):
         super().__init__(settings, briefing)
         if not isinstance(self.model, OneStepModel):
             raise InputError(f"The primal-dual solver needs a one-step model; {type(self.model).__name__} is not one.")
-        self._set_box, self._iterate = pinned(set_box), pinned(iterate)
         self.problem = self._lay_out(self._measured_state().shape[1])
         self.point = np.zeros_like(self.problem.gradient)
         devices, horizon, n_states = self.problem.following.shape
         primal = self.point[:, : self.problem.primal_columns].reshape(horizon, devices, -1, copy=False).swapaxes(0, 1)
         self._states, self._inputs = primal[:, :, :n_states], primal[:, :, n_states:]
-        self._everywhere = dense(np.reshape([-np.inf, np.inf], (2, 1, 1)), (2, *self.predicted[:, 0].shape))
         self._ever_solved = False
         self._horizon_cost = math.nan
+
+    def bind(self, task: Task) -> None:
+        super().bind(task)
+        known = getattr(self.model, "state_range", None) if self.settings.within_data else None
+        trusted = np.reshape([-np.inf, np.inf], (2, 1, 1)) if known is None else known
+        trusted = dense(trusted, (2, *self.predicted[:, 0].shape))
+        self._set_box = bound(set_box, self.problem, task, self.memory.bounds, trusted)
+        self._task = task if self.settings.input_weight else task._replace(input_weight=0 * task.input_weight)
+        self._iterate = self._on(self.point)
 
     def solve(self, observation: Observation) -> tuple[Status, int]:
         self.warm_start(observation)
@@ -83,13 +91,9 @@ class PrimalDual(Planner):
 
     def warm_start(self, observation: Observation) -> None:
         """Pose this step's problem, and shift the iterate (eq. 3.39). At first, and after a breakdown, start afresh."""
-        problem, task = self.problem, observation.task
-        self._task = task if self.settings.input_weight else task._replace(input_weight=0 * task.input_weight)
-        self._step = observation.step
+        problem, self._step = self.problem, observation.step
         problem.start[:] = self._measured_state()
-        known = getattr(self.model, "state_range", None) if self.settings.within_data else None
-        trusted = self._everywhere if known is None else dense(known, self._everywhere.shape)
-        self._set_box(problem, task, self._step, self.memory.bounds, trusted)
+        self._set_box(self._step)
         if math.isnan(self._horizon_cost):
             self.point.fill(0.0)
             self._states[:] = problem.start[:, None]
@@ -99,16 +103,16 @@ class PrimalDual(Planner):
 
     def advance(self, point: Array, iterations: int, tolerance: float = 0.0) -> Progress:
         """Iterate on the present step's problem from `point`, in place. `problem.gradient` then belongs to it."""
-        if (point.shape, point.dtype, point.flags.carray) != (self.point.shape, np.float64, True):
-            raise ValueError(f"An iterate must be a plain float64 array of shape {self.point.shape}.")
-        functions = self.model.dynamics, self.discomfort.arrays
-        return Progress(
-            *self._iterate(self.problem, *functions, self._task, self._step, self.cost, point, iterations, tolerance)
-        )
+        return Progress(*(self._iterate if point is self.point else self._on(point))(self._step, iterations, tolerance))
 
     def diagnostics(self) -> dict[str, float]:
         residual = math.nan if math.isnan(self._horizon_cost) else np.linalg.norm(self._states - self.problem.following)
         return {"horizon_cost": self._horizon_cost, "residual": float(residual)}
+
+    def _on(self, point: Array) -> Callable[[int, int, float], tuple[int, float, float]]:
+        if (point.shape, point.dtype, point.flags.carray) != (self.point.shape, np.float64, True):
+            raise ValueError(f"An iterate must be a plain float64 array of shape {self.point.shape}.")
+        return bound(iterate, self.problem, self.model.dynamics, self.discomfort.arrays, self._task, self.cost, point)
 
     def _measured_state(self) -> Array:
         return self.model.state(self.memory.past, self.memory.disturbances)

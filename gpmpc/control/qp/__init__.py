@@ -1,1 +1,1 @@
-"""The quadratic programme of a device network, and its interior-point solver."""
+"""The quadratic programme of a device network, and its solver."""

@@ -1,219 +1,27 @@
-"""A predictor-corrector interior-point method for the QP of a device network, linear in the number of devices.
-
-Every inequality bounds one *row*: a variable, a soft row of a device, or the summed power of a step. Written as
-`sign · row − excess + slack = limit`, each has the complementary pair (slack, dual). Under a linear penalty the excess
-forms a second pair; under a purely quadratic one it is proportional to the dual, and a hard inequality has none.
-Eliminating the pairs leaves a weight on each row, and `gpmpc.control.qp.blocks` solves for the variables.
-"""
+"""Solving the QP of a device network, in time linear in the number of devices."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from gpmpc.arrays import Array
-from gpmpc.compiled import compiled, kernel
-from gpmpc.control.qp.blocks import QP, Blocks, cost_gradient, factorise, new_blocks, row_values, solve_blocks
-from gpmpc.control.qp.start import Inequalities, cost_ranges, list_inequalities, start_inside
-
-MAX_ITERATIONS = 80
-DAMPING = 1e-9  # keeps a block invertible where only the summed power gives the cost any curvature
-FIXED_WEIGHT = 1e100  # pins a variable whose bounds are equal
-
-
-class Newton(NamedTuple):
-    """What the predictor and the corrector share, per inequality or per pair."""
-
-    residual: Array
-    weight: Array
-    softness: Array
-    offset: Array
-    target: Array  # wanted change of slack · dual
-    slack_step: Array
-    dual_step: Array
+from gpmpc.compiled import compiled
+from gpmpc.control.qp.active import follow_active_set
+from gpmpc.control.qp.blocks import QP, new_blocks
+from gpmpc.control.qp.interior import follow_central_path
+from gpmpc.control.qp.start import start_inside
 
 
 @compiled
 def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
-    """The minimiser (devices, size) and the iterations taken, or −1 iterations if the method broke down.
+    """The minimiser (devices, size) and the last method's iterations, or −1 iterations after a breakdown.
 
     `tolerance` bounds the duality gap and the residuals, relative to how much the cost varies over the box.
     """
-    devices, size = qp.gradient.shape
-    n_variables, steps = devices * size, len(qp.sum_target)
-    n_rows = n_variables + qp.row_lower.size + steps
-    per_variable, per_row = np.empty((3, devices, size)), np.zeros((5, n_rows))
-    x, dx, gradient = per_variable[0], per_variable[1], per_variable[2]
-    values, reach, forces, weights, moves = per_row[0], per_row[1], per_row[2], per_row[3], per_row[4]
-    start_inside(qp, x, reach)
-    row_values(qp, x, reach, values)
-    smooth, penalties = cost_ranges(qp, x, values, reach, forces, gradient)
-    if not math.isfinite(smooth + penalties):
+    start, blocks, x = start_inside(qp), new_blocks(qp), np.empty_like(qp.gradient)
+    if not math.isfinite(start.scale):
         return x, -1
-    # Steep penalties set the start, but must not blunt the accuracy of the rest.
-    scale = smooth + 1e-3 * penalties if smooth + penalties > 0 else 1.0
-    bounds = list_inequalities(qp, x, values, reach, 0.1 * (scale + penalties) / n_variables)
-    count, pairs = len(bounds.row), len(bounds.slack)
-    scratch = np.zeros((7, pairs))
-    newton = Newton(scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], scratch[6])
-    blocks = new_blocks(qp)
-    for iteration in range(MAX_ITERATIONS):
-        gap = _dot(bounds.slack, bounds.dual)
-        if not math.isfinite(gap):
-            break
-        # The residuals are linear, so an early step shrinks them by a known factor. Later, rounding matters.
-        if iteration == 0 or iteration > 5 or gap <= max(tolerance, 1e-6) * scale:
-            row_values(qp, x, reach, values)
-            error = _residuals(qp, bounds, newton, x, values, reach, forces, gradient, scale)
-            if count == 0 or max(error, gap / scale) <= tolerance:
-                return x, iteration
-        _weigh_rows(qp, bounds, newton, reach, DAMPING * scale / n_variables, weights)
-        factorise(qp, weights, blocks)
-        for i in range(pairs):
-            newton.target[i] = -bounds.slack[i] * bounds.dual[i]
-        length = shrink = 0.0
-        for corrector in range(2):
-            _direction(qp, blocks, bounds, newton, weights, gradient, forces, dx, moves)
-            length = _longest_step(bounds, newton)
-            if corrector:
-                break
-            shrink = _gap_after(bounds, newton, length) / gap
-            if shrink * gap <= 0.5 * tolerance * scale and length > 0.99:
-                break  # the predictor alone will do
-            # The second-order term can make the method cycle, so a run that is taking long goes on without it.
-            trust = 1.0 if iteration < 20 else 0.0
-            centre = max(shrink**3 * gap, 0.01 * tolerance * scale, (1 - trust) * 0.1 * gap) / pairs
-            for i in range(pairs):
-                newton.target[i] += centre - trust * newton.slack_step[i] * newton.dual_step[i]
-        length *= 1 - min(max(shrink, 1e-4), 0.005)
-        _move(bounds.slack, newton.slack_step, length)
-        _move(bounds.dual, newton.dual_step, length)
-        _move(newton.residual, newton.residual, -length)
-        for d in range(devices):
-            _move(x[d], dx[d], length)
-            _move(gradient[d], gradient[d], -length)
-    return x, -1
-
-
-@kernel
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@kernel
-def _move(values: Array, direction: Array, length: float) -> None:
-    for i in range(len(values)):
-        values[i] += length * direction[i]
-
-
-@kernel
-def _residuals(
-    qp: QP,
-    bounds: Inequalities,
-    newton: Newton,
-    x: Array,
-    values: Array,
-    reach: Array,
-    forces: Array,
-    gradient: Array,
-    scale: float,
-) -> float:
-    """Fill the Lagrangian's `gradient` and the inequalities' residuals, and give their relative size."""
-    count, error = len(bounds.row), 0.0
-    for row in range(len(forces)):
-        forces[row] = 0.0
-    for i in range(count):
-        forces[bounds.row[i]] += bounds.sign[i] * bounds.dual[i]
-        newton.residual[i] = bounds.sign[i] * values[bounds.row[i]] + bounds.slack[i] - bounds.limit[i]
-        newton.residual[i] -= bounds.compliance[i] * bounds.dual[i]
-    for i in range(len(bounds.slack) - count):
-        excess = bounds.slack[count + i]
-        newton.residual[i] -= excess
-        penalty_slope = bounds.linear_penalty[i] + 2 * bounds.quadratic_penalty[i] * excess
-        newton.residual[count + i] = penalty_slope - bounds.dual[i] - bounds.dual[count + i]
-    # Only the limits on the sum, which are listed last, can start out broken. They are held more tightly.
-    for i in range(max(count - 2 * len(qp.sum_target), 0), count):
-        if bounds.row[i] >= len(values) - len(qp.sum_target):
-            error = max(error, 100 * abs(newton.residual[i]) / reach[bounds.row[i]])
-    cost_gradient(qp, x, values, forces, gradient)
-    size, unbalanced = x.shape[1], 0.0
-    for i in range(count):
-        unbalanced += abs(newton.residual[i]) * bounds.dual[i]
-    for d in range(len(x)):
-        for i in range(size):
-            unbalanced += abs(gradient[d, i]) * reach[d * size + i]
-    return error + unbalanced / scale
-
-
-@kernel
-def _weigh_rows(qp: QP, bounds: Inequalities, newton: Newton, reach: Array, damping: float, weights: Array) -> None:
-    count, slack, dual = len(bounds.row), bounds.slack, bounds.dual
-    for i in range(len(slack) - count):
-        newton.softness[i] = slack[count + i] / (2 * bounds.quadratic_penalty[i] * slack[count + i] + dual[count + i])
-    for i in range(count):
-        newton.weight[i] = dual[i] / (slack[i] + (newton.softness[i] + bounds.yielding[i]) * dual[i])
-    for row in range(len(weights)):
-        weights[row] = 0.0
-    for row in range(qp.gradient.size):
-        weights[row] = damping / reach[row] ** 2 if reach[row] > 0 else FIXED_WEIGHT
-    for j in range(len(qp.sum_target)):
-        weights[len(weights) - 1 - j] = qp.sum_weight
-    for i in range(count):
-        weights[bounds.row[i]] += newton.weight[i]
-
-
-@kernel
-def _direction(
-    qp: QP,
-    blocks: Blocks,
-    bounds: Inequalities,
-    newton: Newton,
-    weights: Array,
-    gradient: Array,
-    forces: Array,
-    dx: Array,
-    moves: Array,
-) -> None:
-    """The Newton step that changes each product of a pair by its `target`."""
-    count, slack, dual = len(bounds.row), bounds.slack, bounds.dual
-    offset, slack_step, dual_step = newton.offset, newton.slack_step, newton.dual_step
-    for i in range(count):
-        offset[i] = newton.target[i] / dual[i] + newton.residual[i]
-    for i in range(len(slack) - count):
-        offset[count + i] = newton.target[count + i] / slack[count + i] - newton.residual[count + i]
-        offset[i] -= newton.softness[i] * offset[count + i]
-    for row in range(len(forces)):
-        forces[row] = 0.0
-    for i in range(count):
-        forces[bounds.row[i]] += bounds.sign[i] * newton.weight[i] * offset[i]
-    solve_blocks(qp, blocks, weights, gradient, forces, dx, moves)
-    for i in range(count):
-        move = bounds.sign[i] * moves[bounds.row[i]]
-        dual_step[i] = newton.weight[i] * (move + offset[i])
-        slack_step[i] = bounds.yielding[i] * dual_step[i] - newton.residual[i] - move
-    for i in range(len(slack) - count):
-        excess_step = slack_step[count + i] = newton.softness[i] * (dual_step[i] + offset[count + i])
-        slack_step[i] += excess_step
-        dual_step[count + i] = newton.residual[count + i] + 2 * bounds.quadratic_penalty[i] * excess_step - dual_step[i]
-
-
-@kernel
-def _longest_step(bounds: Inequalities, newton: Newton) -> float:
-    length = 1.0
-    for i in range(len(bounds.slack)):
-        if bounds.slack[i] + length * newton.slack_step[i] < 0:
-            length = -bounds.slack[i] / newton.slack_step[i]
-        if bounds.dual[i] + length * newton.dual_step[i] < 0:
-            length = -bounds.dual[i] / newton.dual_step[i]
-    return length
-
-
-@kernel
-def _gap_after(bounds: Inequalities, newton: Newton, length: float) -> float:
-    gap = 0.0
-    for i in range(len(bounds.slack)):
-        gap += (bounds.slack[i] + length * newton.slack_step[i]) * (bounds.dual[i] + length * newton.dual_step[i])
-    return gap
+    rounds = follow_active_set(qp, blocks, start, tolerance, x)
+    if rounds >= 0:
+        return x, rounds
+    return start.x, follow_central_path(qp, blocks, start, tolerance)

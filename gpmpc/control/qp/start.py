@@ -1,4 +1,4 @@
-"""Where the interior-point method starts: the inequalities that can matter, each near the central path."""
+"""Where the solver starts: inside the box, with the inequalities that can matter, each near the central path."""
 
 import math
 from typing import NamedTuple
@@ -7,10 +7,21 @@ import numpy as np
 
 from gpmpc.arrays import Array, Indices
 from gpmpc.compiled import kernel, subroutine
-from gpmpc.control.qp.blocks import QP, cost_gradient
+from gpmpc.control.qp.blocks import QP, cost_gradient, row_values
 
 INSIDE = 0.1  # how far within its bounds a row starts, as a share of its range
 YIELDING = 1e-9  # keeps a binding row from swamping its block
+DAMPING = 1e-9  # keeps a block invertible where only the summed power gives the cost any curvature
+FIXED_WEIGHT = 1e100  # pins a variable whose bounds are equal
+
+
+class Start(NamedTuple):
+    x: Array
+    gradient: Array  # of the smooth cost
+    values: Array  # of the rows
+    reach: Array  # how far each row can vary over the box
+    scale: float  # roughly how much the cost varies over it, which frees start and stop of units
+    penalties: float  # the same for the penalties that are paid at `x`
 
 
 class Inequalities(NamedTuple):
@@ -27,26 +38,52 @@ class Inequalities(NamedTuple):
     dual: Array
 
 
+@subroutine
+def start_inside(qp: QP) -> Start:
+    """Near zero, but well inside the box."""
+    devices, size = qp.gradient.shape
+    per_variable = np.empty((2, devices, size))
+    per_row = np.zeros((3, devices * size + qp.row_lower.size + len(qp.sum_target)))
+    x, gradient, values, reach, forces = per_variable[0], per_variable[1], per_row[0], per_row[1], per_row[2]
+    _enter_box(qp, x, reach)
+    row_values(qp, x, reach, values)
+    cost_gradient(qp, x, values, forces, gradient)
+    smooth, penalties = _cost_ranges(qp, values, reach, gradient)
+    # Steep penalties set the first barrier, but must not blunt the accuracy of the rest.
+    return Start(x, gradient, values, reach, smooth + 1e-3 * penalties if smooth + penalties != 0 else 1.0, penalties)
+
+
 @kernel
-def start_inside(qp: QP, x: Array, reach: Array) -> None:
-    """Start near zero, well inside the box, and find how far each row can vary over the box."""
+def base_weights(qp: QP, start: Start, weights: Array) -> None:
+    """The weight on each row before any inequality adds its own."""
+    for row in range(len(weights)):
+        weights[row] = 0.0
+    damping = DAMPING * start.scale / qp.gradient.size
+    for row in range(qp.gradient.size):
+        weights[row] = damping / start.reach[row] ** 2 if start.reach[row] > 0 else FIXED_WEIGHT
+    for j in range(len(qp.sum_target)):
+        weights[len(weights) - 1 - j] = qp.sum_weight
+
+
+@kernel
+def _enter_box(qp: QP, x: Array, reach: Array) -> None:
     devices, n_soft, size = qp.rows.shape
     n_inputs, first_sum = len(qp.power), len(reach) - len(qp.sum_target)
     for d in range(devices):
         for i in range(size):
             width = reach[d * size + i] = qp.upper[d, i] - qp.lower[d, i]
             x[d, i] = min(max(0.0, qp.lower[d, i] + INSIDE * width), qp.upper[d, i] - INSIDE * width)
-            reach[first_sum + i // n_inputs] += abs(qp.power[i % n_inputs]) * width
+        for j in range(len(qp.sum_target)):
+            for i in range(n_inputs):
+                reach[first_sum + j] += abs(qp.power[i]) * reach[d * size + j * n_inputs + i]
         for r in range(n_soft):
             for i in range(size):
                 reach[devices * size + d * n_soft + r] += abs(qp.rows[d, r, i]) * reach[d * size + i]
 
 
 @kernel
-def cost_ranges(qp: QP, x: Array, values: Array, reach: Array, forces: Array, gradient: Array) -> tuple[float, float]:
-    """Roughly how much the smooth cost and the penalties vary over the box, which frees start and stop of units."""
+def _cost_ranges(qp: QP, values: Array, reach: Array, gradient: Array) -> tuple[float, float]:
     devices, n_soft, size = qp.rows.shape
-    cost_gradient(qp, x, values, forces, gradient)
     smooth = penalties = 0.0
     for d in range(devices):
         for i in range(size):

@@ -1,5 +1,6 @@
 """A device's dynamics as one Gaussian process for each output."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -74,8 +75,8 @@ class GaussianProcessModel(OneStepModel):
         """Of the measured outputs. The batch is the devices."""
         self.stack.hold_factors()
         result = np.empty((*plan.shape[:2], len(self.signals.outputs)))
-        given = self.state(past, disturbances), dense(plan), dense(disturbances)
-        over_devices(propagate, len(plan), self.dynamics, self.stack.window, self._echo, *given, result)
+        given = dense(self.state(past, disturbances)), dense(plan), dense(disturbances)
+        over_devices(partial(propagate, self.dynamics, self.stack.window, self._echo, *given, result), len(plan))()
         return result
 
     def update(self, past: Past, usable: Mask) -> None:

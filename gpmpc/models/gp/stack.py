@@ -1,6 +1,7 @@
 """A stack of GPs, one for each device and target, that are fitted, updated and stored together."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,7 @@ class Stack:
     def learn(self, rule: Admission, points: Array, targets: Array) -> None:
         """Offer `points` (devices, dimensions) with `targets` (devices, GPs of a device), NaN where there is none."""
         self.hold_factors()
-        over_devices(learn, len(points), self.posterior, self.window, rule, dense(points), dense(targets))
+        over_devices(partial(learn, self.posterior, self.window, rule, dense(points), dense(targets)), len(points))()
         self.samples += 1
 
     def refit(self, period: int, search: Search, new_prior: Callable[[int], Prior] | None = None) -> None:

@@ -1,0 +1,53 @@
+"""Arguments that compiled code unpacks once. Unpacking them on every call would be a third of a small control step."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, TypeVarTuple, cast
+
+import numba
+from numba.core.types import StructRef
+from numba.experimental import structref
+
+from gpmpc.compiled import compiled
+
+Values = TypeVarTuple("Values")
+Others = ParamSpec("Others")
+Result = TypeVar("Result")
+_NUMBERS = {int: numba.int64, float: numba.float64}
+
+
+@structref.register
+class _HeldType(StructRef):
+    pass
+
+
+class Held(structref.StructRefProxy, Generic[*Values]):
+    """A tuple in the form that compiled code reads. Its arrays are shared with Python, not copied."""
+
+    values: tuple[*Values]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _hold, self.values  # a copy must point at the copied arrays
+
+
+structref.define_proxy(Held, _HeldType, ["values"])
+
+
+@compiled
+def _unpack(values: Any) -> Any:
+    return Held(values)
+
+
+def _hold(*values: *Values) -> Held[*Values]:
+    held = _unpack(values)
+    held.values = values
+    return held
+
+
+def bound(function: Callable[Concatenate[Held[*Values], Others], Result], *values: *Values) -> Callable[Others, Result]:
+    """A compiled `function` whose first argument holds `values`, which may go on changing in place.
+
+    Its other arguments are numbers. Their annotations give their types, so that no call has to look those up.
+    """
+    held, kinds = _hold(*values), [kind for name, kind in function.__annotations__.items() if name != "return"]
+    return partial(cast(Any, function).compile((numba.typeof(held), *map(_NUMBERS.get, kinds[1:]))), held)

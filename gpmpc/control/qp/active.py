@@ -1,0 +1,130 @@
+"""Newton's method on a guess of which bounds bind (the primal-dual active-set method of Hintermüller et al. 2002).
+
+The shifted last plan usually rests on the right bounds, and then one factorisation solves the QP. The method has no
+guarantee, so it gives up early and checks its answer. A row is free, `HELD` at a bound by a stiff spring, or `BEYOND` a
+soft bound; the sign of its state tells which bound.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpmpc.arrays import Array, Indices
+from gpmpc.compiled import kernel, subroutine
+from gpmpc.control.qp.blocks import QP, Blocks, cost_gradient, factorise, row_values, solve_blocks
+from gpmpc.control.qp.start import YIELDING, Start, base_weights
+
+MAX_ROUNDS = 8
+HELD, BEYOND = 1, 2
+TOUCHING = 1e-5  # share of its range within which the last plan counts as resting on a bound
+
+
+class Rows(NamedTuple):
+    state: Indices
+    lower: Array
+    upper: Array
+    linear_penalty: Array  # infinite for a hard bound
+    quadratic_penalty: Array
+    stiffness: Array
+
+
+@subroutine
+def follow_active_set(qp: QP, blocks: Blocks, start: Start, tolerance: float, x: Array) -> int:
+    """Fill `x` with the minimiser and give the rounds taken, or give −1."""
+    table, gradient = np.empty((9, len(start.values))), np.empty_like(x)
+    rows = Rows(np.zeros(len(start.values), np.int64), table[0], table[1], table[2], table[3], table[4])
+    weights, forces, values, moves = table[5], table[6], table[7], table[8]
+    _list_rows(qp, start, rows)
+    for rounds in range(1, MAX_ROUNDS + 1):
+        base_weights(qp, start, weights)
+        _pull(rows, start.values, weights, forces)
+        factorise(qp, weights, blocks)
+        solve_blocks(qp, blocks, weights, start.gradient, forces, x, moves)
+        for d in range(len(x)):
+            for i in range(x.shape[1]):
+                x[d, i] += start.x[d, i]
+        row_values(qp, x, start.reach, values)
+        if not _reclassify(rows, values):
+            _pull(rows, values, weights, forces)
+            cost_gradient(qp, x, values, forces, gradient)
+            return rounds if _error(start, rows, values, gradient) <= tolerance else -1
+    return -1
+
+
+@kernel
+def _list_rows(qp: QP, start: Start, rows: Rows) -> None:
+    """The first guess is what binds at zero, where the last plan is."""
+    devices, n_soft, size = qp.rows.shape
+    scale, steps = start.scale / (devices * size), len(qp.sum_target)
+    for d in range(devices):
+        for i in range(size):
+            _list_row(rows, d * size + i, qp.lower[d, i], qp.upper[d, i], math.inf, 0.0, start.reach, scale)
+        for r in range(n_soft):
+            row, linear, quadratic = devices * size + d * n_soft + r, qp.linear_penalty[r], qp.quadratic_penalty[r]
+            _list_row(rows, row, qp.row_lower[d, r], qp.row_upper[d, r], linear, quadratic, start.reach, scale)
+    for j in range(steps):
+        row = len(rows.state) - steps + j
+        _list_row(rows, row, qp.sum_lower[j], qp.sum_upper[j], math.inf, 0.0, start.reach, start.scale)
+
+
+@kernel
+def _list_row(
+    rows: Rows, row: int, lower: float, upper: float, linear: float, quadratic: float, reach: Array, scale: float
+) -> None:
+    if reach[row] == 0 or linear + quadratic == 0:
+        lower, upper = -math.inf, math.inf
+    rows.lower[row], rows.upper[row] = lower, upper
+    rows.linear_penalty[row], rows.quadratic_penalty[row] = linear, quadratic
+    rows.stiffness[row] = scale / (YIELDING * reach[row] ** 2)
+    side, outside, near = -1 if lower > -upper else 1, max(lower, -upper), TOUCHING * reach[row]
+    if outside > -near and linear > 0:
+        rows.state[row] = side * (BEYOND if outside > near and linear < math.inf else HELD)
+    elif outside > 0:
+        rows.state[row] = side * BEYOND
+
+
+@kernel
+def _pull(rows: Rows, values: Array, weights: Array, forces: Array) -> None:
+    """The force on each row at `values`. Its slope is added to `weights`."""
+    for row in range(len(values)):
+        state, forces[row] = rows.state[row], 0.0
+        if state:
+            held = abs(state) == HELD
+            slope = rows.stiffness[row] if held else 2 * rows.quadratic_penalty[row]
+            weights[row] += slope
+            forces[row] = slope * (values[row] - (rows.upper[row] if state > 0 else rows.lower[row]))
+            if not held:
+                forces[row] += math.copysign(rows.linear_penalty[row], state)
+
+
+@kernel
+def _reclassify(rows: Rows, values: Array) -> bool:
+    """Move each row to the neighbouring state that its value calls for, and say whether any moved."""
+    changed = False
+    for row in range(len(values)):
+        state, above, below = rows.state[row], values[row] - rows.upper[row], rows.lower[row] - values[row]
+        upward = state > 0 if state else above > below
+        outside, priced, depth = above if upward else below, rows.linear_penalty[row] > 0, abs(state)
+        if outside < 0:
+            depth = HELD if depth == BEYOND and priced else 0
+        elif not priced or (depth == HELD and rows.stiffness[row] * outside > rows.linear_penalty[row]):
+            depth = BEYOND
+        else:
+            depth = max(depth, HELD)
+        rows.state[row] = depth if upward else -depth
+        changed |= rows.state[row] != state
+    return changed
+
+
+@kernel
+def _error(start: Start, rows: Rows, values: Array, gradient: Array) -> float:
+    """The relative size of the Lagrangian's `gradient`, and of how far any spring has given. NaN if they are."""
+    size, unbalanced, given = gradient.shape[1], 0.0, 0.0
+    for d in range(len(gradient)):
+        for i in range(size):
+            unbalanced += abs(gradient[d, i]) * start.reach[d * size + i]
+    for row in range(len(values)):
+        if abs(rows.state[row]) == HELD:
+            given = max(given, max(values[row] - rows.upper[row], rows.lower[row] - values[row]) / start.reach[row])
+    return unbalanced / start.scale + 10 * given

@@ -25,7 +25,11 @@ CONTROLLERS = {
 # The building learns from one weather year, so it cannot have ten times the rows.
 LARGER = {
     "tcl": {"rows": {"plant": {"training_days": 70}}, "steps": {"plant": {"steps": 2880}}, "horizon": {"horizon": 60}},
-    "pendulum": {"rows": {"plant": {"episodes": 200}}, "steps": {"plant": {"steps": 3000}}, "horizon": {"horizon": 30}},
+    "pendulum": {
+        "rows": {"plant": {"episodes": 200}},
+        "steps": {"plant": {"steps": 3000}},
+        "horizon": {"horizon": 30, "plant": {"episode_steps": 50}},
+    },
     "building": {"steps": {"plant": {"test_days": 210}}, "horizon": {"horizon": 60}},
 }
 

@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, TypeVarTuple, cast
 
 import numba
-from numba.core.types import StructRef
+from numba.core import cgutils, types
 from numba.experimental import structref
+from numba.extending import intrinsic, overload_attribute
 
 from gpmpc.compiled import compiled
 
@@ -17,7 +18,7 @@ _NUMBERS = {int: numba.int64, float: numba.float64}
 
 
 @structref.register
-class _HeldType(StructRef):
+class _HeldType(types.StructRef):
     pass
 
 
@@ -30,7 +31,29 @@ class Held(structref.StructRefProxy, Generic[*Values]):
         return _hold, self.values  # a copy must point at the copied arrays
 
 
-structref.define_proxy(Held, _HeldType, ["values"])
+structref.define_proxy(Held, _HeldType, ["owned"])
+
+
+@overload_attribute(_HeldType, "values", strict=False, jit_options={"forceinline": True})
+def _values(held: Any) -> Any:
+    return lambda held: _borrowed(held.owned)
+
+
+@intrinsic
+def _borrowed(context: Any, owned: Any) -> Any:
+    """The same tuple with arrays that own nothing, so that no view of them has to count references."""
+
+    def disown(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            parts = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+            return context.make_tuple(builder, kind, [disown(context, builder, *part) for part in parts])
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = cgutils.get_null_value(array.meminfo.type)
+            return array._getvalue()
+        return value
+
+    return owned(owned), lambda context, builder, _, given: disown(context, builder, owned, given[0])
 
 
 @compiled

@@ -77,23 +77,26 @@ def linearise(held: Held[Any, Array, Array, Array, Linearisation], first: int, l
     (_, steps, n_inputs), n_states, n_outputs = plan.shape, states.shape[1], result.outputs.shape[2]
     point, state = np.empty(n_states + n_inputs + disturbances.shape[2]), np.empty(n_states)
     jacobian, curvature = np.zeros((n_states, n_states + n_inputs)), np.zeros((n_states, n_inputs))
-    # First and second derivatives of the state along each planned input, before and after a step.
+    # First and second derivatives of the state along each planned input, before and after a step by turns.
     tangents = np.empty((2, n_states, steps * n_inputs, 2))
     for d in range(first, last):
+        for i in range(n_states):
+            state[i] = states[d, i]
         for j in range(steps):
-            join_point(state if j else states[d], plan[d, j], disturbances[d, j], point)
+            join_point(state, plan[d, j], disturbances[d, j], point)
             step(dynamics, d, point, state, jacobian, curvature)
-            _carry_tangents(jacobian, curvature, j * n_inputs, tangents[j % 2], tangents[1 - j % 2])
+            _carry_tangents(jacobian, curvature, j, tangents)
             for i in range(n_outputs):
                 result.outputs[d, j, i] = state[i]
                 for column in range((j + 1) * n_inputs):
-                    result.sensitivity[d, j * n_outputs + i, column] = tangents[1 - j % 2, i, column, 0]
-                    result.curvature[d, j * n_outputs + i, column] = tangents[1 - j % 2, i, column, 1]
+                    result.sensitivity[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 0]
+                    result.curvature[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 1]
 
 
 @kernel
-def _carry_tangents(jacobian: Array, curvature: Array, earlier: int, before: Array, after: Array) -> None:
-    n_states, n_inputs = curvature.shape
+def _carry_tangents(jacobian: Array, curvature: Array, j: int, tangents: Array) -> None:
+    (n_states, n_inputs), before, after = curvature.shape, tangents[~j & 1], tangents[j & 1]
+    earlier = j * n_inputs
     for i in range(n_states):
         for column in range(earlier):
             after[i, column, 0] = after[i, column, 1] = 0.0

@@ -23,6 +23,9 @@ class Status(IntEnum):
     """A measurement was missing or the solver broke down; the input is a fallback within its bounds."""
 
 
+CONVERGED, BUDGET_USED, FAILED = Status  # a look-up on the enum itself would be 2% of a small step
+
+
 class Observation(NamedTuple):
     """What can be known at the start of a step. A missing value is NaN."""
 

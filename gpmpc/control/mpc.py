@@ -9,9 +9,11 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from gpmpc import settings
 from gpmpc.binding import bound
-from gpmpc.control.base import Briefing, Observation, Status
+from gpmpc.control.base import BUDGET_USED, CONVERGED, FAILED, Briefing, Observation, Status
 from gpmpc.control.planner import Planner
-from gpmpc.control.sqp import empty_qp, expand_plan, improve_plan
+from gpmpc.control.qp.dense import Squares
+from gpmpc.control.qp.solver import Solver
+from gpmpc.control.sqp import Horizon, empty_qp, move_plan, pose_qp
 from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
 from gpmpc.task import Task
@@ -41,12 +43,14 @@ class MPC(Planner):
 
     def bind(self, task: Task) -> None:
         super().bind(task)
-        (past, plan, expected, bounds, _, _), model, cost = self.memory, self._linearisation, self.cost
+        (past, plan, expected, bounds, _, _), model = self.memory, self._linearisation
         self._linearise = self.model.lineariser(past, plan, expected, model)
-        discomfort, weight = self.discomfort.arrays, float(self.briefing.terminal_weight)
-        self._expand = bound(expand_plan, task, discomfort, weight, self.predicted, plan, expected, self.load, cost)
-        qp = empty_qp(model, task)
-        self._improve = bound(improve_plan, model, task, cost, qp, plan, bounds, self._margin, np.empty_like(plan))
+        qp, limited = empty_qp(model, task), np.isfinite([task.power_lower, task.power_upper]).any()
+        horizon = Horizon(plan, bounds, expected, self.load, self._margin, float(self.briefing.terminal_weight))
+        room = Squares.empty(*qp.rows.shape[1:]), np.zeros(qp.rows.shape[1])
+        self._pose = bound(pose_qp, qp, model, task, self.discomfort.arrays, horizon, self.cost, *room)
+        self._solver = Solver(qp, coupled=bool(task.power_weight > 0 or limited))
+        self._move = bound(move_plan, model, bounds, self._solver.x, plan)
         self._exact = self.model.affine and self.discomfort.quadratic
         # A QP that is only a real-time iteration's approximation need not be solved as finely as one that decides.
         self._qp_tolerance = self.settings.tolerance / (100 if self._exact or self.settings.iterations > 2 else 10)
@@ -55,19 +59,24 @@ class MPC(Planner):
         step, settings = observation.step, self.settings
         if settings.confidence is not None:
             self._tighten_bounds()
-        cost_to_beat = math.inf
+        cost_to_beat, retreat = math.inf, -0.5
         for iteration in range(1, settings.iterations + 1):
             self._linearise()
-            self._expand(step)
-            self._horizon_cost, move = self._improve(step, cost_to_beat, self._qp_tolerance)
-            if math.isnan(move):
-                return Status.FAILED, iteration
+            self._horizon_cost = cost = self._pose(step)
+            if not math.isfinite(cost):
+                return FAILED, iteration
+            if cost > cost_to_beat + 1e-12 * abs(cost_to_beat):
+                move, retreat = self._move(retreat), 0.5  # halfway back to the last plan that the QP started from
+            elif self._solver.solve(self._qp_tolerance) >= 0:
+                move, retreat = self._move(1.0), -0.5
+            else:
+                return FAILED, iteration
             if self._exact or move <= settings.tolerance:
-                return Status.CONVERGED, iteration
+                return CONVERGED, iteration
             # The shifted plan may break the power limit, so its cost is no mark to beat.
             if iteration > 1:
-                cost_to_beat = min(cost_to_beat, self._horizon_cost)
-        return Status.BUDGET_USED, settings.iterations
+                cost_to_beat = min(cost_to_beat, cost)
+        return BUDGET_USED, settings.iterations
 
     def diagnostics(self) -> dict[str, float]:
         return {"horizon_cost": self._horizon_cost}

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpmpc.arrays import Array, dense
 from gpmpc.binding import bound
-from gpmpc.control.base import Briefing, Controller, Decision, Observation, Status
+from gpmpc.control.base import FAILED, Briefing, Controller, Decision, Observation, Status
 from gpmpc.control.memory import Measurements, fresh_memory, move_on
 from gpmpc.costs import Expansion
 from gpmpc.errors import InputError
@@ -38,6 +38,7 @@ class Planner(Controller):
         self._trusted = dense(trusted, (2, *self.memory.rest.shape))
         expected = self.memory.disturbances
         self._measured = Measurements(self.predicted[:, 0].copy(), expected[:, 0].copy(), expected.copy())
+        self._shapes = self._measured.outputs.shape, self._measured.disturbances.shape
         self._bound_to: tuple[Any, Any, Any] = None, None, None
         _expect("the discomfort's devices and outputs", self.discomfort.shape, self._measured.outputs.shape)
 
@@ -48,10 +49,10 @@ class Planner(Controller):
     def step(self, observation: Observation) -> Decision:
         complete = self._observe(observation)
         status, iterations = self.solve(observation)
-        self.failures = self.failures + 1 if status is Status.FAILED else 0
+        self.failures = self.failures + 1 if status is FAILED else 0
         if self.failures >= self.briefing.horizon:  # the last good plan has run out
             self.memory.plan[:] = np.clip(self.memory.rest[:, None], *self.memory.bounds)
-        return Decision(self.memory.plan[:, 0].copy(), status if complete else Status.FAILED, iterations)
+        return Decision(self.memory.plan[:, 0].copy(), status if complete else FAILED, iterations)
 
     def bind(self, task: Task) -> None:
         """Prepare the calls into compiled code, for this task and the present `memory` and `discomfort`."""
@@ -64,7 +65,7 @@ class Planner(Controller):
     def _observe(self, observation: Observation) -> bool:
         step, time, outputs, disturbances, task, forecast, applied, feedback, net_power = observation
         memory, model, measured = self.memory, self.model, self._measured
-        if outputs.shape != measured.outputs.shape or disturbances.shape != measured.disturbances.shape:
+        if (outputs.shape, disturbances.shape) != self._shapes:
             _expect("the outputs", outputs.shape, measured.outputs.shape)
             _expect("the disturbances", disturbances.shape, measured.disturbances.shape)
         measured.outputs[...], measured.disturbances[...] = outputs, disturbances

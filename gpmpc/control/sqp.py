@@ -1,7 +1,7 @@
 """One SQP iteration: the QP around a plan, and the step that it gives."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,54 +9,35 @@ from gpmpc.arrays import Array
 from gpmpc.binding import Held
 from gpmpc.compiled import compiled, kernel
 from gpmpc.control.qp.blocks import QP
-from gpmpc.control.qp.solver import solve_qp
+from gpmpc.control.qp.dense import Squares, add_squares
 from gpmpc.costs import Expansion, expand_cost, overshoot
 from gpmpc.dynamics import Linearisation
 from gpmpc.task import Task
+from gpmpc.vectors import add_scaled
 
 CURVATURE_FLOOR = 1e-3  # of the largest curvature along the horizon, for stretches where a learned cost is concave
 
 
-@compiled
-def expand_plan(held: Held[Task, Any, float, Array, Array, Array, Array, Expansion], step: int) -> None:
-    task, discomfort, terminal_weight, outputs, plan, disturbances, load, cost = held.values
-    expand_cost(task, discomfort, step, terminal_weight, outputs, plan, disturbances, load, cost)
+class Horizon(NamedTuple):
+    """A plan, and all but the model that its cost depends on."""
+
+    plan: Array  # (devices, steps, inputs)
+    bounds: Array  # (2, devices, steps, inputs)
+    disturbances: Array
+    load: Array
+    margin: Array  # (devices, steps, outputs) by which the output bounds are tightened
+    terminal_weight: float
 
 
 @compiled
-def improve_plan(
-    held: Held[Linearisation, Task, Expansion, QP, Array, Array, Array, Array],
-    step: int,
-    cost_to_beat: float,
-    qp_tolerance: float,
-) -> tuple[float, float]:
-    """Move `plan` to the QP's minimiser, or halfway back to `last_plan` if it does not beat that one's cost.
-
-    Gives the cost of the plan that came in, and its largest move as a share of that input's range. After a breakdown
-    the move is NaN and the plan is as it was. `model.outputs` follows the plan. `margin` tightens the output bounds.
-    """
-    model, task, cost, qp, plan, bounds, margin, last_plan = held.values
-    value = _horizon_cost(model, task, cost, step, margin)
-    if not math.isfinite(value):
-        return value, math.nan
-    devices, steps, n_inputs = plan.shape
-    if value > cost_to_beat + 1e-12 * abs(cost_to_beat):
-        change = np.empty((devices, steps * n_inputs))
-        for d in range(devices):
-            for j in range(steps):
-                for i in range(n_inputs):
-                    change[d, j * n_inputs + i] = (last_plan[d, j, i] - plan[d, j, i]) / 2
-        return value, _apply(model, bounds, change, plan)
+def pose_qp(held: Held[QP, Linearisation, Task, Any, Horizon, Expansion, Squares, Array], step: int) -> float:
+    """Fill `qp` for changes to the plan, and give the plan's cost."""
+    qp, model, task, discomfort, horizon, cost, room, weights = held.values
+    plan, bounds, disturbances, load, margin, terminal_weight = horizon
+    expand_cost(task, discomfort, step, terminal_weight, model.outputs, plan, disturbances, load, cost)
     _fill_bounds(qp, model, task, cost, step, plan, bounds, margin)
-    _fill_cost(qp, model, cost)
-    change, iterations = solve_qp(qp, qp_tolerance)
-    if iterations < 0:
-        return value, math.nan
-    for d in range(devices):
-        for j in range(steps):
-            for i in range(n_inputs):
-                last_plan[d, j, i] = plan[d, j, i]
-    return value, _apply(model, bounds, change, plan)
+    _fill_cost(qp, model, cost, room, weights)
+    return _horizon_cost(model, task, cost, step, margin)
 
 
 @kernel
@@ -135,7 +116,7 @@ def _fill_bounds(
 
 
 @kernel
-def _fill_cost(qp: QP, model: Linearisation, cost: Expansion) -> None:
+def _fill_cost(qp: QP, model: Linearisation, cost: Expansion, room: Squares, weights: Array) -> None:
     """The Gauss-Newton Hessian, the variance between modes, and the convex part of the dynamics' own curvature."""
     devices, steps, n_outputs = model.outputs.shape
     size, n_inputs = qp.gradient.shape[1], len(qp.power)
@@ -162,29 +143,32 @@ def _fill_cost(qp: QP, model: Linearisation, cost: Expansion) -> None:
             for j in range(steps):
                 floor = max(floor, CURVATURE_FLOOR * abs(cost.curvature[d, j, i]))
             for j in range(steps):
-                r, causal = j * n_outputs + i, (j + 1) * n_inputs
-                weight = (
-                    max(cost.curvature[d, j, i], floor) if cost.curvature[d, j, i] <= 0 else cost.curvature[d, j, i]
-                )
-                for a in range(causal):
-                    qp.gradient[d, a] += cost.slope[d, j, i] * qp.rows[d, r, a]
-                    for b in range(causal):
-                        qp.hessian[d, a, b] += weight * qp.rows[d, r, a] * qp.rows[d, r, b]
-                if model.spread.size:
-                    for a in range(causal):
-                        qp.gradient[d, a] += weight * model.spread[d, r, a, size]
-                        for b in range(causal):
-                            qp.hessian[d, a, b] += weight * model.spread[d, r, a, b]
+                r, causal, weight = j * n_outputs + i, (j + 1) * n_inputs, cost.curvature[d, j, i]
+                weights[r] = weight = floor if weight <= 0 else weight
+                add_scaled(qp.gradient[d, :causal], cost.slope[d, j, i], qp.rows[d, r])
+                for a in range(causal if model.spread.size else 0):
+                    qp.gradient[d, a] += weight * model.spread[d, r, a, size]
+                    add_scaled(qp.hessian[d, a, a:causal], weight, model.spread[d, r, a, a:])
+        add_squares(qp.rows[d], weights, room, qp.hessian[d])
+        for a in range(size):
+            for b in range(a):
+                qp.hessian[d, a, b] = qp.hessian[d, b, a]
 
 
-@kernel
-def _apply(model: Linearisation, bounds: Array, change: Array, plan: Array) -> float:
+@compiled
+def move_plan(held: Held[Linearisation, Array, Array, Array], share: float) -> float:
+    """Scale `change` by `share` and add it to `plan`, which `model.outputs` follows.
+
+    Gives the largest move, as a share of that input's range.
+    """
+    model, bounds, change, plan = held.values
     (devices, steps, n_inputs), n_outputs = plan.shape, model.outputs.shape[2]
     move = 0.0
     for d in range(devices):
         for j in range(steps):
             for i in range(n_inputs):
                 lower, upper, a = bounds[0, d, j, i], bounds[1, d, j, i], j * n_inputs + i
+                change[d, a] *= share
                 plan[d, j, i] = min(max(plan[d, j, i] + change[d, a], lower), upper)
                 if upper > lower:
                     move = max(move, abs(change[d, a]) / (upper - lower))

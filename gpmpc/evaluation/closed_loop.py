@@ -1,5 +1,6 @@
 """The one closed loop, which runs every controller and scores it with the plant's true cost."""
 
+import math
 from collections import defaultdict
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -9,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from gpmpc.arrays import Array, Indices, dense
+from gpmpc.binding import Held, bound
+from gpmpc.compiled import compiled
 from gpmpc.control.base import Briefing, Controller, Observation
 from gpmpc.costs import Discomfort, Expansion, expand_cost
 from gpmpc.errors import InputError
@@ -16,6 +19,7 @@ from gpmpc.evaluation.sight import Forecaster, Sight
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model
 from gpmpc.plants.base import Plant, Scenario, Simulation
+from gpmpc.task import Task, check_layout
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ def run_closed_loop(
 ) -> Run:
     """Run one method through the scenario. `training` sets the size of forecast errors, if `sight` has any."""
     sight, task, steps = sight or Sight(), scenario.task, scenario.steps
+    check_layout(task)
     rows = len(scenario.episode.time)
     if rows < (needed := steps + entrant.horizon - 1):
         raise InputError(
@@ -77,7 +82,8 @@ def run_closed_loop(
     inputs = np.empty((plant.devices, steps, len(plant.signals.inputs)))
     status, iterations, seconds = np.zeros(steps, np.int64), np.zeros(steps, np.int64), np.zeros(steps)
     diagnostics: dict[str, Array] = defaultdict(lambda: np.full(steps, np.nan))
-    applied, net_power = None, np.nan
+    wanted, applied, net_power = inputs[:, 0].copy(), None, np.nan
+    actuate = bound(_actuate, task, wanted, inputs)
     for step in range(steps):
         latest = step - sight.delayed
         feedback = None if entrant.discomfort is None else simulation.feedback(scenario.discomfort)
@@ -87,7 +93,7 @@ def run_closed_loop(
             outputs=simulation.measure(),
             disturbances=dense(disturbances[:, latest] if latest >= 0 else before_start),
             task=its_task,
-            forecast=None if forecaster is None else dense(forecaster.issue(np.array([step]), entrant.horizon)[:, 0]),
+            forecast=None if forecaster is None else forecaster.issue_at(step, entrant.horizon),
             applied=applied,
             feedback=None if feedback is None or np.isnan(feedback).all() else feedback,
             net_power=net_power,
@@ -99,8 +105,12 @@ def run_closed_loop(
         for name, value in controller.diagnostics().items():
             diagnostics[name][step] = value
 
-        inputs[:, step] = _actuate(scenario, step, decision.inputs, inputs[:, step - 1])
-        applied = None if np.array_equal(inputs[:, step], decision.inputs) else inputs[:, step].copy()
+        if np.shape(decision.inputs) != wanted.shape:
+            raise DivergedError(f"Step {step} gave inputs of shape {np.shape(decision.inputs)}, not {wanted.shape}.")
+        wanted[...] = decision.inputs
+        if not math.isfinite(distance := actuate(step)):
+            raise DivergedError(f"Step {step} gave an input that is NaN or infinite.")
+        applied = inputs[:, step].copy() if distance else None
         if metered:
             net_power = float(scenario.load[step] + (inputs[:, step] @ task.power).sum())
         simulation.apply(inputs[:, step])
@@ -141,13 +151,17 @@ def _build(entrant: Entrant, simulation: Simulation, scenario: Scenario) -> Cont
     return entrant.controller(entrant.settings, briefing, *truth)
 
 
-def _actuate(scenario: Scenario, step: int, wanted: Array, previous: Array) -> Array:
-    """What the devices make of a command: they keep their bounds, and take a new one only when it is their turn."""
-    task = scenario.task
-    if np.shape(wanted) != previous.shape:
-        raise DivergedError(f"Step {step} gave inputs of shape {np.shape(wanted)}, not {previous.shape}.")
-    if not np.isfinite(wanted).all():
-        raise DivergedError(f"Step {step} gave an input that is NaN or infinite.")
-    row = min(step, task.input_lower.shape[1] - 1)
-    commanded = np.where(step % task.command_period[:, None] == 0, wanted, previous)
-    return np.minimum(np.maximum(commanded, task.input_lower[:, row]), task.input_upper[:, row])
+@compiled
+def _actuate(held: Held[Task, Array, Array], step: int) -> float:
+    """Fill in what the devices make of a command: they keep their bounds, and take a new one only in their turn.
+
+    Gives how far that is from what was `wanted`, which is not finite if the command is not.
+    """
+    task, wanted, inputs = held.values
+    row, distance = min(step, task.input_lower.shape[1] - 1), 0.0
+    for d in range(len(wanted)):
+        for i in range(wanted.shape[1]):
+            commanded = inputs[d, step - 1, i] if step % task.command_period[d] else wanted[d, i]
+            inputs[d, step, i] = min(max(commanded, task.input_lower[d, row, i]), task.input_upper[d, row, i])
+            distance += abs(inputs[d, step, i] - wanted[d, i])
+    return distance

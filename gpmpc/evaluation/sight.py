@@ -37,6 +37,12 @@ class Forecaster:
         self._least = np.minimum(disturbances.min(axis=1), training.disturbances.min(axis=1))[:, None, None]
         self._most = np.maximum(disturbances.max(axis=1), training.disturbances.max(axis=1))[:, None, None]
 
+    def issue_at(self, origin: int, steps: int) -> Array:
+        """One forecast, (devices, steps, ·)."""
+        if self._sight.forecast_error:
+            return self.issue(np.array([origin]), steps)[:, 0].copy()
+        return self._truth[:, origin : origin + steps].copy()
+
     def issue(self, origins: Indices, steps: int) -> Array:
         """The forecast (devices, origins, steps, ·) made at each origin."""
         rows = origins[:, None] + np.arange(steps)

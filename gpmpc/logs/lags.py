@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc.arrays import Array, Indices
+from gpmpc.binding import Held
 from gpmpc.compiled import compiled, kernel
 from gpmpc.logs.log import Past, Signals
 
@@ -40,11 +41,23 @@ def _stack_lags(
 ) -> Array:
     size = output_lags * outputs.shape[2] + input_lags * inputs.shape[2] + disturbance_lags * disturbances.shape[2]
     vectors = np.empty((len(outputs), size))
-    for b in range(len(outputs)):
-        filled = _copy_newest_first(outputs[b], output_lags, vectors[b], 0)
-        filled = _copy_newest_first(inputs[b], input_lags, vectors[b], filled)
-        _copy_newest_first(disturbances[b], disturbance_lags, vectors[b], filled)
+    _fill_vectors(outputs, inputs, disturbances, Lags(output_lags, input_lags, disturbance_lags), vectors)
     return vectors
+
+
+@compiled
+def refill_vectors(held: Held[Past, Lags, Array]) -> None:
+    """`Lags.vectors` in place, for a past that changes in place."""
+    past, lags, vectors = held.values
+    _fill_vectors(past.outputs, past.inputs, past.disturbances, lags, vectors)
+
+
+@kernel
+def _fill_vectors(outputs: Array, inputs: Array, disturbances: Array, lags: Lags, vectors: Array) -> None:
+    for b in range(len(outputs)):
+        filled = _copy_newest_first(outputs[b], lags.outputs, vectors[b], 0)
+        filled = _copy_newest_first(inputs[b], lags.inputs, vectors[b], filled)
+        _copy_newest_first(disturbances[b], lags.disturbances, vectors[b], filled)
 
 
 @kernel

@@ -12,7 +12,7 @@ from gpmpc import dynamics
 from gpmpc.arrays import Array, Mask, NamedArrays, dense
 from gpmpc.binding import bound
 from gpmpc.dynamics import Linearisation
-from gpmpc.logs.lags import Lags
+from gpmpc.logs.lags import Lags, refill_vectors
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.settings import Settings
 from gpmpc.threads import one_blas_thread, over_devices
@@ -127,10 +127,10 @@ class OneStepModel(Model):
 
     def state(self, past: Past, disturbances: Array, device: int | None = None) -> Array:
         """The state (batch, states) at step k. The batch belongs to `device`, or else it is the devices themselves."""
-        return past.outputs[:, -1] if self.lags == (1, 0, 0) else self.lags.vectors(past)
+        return self.lags.vectors(past)
 
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
-        states = dense(self.state(past, disturbances, device))
+        states = np.ascontiguousarray(self.state(past, disturbances, device))
         inputs, disturbances = np.ascontiguousarray(inputs), np.ascontiguousarray(disturbances)
         return dynamics.simulate(self.dynamics, device, states, inputs, disturbances, len(self.signals.outputs))
 
@@ -144,8 +144,14 @@ class OneStepModel(Model):
     def _roll_out(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], None]:
         states = dense(self.state(past, disturbances))
         roll_out = over_devices(bound(dynamics.linearise, self.dynamics, states, plan, disturbances, result), len(plan))
-        return partial(self._from_present_state, roll_out, states, past, disturbances)
+        if type(self).state is OneStepModel.state:
+            return partial(_in_turn, bound(refill_vectors, past, self.lags, states), roll_out)
+        return partial(_in_turn, partial(self._refill_states, past, disturbances, states), roll_out)
 
-    def _from_present_state(self, roll_out: Callable[[], None], states: Array, past: Past, disturbances: Array) -> None:
+    def _refill_states(self, past: Past, disturbances: Array, states: Array) -> None:
         states[...] = self.state(past, disturbances)
-        roll_out()
+
+
+def _in_turn(first: Callable[[], None], second: Callable[[], None]) -> None:
+    first()
+    second()

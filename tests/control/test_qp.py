@@ -6,7 +6,14 @@ import pytest
 from scipy.linalg import block_diag
 
 from gpmpc.control.qp.blocks import QP
-from gpmpc.control.qp.solver import solve_qp
+from gpmpc.control.qp.solver import Solver
+
+
+def solve_qp(qp, tolerance, method="solve"):
+    limited = np.isfinite([qp.sum_lower, qp.sum_upper]).any()
+    solver = Solver(qp._replace(sum_weight=float(qp.sum_weight)), coupled=bool(qp.sum_weight > 0 or limited))
+    iterations = getattr(solver, method)(tolerance)
+    return solver.x, iterations
 
 
 def random_qp(seed, degenerate=False):

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import kernel, subroutine
-from gpmpc.control.qp.blocks import QP, Blocks, cost_gradient, factorise, row_values, solve_blocks
-from gpmpc.control.qp.start import YIELDING, Start, base_weights
+from gpmpc.binding import Held
+from gpmpc.compiled import compiled, kernel
+from gpmpc.control.qp.blocks import QP, Blocks, cost_gradient, count_rows, factorise, row_values, solve_blocks
+from gpmpc.control.qp.start import YIELDING, Start, base_weights, start_inside
 
-MAX_ROUNDS = 8
+MAX_ROUNDS, FEW_CHANGES = 8, 4
 HELD, BEYOND = 1, 2
 TOUCHING = 1e-5  # share of its range within which the last plan counts as resting on a bound
 
@@ -27,45 +28,54 @@ class Rows(NamedTuple):
     linear_penalty: Array  # infinite for a hard bound
     quadratic_penalty: Array
     stiffness: Array
+    values: Array
 
 
-@subroutine
-def follow_active_set(qp: QP, blocks: Blocks, start: Start, tolerance: float, x: Array) -> int:
+def empty_rows(qp: QP) -> Rows:
+    return Rows(np.zeros(count_rows(qp), np.int64), *np.zeros((6, count_rows(qp))))
+
+
+@compiled
+def follow_active_set(held: Held[QP, Blocks, Start, Array, Rows, Array], tolerance: float) -> int:
     """Fill `x` with the minimiser and give the rounds taken, or give −1."""
-    table, gradient = np.empty((9, len(start.values))), np.empty_like(x)
-    rows = Rows(np.zeros(len(start.values), np.int64), table[0], table[1], table[2], table[3], table[4])
-    weights, forces, values, moves = table[5], table[6], table[7], table[8]
-    _list_rows(qp, start, rows)
+    qp, blocks, start, x, rows, gradient = held.values
+    weights, forces, values = start.weights, start.forces, rows.values
+    scale, _ = start_inside(qp, start)
+    _list_rows(qp, start.reach, scale, rows)
+    changes = earlier_changes = len(values)
     for rounds in range(1, MAX_ROUNDS + 1):
-        base_weights(qp, start, weights)
+        base_weights(qp, start, scale)
         _pull(rows, start.values, weights, forces)
         factorise(qp, weights, blocks)
-        solve_blocks(qp, blocks, weights, start.gradient, forces, x, moves)
+        solve_blocks(qp, blocks, weights, start.gradient, forces, x, start.moves)
         for d in range(len(x)):
             for i in range(x.shape[1]):
                 x[d, i] += start.x[d, i]
         row_values(qp, x, start.reach, values)
-        if not _reclassify(rows, values):
+        mark, earlier_changes, changes = earlier_changes, changes, _reclassify(rows, values)
+        if changes >= max(mark, FEW_CHANGES):
+            break  # two rounds have brought no progress
+        if changes == 0:
             _pull(rows, values, weights, forces)
             cost_gradient(qp, x, values, forces, gradient)
-            return rounds if _error(start, rows, values, gradient) <= tolerance else -1
+            return rounds if _error(start.reach, scale, rows, gradient) <= tolerance else -1
     return -1
 
 
 @kernel
-def _list_rows(qp: QP, start: Start, rows: Rows) -> None:
+def _list_rows(qp: QP, reach: Array, scale: float, rows: Rows) -> None:
     """The first guess is what binds at zero, where the last plan is."""
     devices, n_soft, size = qp.rows.shape
-    scale, steps = start.scale / (devices * size), len(qp.sum_target)
+    share, steps = scale / (devices * size), len(qp.sum_target)
     for d in range(devices):
         for i in range(size):
-            _list_row(rows, d * size + i, qp.lower[d, i], qp.upper[d, i], math.inf, 0.0, start.reach, scale)
+            _list_row(rows, d * size + i, qp.lower[d, i], qp.upper[d, i], math.inf, 0.0, reach, share)
         for r in range(n_soft):
             row, linear, quadratic = devices * size + d * n_soft + r, qp.linear_penalty[r], qp.quadratic_penalty[r]
-            _list_row(rows, row, qp.row_lower[d, r], qp.row_upper[d, r], linear, quadratic, start.reach, scale)
+            _list_row(rows, row, qp.row_lower[d, r], qp.row_upper[d, r], linear, quadratic, reach, share)
     for j in range(steps):
         row = len(rows.state) - steps + j
-        _list_row(rows, row, qp.sum_lower[j], qp.sum_upper[j], math.inf, 0.0, start.reach, start.scale)
+        _list_row(rows, row, qp.sum_lower[j], qp.sum_upper[j], math.inf, 0.0, reach, scale)
 
 
 @kernel
@@ -82,6 +92,8 @@ def _list_row(
         rows.state[row] = side * (BEYOND if outside > near and linear < math.inf else HELD)
     elif outside > 0:
         rows.state[row] = side * BEYOND
+    else:
+        rows.state[row] = 0
 
 
 @kernel
@@ -99,9 +111,9 @@ def _pull(rows: Rows, values: Array, weights: Array, forces: Array) -> None:
 
 
 @kernel
-def _reclassify(rows: Rows, values: Array) -> bool:
-    """Move each row to the neighbouring state that its value calls for, and say whether any moved."""
-    changed = False
+def _reclassify(rows: Rows, values: Array) -> int:
+    """Move each row to the neighbouring state that its value calls for, and count those that moved."""
+    changes = 0
     for row in range(len(values)):
         state, above, below = rows.state[row], values[row] - rows.upper[row], rows.lower[row] - values[row]
         upward = state > 0 if state else above > below
@@ -113,18 +125,18 @@ def _reclassify(rows: Rows, values: Array) -> bool:
         else:
             depth = max(depth, HELD)
         rows.state[row] = depth if upward else -depth
-        changed |= rows.state[row] != state
-    return changed
+        changes += rows.state[row] != state
+    return changes
 
 
 @kernel
-def _error(start: Start, rows: Rows, values: Array, gradient: Array) -> float:
+def _error(reach: Array, scale: float, rows: Rows, gradient: Array) -> float:
     """The relative size of the Lagrangian's `gradient`, and of how far any spring has given. NaN if they are."""
-    size, unbalanced, given = gradient.shape[1], 0.0, 0.0
+    values, size, unbalanced, given = rows.values, gradient.shape[1], 0.0, 0.0
     for d in range(len(gradient)):
         for i in range(size):
-            unbalanced += abs(gradient[d, i]) * start.reach[d * size + i]
+            unbalanced += abs(gradient[d, i]) * reach[d * size + i]
     for row in range(len(values)):
         if abs(rows.state[row]) == HELD:
-            given = max(given, max(values[row] - rows.upper[row], rows.lower[row] - values[row]) / start.reach[row])
-    return unbalanced / start.scale + 10 * given
+            given = max(given, max(values[row] - rows.upper[row], rows.lower[row] - values[row]) / reach[row])
+    return unbalanced / scale + 10 * given

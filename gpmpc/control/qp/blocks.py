@@ -2,16 +2,15 @@
 
 With `K` a device's block, `P` the map from its variables to its power at each step and `W` the weight on the sum,
 Woodbury's identity solves `(K + Pᵀ W ΣP) x = r` by `price = (W⁻¹ + ΣP K⁻¹ Pᵀ)⁻¹ ΣP K⁻¹ r`, `x = K⁻¹ (r − Pᵀ price)`.
-The blocks are too small to repay a call into LAPACK.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array
-from gpmpc.compiled import kernel, subroutine
+from gpmpc.arrays import Array, Indices
+from gpmpc.compiled import kernel
+from gpmpc.control.qp.dense import Squares, add_products, add_squares, backward, cholesky, forward
 
 
 class QP(NamedTuple):
@@ -43,25 +42,26 @@ class QP(NamedTuple):
 class Blocks(NamedTuple):
     """Cholesky factors, with reciprocals on their diagonals."""
 
-    factors: Array  # (devices, size, size), L with K = L Lᵀ
-    links: Array  # (devices, steps, size), P L⁻ᵀ; no steps if the devices are not coupled
+    factors: Array  # (devices, size, size + steps): U with K = UᵀU, then U⁻ᵀPᵀ; no steps if the devices are not coupled
+    ends: Indices  # of the rows of each of those
     coupling: Array  # (steps, steps)
+    coupling_ends: Indices
+    room: Squares
     price: Array  # (steps,)
     give: Array  # (steps,) W⁻¹
     devices_give: Array  # (steps,) the diagonal of ΣP K⁻¹ Pᵀ
     unresisted: Array  # (steps,) W⁻¹ times the force on the sum
 
 
-@subroutine
-def new_blocks(qp: QP) -> Blocks:
-    devices, size = qp.gradient.shape
-    coupled = qp.sum_weight > 0
-    for j in range(len(qp.sum_target)):
-        coupled |= math.isfinite(qp.sum_lower[j]) or math.isfinite(qp.sum_upper[j])
-    steps = len(qp.sum_target) if coupled else 0
-    factors, links = np.empty((devices, size, size)), np.zeros((devices, steps, size))
-    per_step = np.empty((4, steps))
-    return Blocks(factors, links, np.empty((steps, steps)), per_step[0], per_step[1], per_step[2], per_step[3])
+def count_rows(qp: QP) -> int:
+    return qp.gradient.size + qp.row_lower.size + len(qp.sum_target)
+
+
+def empty_blocks(qp: QP, coupled: bool) -> Blocks:
+    (devices, size), steps = qp.gradient.shape, len(qp.sum_target) * coupled
+    factors, ends = np.zeros((devices, size, size + steps)), size + coupled * (1 + np.arange(size) // len(qp.power))
+    room = Squares.empty(qp.rows.shape[1], size)
+    return Blocks(factors, ends, np.zeros((steps, steps)), np.full(steps, steps), room, *np.zeros((4, steps)))
 
 
 @kernel
@@ -118,72 +118,31 @@ def cost_gradient(qp: QP, x: Array, values: Array, forces: Array, gradient: Arra
 
 
 @kernel
-def _cholesky(matrix: Array) -> None:
-    """In place, on the lower triangle. A pivot that rounding has eaten is raised, which only damps its direction."""
-    for i in range(len(matrix)):
-        for k in range(i + 1):
-            total = matrix[i, k]
-            for m in range(k):
-                total -= matrix[i, m] * matrix[k, m]
-            if k < i:
-                matrix[i, k] = total * matrix[k, k]
-            else:
-                matrix[i, i] = 1 / math.sqrt(max(total, 1e-14 * matrix[i, i]))
-
-
-@kernel
-def _forward(factor: Array, vector: Array, first: int) -> None:
-    for i in range(first, len(vector)):
-        total = vector[i]
-        for m in range(first, i):
-            total -= factor[i, m] * vector[m]
-        vector[i] = total * factor[i, i]
-
-
-@kernel
-def _backward(factor: Array, vector: Array) -> None:
-    for i in range(len(vector) - 1, -1, -1):
-        value = vector[i] = vector[i] * factor[i, i]
-        for m in range(i):
-            vector[m] -= factor[i, m] * value
-
-
-@kernel
 def factorise(qp: QP, weights: Array, blocks: Blocks) -> None:
     """Factorise the Hessian plus `weights` on every row."""
     devices, n_soft, size = qp.rows.shape
     steps, n_inputs = len(blocks.price), len(qp.power)
     for j in range(steps):
-        for k in range(j + 1):
+        for k in range(steps):
             blocks.coupling[j, k] = 0.0
     for d in range(devices):
-        factor, links = blocks.factors[d], blocks.links[d]
+        factor = blocks.factors[d]
         for a in range(size):
-            for b in range(a + 1):
+            for b in range(size):
                 factor[a, b] = qp.hessian[d, a, b]
             factor[a, a] += weights[d * size + a]
-        for r in range(n_soft):
-            weight = weights[devices * size + d * n_soft + r]
-            for a in range(size if weight != 0 else 0):
-                scaled = weight * qp.rows[d, r, a]
-                for b in range(a + 1 if scaled != 0 else 0):
-                    factor[a, b] += scaled * qp.rows[d, r, b]
-        _cholesky(factor)
         for j in range(steps):
-            first = j * n_inputs
-            for a in range(first, size):
-                links[j, a] = qp.power[a - first] if a < first + n_inputs else 0.0
-            _forward(factor, links[j], first)
-            for k in range(j + 1):
-                total = 0.0
-                for a in range(first, size):
-                    total += links[j, a] * links[k, a]
-                blocks.coupling[j, k] += total
+            for a in range(j * n_inputs, size):
+                factor[a, size + j] = qp.power[a - j * n_inputs] if a < (j + 1) * n_inputs else 0.0
+        add_squares(qp.rows[d], weights[devices * size + d * n_soft :], blocks.room, factor)
+        cholesky(factor, blocks.ends)
+        for j in range(steps):
+            add_products(factor, blocks.ends, j * n_inputs, size, size + j, 1.0, blocks.coupling, size)
     for j in range(steps):
         blocks.give[j] = 1 / max(weights[len(weights) - steps + j], 1e-200)
         blocks.devices_give[j] = blocks.coupling[j, j]
         blocks.coupling[j, j] += blocks.give[j]
-    _cholesky(blocks.coupling)
+    cholesky(blocks.coupling, blocks.coupling_ends)
 
 
 @kernel
@@ -195,7 +154,8 @@ def solve_blocks(
     The forces on the sums go straight into the price, and the sums' moves come out of it. Passing them through the
     blocks would lose all accuracy once a limit binds and its weight is huge.
     """
-    (devices, steps, size), price, first_sum = blocks.links.shape, blocks.price, len(forces) - len(blocks.price)
+    (devices, size), price, steps = x.shape, blocks.price, len(blocks.price)
+    first_sum = len(forces) - steps
     for j in range(steps):
         price[j] = blocks.unresisted[j] = forces[first_sum + j] * blocks.give[j]
         forces[first_sum + j] = 0.0
@@ -203,19 +163,19 @@ def solve_blocks(
     for d in range(devices):
         for a in range(size):
             x[d, a] = -gradient[d, a] - x[d, a]
-        _forward(blocks.factors[d], x[d], 0)
-        for j in range(steps):
-            total = 0.0
-            for a in range(size):
-                total += blocks.links[d, j, a] * x[d, a]
-            price[j] += total
-    _forward(blocks.coupling, price, 0)
-    _backward(blocks.coupling, price)
+        forward(blocks.factors[d], x[d])
+        for a in range(size):
+            for j in range(blocks.ends[a] - size):
+                price[j] += x[d, a] * blocks.factors[d, a, np.uint64(size + j)]
+    forward(blocks.coupling, price)
+    backward(blocks.coupling, price)
     for d in range(devices):
-        for j in range(steps):
-            for a in range(size):
-                x[d, a] -= blocks.links[d, j, a] * price[j]
-        _backward(blocks.factors[d], x[d])
+        for a in range(size):
+            total = x[d, a]
+            for j in range(blocks.ends[a] - size):
+                total -= price[j] * blocks.factors[d, a, np.uint64(size + j)]
+            x[d, a] = total
+        backward(blocks.factors[d], x[d])
     row_values(qp, x, weights, moves)
     for j in range(steps):
         if blocks.give[j] < blocks.devices_give[j]:

@@ -12,11 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc.arrays import Array
-from gpmpc.compiled import kernel, subroutine
+from gpmpc.binding import Held
+from gpmpc.compiled import compiled, kernel
 from gpmpc.control.qp.blocks import QP, Blocks, cost_gradient, factorise, row_values, solve_blocks
-from gpmpc.control.qp.start import Inequalities, Start, base_weights, list_inequalities
+from gpmpc.control.qp.start import Inequalities, Start, base_weights, list_inequalities, start_inside
+from gpmpc.vectors import add_scaled, dot
 
 MAX_ITERATIONS = 80
+PATIENCE = 20  # the second-order term and full steps can make the method cycle, so a long run goes on without them
 
 
 class Newton(NamedTuple):
@@ -31,18 +34,23 @@ class Newton(NamedTuple):
     dual_step: Array
 
 
-@subroutine
-def follow_central_path(qp: QP, blocks: Blocks, start: Start, tolerance: float) -> int:
-    """Move `start.x` to the minimiser and give the iterations taken, or give −1 if the method broke down."""
-    x, gradient, values, reach, scale, penalties = start
-    dx, per_row = np.empty_like(x), np.zeros((3, len(values)))
-    forces, weights, moves = per_row[0], per_row[1], per_row[2]
+@compiled
+def follow_central_path(held: Held[QP, Blocks, Start, Array], tolerance: float) -> int:
+    """Fill `x` with the minimiser and give the iterations taken, or give −1 if the method broke down."""
+    qp, blocks, start, x = held.values
+    scale, penalties = start_inside(qp, start)
+    if not math.isfinite(scale):
+        return -1
+    (_, gradient, values, reach, forces, weights, moves), dx = start, np.empty_like(x)
+    for d in range(len(x)):
+        for i in range(x.shape[1]):
+            x[d, i] = start.x[d, i]
     bounds = list_inequalities(qp, x, values, reach, 0.1 * (scale + penalties) / x.size)
     count, pairs = len(bounds.row), len(bounds.slack)
     scratch = np.zeros((7, pairs))
     newton = Newton(scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], scratch[6])
     for iteration in range(MAX_ITERATIONS):
-        gap = _dot(bounds.slack, bounds.dual)
+        gap = dot(bounds.slack, bounds.dual)
         if not math.isfinite(gap):
             break
         # The residuals are linear, so an early step shrinks them by a known factor. Later, rounding matters.
@@ -51,7 +59,7 @@ def follow_central_path(qp: QP, blocks: Blocks, start: Start, tolerance: float) 
             error = _residuals(qp, bounds, newton, x, values, reach, forces, gradient, scale)
             if count == 0 or max(error, gap / scale) <= tolerance:
                 return iteration
-        base_weights(qp, start, weights)
+        base_weights(qp, start, scale)
         _weigh_rows(bounds, newton, weights)
         factorise(qp, weights, blocks)
         for i in range(pairs):
@@ -65,33 +73,20 @@ def follow_central_path(qp: QP, blocks: Blocks, start: Start, tolerance: float) 
             shrink = _gap_after(bounds, newton, length) / gap
             if shrink * gap <= 0.5 * tolerance * scale and length > 0.99:
                 break  # the predictor alone will do
-            # The second-order term can make the method cycle, so a run that is taking long goes on without it.
-            trust = 1.0 if iteration < 20 else 0.0
+            trust = 1.0 if iteration < PATIENCE else 0.0
             centre = max(shrink**3 * gap, 0.01 * tolerance * scale, (1 - trust) * 0.1 * gap) / pairs
             for i in range(pairs):
                 newton.target[i] += centre - trust * newton.slack_step[i] * newton.dual_step[i]
+        if iteration >= PATIENCE:
+            length = min(length, _least_gap_step(newton))
         length *= 1 - min(max(shrink, 1e-4), 0.005)
-        _move(bounds.slack, newton.slack_step, length)
-        _move(bounds.dual, newton.dual_step, length)
-        _move(newton.residual, newton.residual, -length)
+        add_scaled(bounds.slack, length, newton.slack_step)
+        add_scaled(bounds.dual, length, newton.dual_step)
+        add_scaled(newton.residual, -length, newton.residual)
         for d in range(len(x)):
-            _move(x[d], dx[d], length)
-            _move(gradient[d], gradient[d], -length)
+            add_scaled(x[d], length, dx[d])
+            add_scaled(gradient[d], -length, gradient[d])
     return -1
-
-
-@kernel
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@kernel
-def _move(values: Array, direction: Array, length: float) -> None:
-    for i in range(len(values)):
-        values[i] += length * direction[i]
 
 
 @kernel
@@ -188,6 +183,15 @@ def _longest_step(bounds: Inequalities, newton: Newton) -> float:
         if bounds.dual[i] + length * newton.dual_step[i] < 0:
             length = -bounds.dual[i] / newton.dual_step[i]
     return length
+
+
+@kernel
+def _least_gap_step(newton: Newton) -> float:
+    """Along the step the gap is a parabola, which the cost's curvature bends upwards."""
+    slope, bend = 0.0, dot(newton.slack_step, newton.dual_step)
+    for target in newton.target:
+        slope += target
+    return -slope / (2 * bend) if slope < 0 < bend else 1.0
 
 
 @kernel

@@ -1,27 +1,28 @@
 """Solving the QP of a device network, in time linear in the number of devices."""
 
-import math
-
 import numpy as np
 
-from gpmpc.arrays import Array
-from gpmpc.compiled import compiled
-from gpmpc.control.qp.active import follow_active_set
-from gpmpc.control.qp.blocks import QP, new_blocks
+from gpmpc.binding import bound
+from gpmpc.control.qp.active import empty_rows, follow_active_set
+from gpmpc.control.qp.blocks import QP, empty_blocks
 from gpmpc.control.qp.interior import follow_central_path
-from gpmpc.control.qp.start import start_inside
+from gpmpc.control.qp.start import empty_start
 
 
-@compiled
-def solve_qp(qp: QP, tolerance: float) -> tuple[Array, int]:
-    """The minimiser (devices, size) and the last method's iterations, or −1 iterations after a breakdown.
+class Solver:
+    """For a `qp` whose arrays change in place. Unless it is `coupled`, the sums must have neither weight nor limits."""
 
-    `tolerance` bounds the duality gap and the residuals, relative to how much the cost varies over the box.
-    """
-    start, blocks, x = start_inside(qp), new_blocks(qp), np.empty_like(qp.gradient)
-    if not math.isfinite(start.scale):
-        return x, -1
-    rounds = follow_active_set(qp, blocks, start, tolerance, x)
-    if rounds >= 0:
-        return x, rounds
-    return start.x, follow_central_path(qp, blocks, start, tolerance)
+    def __init__(self, qp: QP, coupled: bool) -> None:
+        self.x = np.zeros_like(qp.gradient)
+        """The minimiser, (devices, size)."""
+        shared = qp, empty_blocks(qp, coupled), empty_start(qp), self.x
+        self.follow_active_set = bound(follow_active_set, *shared, empty_rows(qp), np.zeros_like(self.x))
+        self.follow_central_path = bound(follow_central_path, *shared)
+
+    def solve(self, tolerance: float) -> int:
+        """Fill `x`, and give the iterations of the method that found it, or −1 after a breakdown.
+
+        `tolerance` bounds the duality gap and the residuals, relative to how much the cost varies over the box.
+        """
+        rounds = self.follow_active_set(tolerance)
+        return rounds if rounds >= 0 else self.follow_central_path(tolerance)

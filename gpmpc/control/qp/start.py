@@ -7,7 +7,7 @@ import numpy as np
 
 from gpmpc.arrays import Array, Indices
 from gpmpc.compiled import kernel, subroutine
-from gpmpc.control.qp.blocks import QP, cost_gradient, row_values
+from gpmpc.control.qp.blocks import QP, cost_gradient, count_rows, row_values
 
 INSIDE = 0.1  # how far within its bounds a row starts, as a share of its range
 YIELDING = 1e-9  # keeps a binding row from swamping its block
@@ -20,8 +20,9 @@ class Start(NamedTuple):
     gradient: Array  # of the smooth cost
     values: Array  # of the rows
     reach: Array  # how far each row can vary over the box
-    scale: float  # roughly how much the cost varies over it, which frees start and stop of units
-    penalties: float  # the same for the penalties that are paid at `x`
+    forces: Array  # on the rows; room for both methods to work in, like the next two
+    weights: Array
+    moves: Array
 
 
 class Inequalities(NamedTuple):
@@ -38,27 +39,35 @@ class Inequalities(NamedTuple):
     dual: Array
 
 
-@subroutine
-def start_inside(qp: QP) -> Start:
-    """Near zero, but well inside the box."""
-    devices, size = qp.gradient.shape
-    per_variable = np.empty((2, devices, size))
-    per_row = np.zeros((3, devices * size + qp.row_lower.size + len(qp.sum_target)))
-    x, gradient, values, reach, forces = per_variable[0], per_variable[1], per_row[0], per_row[1], per_row[2]
+def empty_start(qp: QP) -> Start:
+    return Start(*np.zeros((2, *qp.gradient.shape)), *np.zeros((5, count_rows(qp))))
+
+
+@kernel
+def start_inside(qp: QP, start: Start) -> tuple[float, float]:
+    """Fill `start` near zero, but well inside the box.
+
+    Gives roughly how much the cost varies over the box, which frees start and stop of units, and how much the penalties
+    do. The first is not finite if any of the QP is NaN.
+    """
+    x, gradient, values, reach, forces, _, _ = start
+    for row in range(len(reach)):
+        reach[row] = forces[row] = 0.0
     _enter_box(qp, x, reach)
     row_values(qp, x, reach, values)
     cost_gradient(qp, x, values, forces, gradient)
     smooth, penalties = _cost_ranges(qp, values, reach, gradient)
     # Steep penalties set the first barrier, but must not blunt the accuracy of the rest.
-    return Start(x, gradient, values, reach, smooth + 1e-3 * penalties if smooth + penalties != 0 else 1.0, penalties)
+    return smooth + 1e-3 * penalties if smooth + penalties != 0 else 1.0, penalties
 
 
 @kernel
-def base_weights(qp: QP, start: Start, weights: Array) -> None:
+def base_weights(qp: QP, start: Start, scale: float) -> None:
     """The weight on each row before any inequality adds its own."""
+    weights = start.weights
     for row in range(len(weights)):
         weights[row] = 0.0
-    damping = DAMPING * start.scale / qp.gradient.size
+    damping = DAMPING * scale / qp.gradient.size
     for row in range(qp.gradient.size):
         weights[row] = damping / start.reach[row] ** 2 if start.reach[row] > 0 else FIXED_WEIGHT
     for j in range(len(qp.sum_target)):

@@ -75,7 +75,7 @@ class GaussianProcessModel(OneStepModel):
         """Of the measured outputs. The batch is the devices."""
         self.stack.hold_factors()
         result = np.empty((*plan.shape[:2], len(self.signals.outputs)))
-        given = dense(self.state(past, disturbances)), dense(plan), dense(disturbances)
+        given = self.state(past, disturbances), dense(plan), dense(disturbances)
         over_devices(partial(propagate, self.dynamics, self.stack.window, self._echo, *given, result), len(plan))()
         return result
 

@@ -60,12 +60,12 @@ def _exp2(x: float) -> float:
     """2^x for x ≤ 0, to rounding error. Unlike a call to the C library, it vectorises."""
     x = -500.0 if x < -500.0 else x
     whole = np.rint(x)
-    fraction, value = x - whole, 0.0
+    fraction, odd, even = x - whole, _SERIES[11], _SERIES[10]
     square = fraction * fraction
-    for power in range(10, -1, -2):  # in pairs, which halves the chain of dependent operations
-        value = value * square + (_SERIES[power + 1] * fraction + _SERIES[power])
+    for power in range(8, -1, -2):  # two chains of dependent operations, each half as long
+        odd, even = odd * square + _SERIES[power + 1], even * square + _SERIES[power]
     exponent_bits = np.float64(whole + (2.0**52 + 1023)).view(np.int64) << 52
-    return value * np.int64(exponent_bits).view(np.float64)
+    return (odd * fraction + even) * np.int64(exponent_bits).view(np.float64)
 
 
 @kernel
@@ -79,15 +79,21 @@ def correlate(points: Array, first: int, precision: Array, point: Array, result:
 @kernel
 def _exponents(points: Array, first: int, precision: Array, point: Array, result: Array) -> None:
     """As `correlate`, but log₂ r."""
-    for i in range(len(result)):
-        result[i] = 0.0
-    for d in range(0, len(precision), 2):  # two dimensions a pass; an odd last one counts twice, by halves
-        other = min(d + 1, len(precision) - 1)
-        share = _TO_BASE_TWO if other > d else _TO_BASE_TWO / 2
-        row, value, factor = points[d, first:], point[d], share * precision[d]
-        next_row, next_value, next_factor = points[other, first:], point[other], share * precision[other]
+    for d in range(0, len(precision), 4):  # four dimensions a pass
+        a, at_a, weight_a = _dimension(points, first, precision, point, d)
+        b, at_b, weight_b = _dimension(points, first, precision, point, d + 1)
+        c, at_c, weight_c = _dimension(points, first, precision, point, d + 2)
+        e, at_e, weight_e = _dimension(points, first, precision, point, d + 3)
         for i in range(len(result)):
-            result[i] += factor * (row[i] - value) ** 2 + next_factor * (next_row[i] - next_value) ** 2
+            total = (result[i] if d else 0.0) + weight_a * (a[i] - at_a) ** 2 + weight_b * (b[i] - at_b) ** 2
+            result[i] = total + weight_c * (c[i] - at_c) ** 2 + weight_e * (e[i] - at_e) ** 2
+
+
+@kernel
+def _dimension(points: Array, first: int, precision: Array, point: Array, d: int) -> tuple[Array, float, float]:
+    """The points' values along `d`, that of `point`, and the weight of their distance: zero past the last dimension."""
+    last = min(d, len(precision) - 1)
+    return points[last, first:], point[last], _TO_BASE_TWO * precision[d] if d == last else 0.0
 
 
 @kernel
@@ -116,15 +122,19 @@ def posterior_mean(posterior: Posterior, gp: int, point: Array, slope: Array, cu
             terms[i] = weights[i] * _exp2(terms[i])
             total += terms[i]
         value += total
-        for d in range(len(slope)):
-            row, here, precision = posterior.points[gp, d, first:], point[d], posterior.precision[gp, d]
-            moment = second_moment = 0.0
+        for d in range(0, len(slope), 2):  # two dimensions a pass; an odd last one is done twice and counted once
+            other = min(d + 1, len(slope) - 1)
+            a, b = posterior.points[gp, d, first:], posterior.points[gp, other, first:]
+            at_a, at_b, pull_a, pull_b, spread_a, spread_b = point[d], point[other], 0.0, 0.0, 0.0, 0.0
             for i in range(len(terms)):
-                moment += terms[i] * (row[i] - here)
-                second_moment += terms[i] * (row[i] - here) * (row[i] - here)
-            slope[d] += precision * moment
-            if d >= straight:
-                curvature[d - straight] += precision * (precision * second_moment - total)
+                along_a, along_b = terms[i] * (a[i] - at_a), terms[i] * (b[i] - at_b)
+                pull_a, spread_a = pull_a + along_a, spread_a + along_a * (a[i] - at_a)
+                pull_b, spread_b = pull_b + along_b, spread_b + along_b * (b[i] - at_b)
+            for k in range(d, other + 1):
+                precision = posterior.precision[gp, k]
+                slope[k] += precision * (pull_a if k == d else pull_b)
+                if k >= straight:
+                    curvature[k - straight] += precision * (precision * (spread_a if k == d else spread_b) - total)
     return value
 
 

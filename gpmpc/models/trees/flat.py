@@ -8,6 +8,7 @@ import numpy as np
 from gpmpc.arrays import Array, Indices
 from gpmpc.compiled import compiled, kernel
 from gpmpc.dynamics import Linearisation
+from gpmpc.vectors import dot
 
 
 class Tree(NamedTuple):
@@ -77,14 +78,6 @@ def _join(head: Array, count: int, signal: Array, vector: Array) -> None:
             vector[count + j * signal.shape[1] + i] = signal[j, i]
 
 
-@kernel
-def _dot(weights: Array, regressors: Array, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += weights[i] * regressors[i]
-    return total
-
-
 @compiled
 def predict(forest: Forest, device: int, lagged: Array, inputs: Array, disturbances: Array) -> Array:
     """One device's outputs (batch, steps, outputs). `lagged` holds x(k), then the past disturbances."""
@@ -97,7 +90,7 @@ def predict(forest: Forest, device: int, lagged: Array, inputs: Array, disturban
         for j in range(steps):
             for i in range(n_outputs):
                 leaf = _find_leaf(forest.nodes, forest.thresholds, forest.roots[device, j, i], features)
-                outputs[b, j, i] = _dot(forest.weights[leaf], regressors, 1 + forest.states + (j + 1) * n_inputs)
+                outputs[b, j, i] = dot(regressors[: 1 + forest.states + (j + 1) * n_inputs], forest.weights[leaf])
     return outputs
 
 
@@ -118,7 +111,7 @@ def linearise(
                     _find_leaf(forest.nodes, forest.thresholds, forest.roots[d, j, i], features),
                     j * n_outputs + i,
                 )
-                result.outputs[d, j, i] = _dot(forest.weights[leaf], regressors, first_input + causal)
+                result.outputs[d, j, i] = dot(forest.weights[leaf, : first_input + causal], regressors)
                 for a in range(causal):
                     result.sensitivity[d, row, a] = forest.weights[leaf, first_input + a]
                 if covariances.size and result.spread.size:
@@ -129,7 +122,7 @@ def linearise(
 def _fill_spread(covariance: Array, regressors: Array, first_input: int, causal: int, spread: Array) -> None:
     last, variance = len(spread) - 1, 0.0
     for r in range(first_input + causal):
-        with_output = _dot(covariance[r], regressors, first_input + causal)
+        with_output = dot(covariance[r, : first_input + causal], regressors)
         variance += regressors[r] * with_output
         if r >= first_input:
             a = r - first_input

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryFile
 from time import perf_counter
 from typing import NamedTuple
 
@@ -28,12 +29,14 @@ class Case(NamedTuple):
 
 
 def timed(*arguments: str | Path, **environment: str) -> Usage:
-    """Run Python with these arguments. Status 1 means that a method failed, which its case then tells."""
+    """Run Python with these arguments. A failure ends the benchmark, since its time would mean nothing."""
     started = perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], env=os.environ | environment, stdout=subprocess.DEVNULL) as run:
-        _, status, usage = os.wait4(run.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
-        sys.exit(f"This failed: {' '.join(map(str, arguments))}")
+    with TemporaryFile("w+") as output:
+        run = subprocess.Popen([sys.executable, *arguments], env=os.environ | environment, stdout=output, stderr=output)
+        _, run.returncode, usage = os.wait4(run.pid, 0)
+        if run.returncode:
+            output.seek(0)
+            sys.exit(f"{output.read()[-3000:]}\nThis failed: {' '.join(map(str, arguments))}")
     return Usage(perf_counter() - started, usage.ru_maxrss / 1e6)
 
 

@@ -34,9 +34,9 @@ class Held(structref.StructRefProxy, Generic[*Values]):
 structref.define_proxy(Held, _HeldType, ["owned"])
 
 
-@overload_attribute(_HeldType, "values", strict=False, jit_options={"forceinline": True})
+@overload_attribute(_HeldType, "values", strict=False, jit_options={"forceinline": True})  # type: ignore[call-arg]
 def _values(held: Any) -> Any:
-    return lambda held: _borrowed(held.owned)
+    return lambda held: _borrowed(held.owned)  # type: ignore[call-arg]
 
 
 @intrinsic
@@ -45,7 +45,7 @@ def _borrowed(context: Any, owned: Any) -> Any:
 
     def disown(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
-            parts = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+            parts = zip(cast(Any, kind), cgutils.unpack_tuple(builder, value), strict=True)
             return context.make_tuple(builder, kind, [disown(context, builder, *part) for part in parts])
         if isinstance(kind, types.Array):
             array = context.make_array(kind)(context, builder, value)

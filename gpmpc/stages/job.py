@@ -19,7 +19,7 @@ from gpmpc.config.parts import own_traceback
 from gpmpc.errors import NO_SPACE, InputError
 from gpmpc.files import whole_file
 
-ORDER, DONE = "order.json", "done"
+ORDER, DONE, _SET_ASIDE = "order.json", "done", "done.earlier"
 REPORT_JOB = Path("data", ".report")
 
 
@@ -77,8 +77,8 @@ def run_job(folder: Path) -> None:
     text = (folder / ORDER).read_bytes()
     order = json.loads(text)
     stage = getattr(import_module(f"gpmpc.stages.{order['stage']}"), order["stage"])
-    for leftover in folder.glob(".partial-*"):
-        leftover.unlink()
+    for leftover in (*folder.glob(".partial-*"), folder / DONE, folder / _SET_ASIDE):
+        leftover.unlink(missing_ok=True)
     for case in order["cases"]:
         print(order["stage"], case["prefix"], flush=True)
         started = perf_counter() - BUILDING.seconds
@@ -96,11 +96,22 @@ def order_digest(folder: Path) -> str:
     return hashlib.sha256((folder / ORDER).read_bytes()).hexdigest()
 
 
-def is_done(folder: Path) -> bool:
+def is_done(folder: Path, mark: str = DONE) -> bool:
     """Whether the job has carried out its present order, and all that it wrote is still there."""
     try:
-        digest, *written = (folder / DONE).read_text(encoding="utf-8").split("\n")
+        digest, *written = (folder / mark).read_text(encoding="utf-8").split("\n")
         present = {path.name for path in folder.iterdir()}
         return present.issuperset(written) and digest == order_digest(folder)
     except FileNotFoundError:
         return False
+
+
+def review_mark(folder: Path) -> None:
+    """Let `done` exist exactly if it is true. Snakemake's own records would miss what the Python API did in a folder.
+
+    A mark for another order is only set aside, so that a change that is taken back before its job starts costs nothing.
+    """
+    if is_done(folder, _SET_ASIDE):
+        (folder / _SET_ASIDE).replace(folder / DONE)
+    elif (folder / DONE).exists() and not is_done(folder):
+        (folder / DONE).replace(folder / _SET_ASIDE)

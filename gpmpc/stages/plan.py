@@ -31,7 +31,7 @@ class Job:
 
     @property
     def threads(self) -> int:
-        shared = self.devices // _DEVICES_PER_THREAD if self.stage in ("identify", "simulate") else 1
+        shared = self.devices // _DEVICES_PER_THREAD if self.stage in ("simulate", "study") else 1
         return min(max(shared, 1), _MOST_THREADS)
 
 

@@ -10,7 +10,7 @@ from gpmpc.config.parts import build, own_traceback
 from gpmpc.config.run import RunConfig
 from gpmpc.errors import InputError, suggest
 from gpmpc.stages.folder import claim_folder
-from gpmpc.stages.job import DONE, ORDER, is_done, write_text
+from gpmpc.stages.job import ORDER, review_mark, write_text
 from gpmpc.stages.plan import Job, experiment_folder, plan_jobs, spell_orders
 
 
@@ -32,8 +32,7 @@ def prepare(run: RunConfig, root: Path) -> Prepared:
     for folder in jobs:
         if folder in orders:
             write_text(folder / ORDER, orders[folder])
-        elif not is_done(folder):
-            (folder / DONE).unlink(missing_ok=True)
+        review_mark(folder)
     return Prepared(jobs, lock)
 
 

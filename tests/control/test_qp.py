@@ -1,4 +1,6 @@
-"""The interior-point method against DAQP, an active-set solver that gets the same problem written out densely."""
+"""Both methods against DAQP, an active-set solver that gets the same problem written out densely."""
+
+from pathlib import Path
 
 import daqp
 import numpy as np
@@ -112,19 +114,50 @@ def rescaled(qp, seed):
 
 @pytest.mark.parametrize("degenerate", [False, True], ids=["regular", "degenerate"])
 @pytest.mark.parametrize("badly_scaled", [False, True], ids=["plain", "badly scaled"])
-def test_agrees_with_daqp(degenerate, badly_scaled):
+@pytest.mark.parametrize(
+    ("method", "tolerance", "least_solved"), [("follow_central_path", 1e-10, 150), ("follow_active_set", 1e-6, 20)]
+)
+def test_agrees_with_daqp(degenerate, badly_scaled, method, tolerance, least_solved):
+    """The active-set method may give up, but what it does answer must be right."""
+    solved = 0
     for seed in range(150):
         qp = random_qp(seed, degenerate)
         unit, given = rescaled(qp, seed) if badly_scaled else (1.0, qp)
-        x, iterations = solve_qp(given, 1e-10)
+        x, iterations = solve_qp(given, tolerance, method)
+        if iterations < 0:
+            continue
+        solved += 1
         x, reference = x / unit, solve_with_daqp(qp)
         sums = sum_matrix(qp) @ x.ravel()
-        assert 0 <= iterations <= 40, seed
-        assert (x >= qp.lower - 1e-9).all() and (x <= qp.upper + 1e-9).all(), seed
+        assert iterations <= 40, seed
+        assert (x >= qp.lower - 10 * tolerance).all() and (x <= qp.upper + 10 * tolerance).all(), seed
         assert (sums >= qp.sum_lower - 1e-6).all() and (sums <= qp.sum_upper + 1e-6).all(), seed
         assert objective(qp, x) == pytest.approx(objective(qp, reference), rel=1e-6, abs=1e-5), seed
         if not degenerate:
             np.testing.assert_allclose(x, reference, atol=2e-3, err_msg=str(seed))
+    assert solved >= least_solved
+
+
+def test_a_plan_that_rests_on_the_right_bounds_needs_one_round():
+    for seed in range(30):
+        qp = random_qp(seed)
+        best = solve_with_daqp(qp)
+        rows, sums = np.einsum("drs,ds->dr", qp.rows, best), sum_matrix(qp) @ best.ravel()
+        shifts = {"lower": best, "upper": best, "row_lower": rows, "row_upper": rows}
+        shifts |= dict.fromkeys(["sum_target", "sum_lower", "sum_upper"], sums)
+        shifts["gradient"] = -np.einsum("dab,db->da", qp.hessian, best)
+        x, rounds = solve_qp(qp._replace(**{name: getattr(qp, name) - by for name, by in shifts.items()}), 1e-5)
+        assert rounds == 1, seed
+        np.testing.assert_allclose(x, 0, atol=1e-4)
+
+
+def test_a_qp_on_which_full_steps_cycle():
+    """One of the building's, under delayed disturbances."""
+    with np.load(Path(__file__).with_name("cycling_qp.npz")) as arrays:
+        qp = QP(**arrays)
+    x, iterations = solve_qp(qp, 1e-6, "follow_central_path")
+    assert iterations > 0
+    assert objective(qp, x) == pytest.approx(objective(qp, solve_with_daqp(qp)), abs=2e-3)
 
 
 def test_a_limit_out_of_reach_is_missed_by_as_little_as_possible():

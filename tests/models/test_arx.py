@@ -67,7 +67,7 @@ def test_products_capture_a_gain_that_follows_the_weather():
 @pytest.mark.parametrize(("halved", "edges"), [(0.5, [0, 5]), (1.0, [])])
 def test_finds_a_bands_edges_and_invents_none(halved, edges):
     log = simulated(lambda outside: halved if 0 < outside < 5 else 1.0)
-    found = RegimeArx(purpose=Purpose(forecast=True)).fit(log).regressors.gate_threshold.ravel()
+    found = RegimeArx(purpose=Purpose(forecast=True)).fit(log).equations.regressors.gate_threshold.ravel()
     np.testing.assert_allclose(np.sort(found), edges, atol=0.1)
 
 
@@ -79,7 +79,7 @@ def test_a_weekly_schedule_needs_no_forecast(delayed):
     model = BilinearArx(purpose=Purpose(delayed=delayed)).fit(training)
     errors = rmse(model, test)
     assert errors.max() < 0.03
-    np.testing.assert_allclose(model.errors.ravel(), errors, rtol=0.3)
+    np.testing.assert_allclose(model.equations.errors.ravel(), errors, rtol=0.3)
 
 
 @pytest.mark.parametrize(("adaptation", "offset"), [(0.05, 0.0), (0.0, 0.03)])

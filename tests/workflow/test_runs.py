@@ -5,9 +5,11 @@ import random
 import re
 import resource
 import signal
+import sys
 import time
 
 import pandas as pd
+import pytest
 
 from gpmpc.registry import BUILT_IN
 from gpmpc.stages.folder import claim_folder
@@ -105,3 +107,66 @@ def test_help_imports_no_numerical_library(python):
     shown = python("gpmpc", "--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "argparse" in shown.stdout
     assert not re.search("numpy|pandas|snakemake|pydantic", shown.stdout)
+
+
+FORKING = pytest.mark.skipif(sys.platform != "linux", reason="jobs are forked on Linux alone")
+DRASTIC = """
+import os, signal, time
+from pathlib import Path
+from gpmpc.control.base import Controller
+
+class Killed(Controller):
+    def step(self, observation):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+class Stuck(Controller):
+    def step(self, observation):
+        Path(__file__).with_name(f"{os.getpid()}.pid").touch()
+        time.sleep(600)
+"""
+
+
+@FORKING
+def test_a_job_that_is_killed_fails_the_run_with_the_cause(experiment, tmp_path, python):
+    (tmp_path / "drastic.py").write_text(DRASTIC)
+    run = python("gpmpc", "run", experiment("methods: {a: {controller: drastic.py:Killed}}"), "--out", tmp_path)
+    assert run.returncode == 1
+    assert "ended by SIGKILL" in run.stdout
+
+
+@FORKING
+@pytest.mark.parametrize(("send", "stop"), [("killpg", "SIGINT"), ("kill", "SIGKILL")])
+def test_no_job_outlives_its_run(experiment, tmp_path, python, send, stop):
+    (tmp_path / "drastic.py").write_text(DRASTIC)
+    path = experiment("methods: {a: {controller: drastic.py:Stuck}}")
+    running = python("gpmpc", "run", path, "--out", tmp_path, wait=False, start_new_session=True)
+    while not list(tmp_path.glob("*.pid")) and running.poll() is None:
+        time.sleep(0.05)
+    (job,) = tmp_path.glob("*.pid")
+    getattr(os, send)(running.pid, getattr(signal, stop))
+    running.communicate(timeout=60)  # returns once all that share its output have ended
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(job.stem), 0)
+
+
+def test_a_finished_run_answers_without_planning_until_something_changes(tmp_path, python):
+    def run(*more):
+        command = ("gpmpc", "run", "pendulum", "--methods", "rule_based", "--seeds", 1, "--out", tmp_path, *more)
+        done = python(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
+        assert done.returncode == 0, done.stdout
+        assert "Report: " in done.stdout
+        rules = re.findall(r"\[ ?\d+/\d+\] (simulate_method|write_report)", done.stdout)
+        return set(rules), bool(re.search(r"\| +numba$", done.stdout, re.M))
+
+    both = {"simulate_method", "write_report"}
+    assert run() == (both, True)
+    assert run() == (set(), False)
+    (tmp_path / "reports/index.html").unlink()
+    assert run()[0] == {"write_report"}
+    next(tmp_path.glob("data/*/simulate/oracle/0/*.parquet")).unlink()
+    assert run()[0] == both
+    run_experiment("pendulum", tmp_path, seeds=2, methods=["rule_based"])  # which finishes other orders
+    assert run()[0] == both
+    python("gpmpc", "run", "pendulum", "--methods", "rule_based", "--seeds", 2, "--out", tmp_path, "--dry-run")
+    assert run()[0] == set()
+    assert run("--seeds", 2)[0] == both

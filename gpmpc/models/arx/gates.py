@@ -34,7 +34,7 @@ def find_gates(
 
     def residuals(gates: list[Gate]) -> Array:
         gated = with_gates(base, [gates])
-        matrix = gated.matrix(past, future.inputs[:, :1], gated.conditions(future.disturbances[:, :1]))
+        matrix = gated.matrix(past, future.inputs[:, :1], future.disturbances[:, :1])
         design = Standard.of(matrix).design(matrix)
         fitted = design[known]
         return changes - design @ solve_ridge(fitted.T @ fitted, changes[known].T @ fitted, RIDGE).T

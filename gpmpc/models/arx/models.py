@@ -6,19 +6,19 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from gpmpc import settings
-from gpmpc.arrays import Array, Indices, Mask, NamedArrays
+from gpmpc.arrays import Array, Indices, Mask, NamedArrays, dense
 from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
 from gpmpc.logs.log import Future, Log, Past
+from gpmpc.models.arx.equations import Equations, adapt, linearise, predict
 from gpmpc.models.arx.fitting import DEPTHS, RIDGES, fit_steps
 from gpmpc.models.arx.gates import Gate, find_gates, with_gates
-from gpmpc.models.arx.outlook import Outlook
+from gpmpc.models.arx.outlook import LEARNED, empty_outlook, fit_outlook
 from gpmpc.models.arx.regressors import DAY, Regressors
 from gpmpc.models.direct import DirectModel
 from gpmpc.models.ridge import Standard
 from gpmpc.models.tuning import hold_out
 
-OUTLIER = 3.0  # standard deviations
 LEAST_WINDOWS = 24
 MOST_WINDOWS = 30_000  # a longer log is thinned evenly, which bounds time and memory
 
@@ -37,10 +37,7 @@ class Arx(DirectModel):
     affine, complexity = True, 1
     bilinear: ClassVar[bool] = False
 
-    regressors: Regressors
-    weights: Array  # (devices, steps · outputs, 1 + regressors), for the change from y(k)
-    offset: Array  # (devices, 1, outputs), learned in closed loop
-    errors: Array  # (devices, steps, outputs): standard deviation on held-out data
+    equations: Equations
 
     def identify(self, log: Log) -> None:
         horizon, depths = self.purpose.horizon, self._depths(log)
@@ -55,93 +52,61 @@ class Arx(DirectModel):
         devices = range(log.devices)
         gates = [self._gates(regressors.of_device(device), *samples(device), (known, held_out)) for device in devices]
         self._adopt(with_gates(regressors, gates))
-        if self._outlook is not None:
-            self._outlook.fit(
-                [
-                    (self._kept(past), future.disturbances[..., regressors.channels])
-                    for past, future in map(samples, devices)
-                ]
-            )
-        columns = self.regressors.columns(len(log.signals.outputs), horizon)
+        regressors, outlook, fitted, _, errors = self.equations
+        columns = regressors.columns(len(log.signals.outputs), horizon)
         ridges = (self.settings.ridge,) if self.settings.ridge else RIDGES
-        self.weights = np.empty((log.devices, horizon * len(log.signals.outputs), 1 + len(columns.kind)))
-        self.errors = np.empty((log.devices, horizon, len(log.signals.outputs)))
-        self.offset = np.zeros((log.devices, 1, len(log.signals.outputs)))
         for device in devices:
-            (past, future), own = samples(device), self.regressors.of_device(device)
+            past, future = samples(device)
+            fit_outlook(outlook, device, past, future.disturbances)
             # Learning from predicted disturbances, not these true ones, would validate better and control worse.
-            matrix = own.matrix(past, future.inputs, own.conditions(future.disturbances))
+            matrix = regressors.of_device(device).matrix(past, future.inputs, future.disturbances)
             changes = future.outputs - past.outputs[:, -1:]
             weights, squares = fit_steps(matrix, changes, columns, (known, held_out), depths, ridges)
-            self.weights[device] = weights.reshape(-1, weights.shape[2])
+            fitted[device] = weights.reshape(-1, weights.shape[2])
             past, future = Past(*(part[held_out] for part in past)), Future(*(part[held_out] for part in future))
-            informed = past.outputs[:, -1:] + (
-                matrix[held_out] @ self.weights[device, :, 1:].T + self.weights[device, :, 0]
-            ).reshape(future.outputs.shape)
+            informed = (matrix[held_out] @ fitted[device, :, 1:].T + fitted[device, :, 0]).reshape(future.outputs.shape)
             guessed = self.predict_horizon(device, past, future.inputs, self.purpose.visible(past, future.disturbances))
-            self.errors[device] = np.sqrt(squares + np.mean((guessed - informed) ** 2, axis=0))
+            errors[device] = np.sqrt(squares + np.mean((guessed - past.outputs[:, -1:] - informed) ** 2, axis=0))
 
     def predict_horizon(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
-        own, (batch, steps, _) = self.regressors.of_device(device), inputs.shape
-        padding = np.minimum(np.arange(self.purpose.horizon), steps - 1)  # later steps have no weight on earlier ones
-        expected = self._expected(np.full(batch, device), past, disturbances[:, padding])
-        matrix, weights = own.matrix(past, inputs[:, padding], own.conditions(expected)), self.weights[device]
-        changes = (matrix @ weights[:, 1:].T + weights[:, 0]).reshape(batch, self.purpose.horizon, -1)
-        return past.outputs[:, -1:] + self.offset[device] + changes[:, :steps]
+        return predict(self.equations, device, self._long_enough(past, self.history), inputs, disturbances)
 
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         if plan.shape[1] != self.purpose.horizon:
             return super().linearise(past, plan, disturbances, result)
-        expected = self._expected(np.arange(len(plan)), past, disturbances)
-        conditions = self.regressors.conditions(expected)
-        if self._outlook is not None and result.spread.size:
-            # A later surprise can still be answered, but one in this step cannot, so the first input hedges against it.
-            outputs, variance = (
-                result.outputs.shape[2],
-                self._outlook.variance(past.time, expected[:, 0, self.regressors.channels]),
-            )
-            response, slope = self.regressors.exposure(self.weights[:, :outputs], plan[:, 0], plan.shape[1])
-            exposed = np.zeros((*result.spread[:, :outputs].shape[:3], variance.shape[1]))
-            exposed[:, :, : plan.shape[2]], exposed[:, :, -1] = slope, response
-            result.spread[:, :outputs] = (exposed * variance[:, None, None]) @ exposed.swapaxes(2, 3)
-        result.outputs[:] = self._of_all_devices(past, plan, conditions)
-        result.sensitivity[:] = self.regressors.sensitivity(self.weights, conditions).reshape(result.sensitivity.shape)
-        return None
+        return linearise(self.equations, self._long_enough(past, self.history), plan, disturbances, result)
 
     def deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
-        return self.errors[:, : plan.shape[1]] if plan.shape[1] <= self.purpose.horizon else None
+        return self.equations.errors[:, : plan.shape[1]] if plan.shape[1] <= self.purpose.horizon else None
 
     def update(self, past: Past, usable: Mask) -> None:
-        before = Past(
-            past.outputs[:, :-1], past.inputs[:, :-1], past.disturbances[:, :-1], past.time - self.signals.step_seconds
-        )
-        expected = self._of_all_devices(
-            before, past.inputs[:, -1:], self.regressors.conditions(past.disturbances[:, -1:])
-        )
-        # One knock that no sensor saw must not be taken for a lasting bias.
-        reach = OUTLIER * self.errors[:, :1]
-        error = np.minimum(np.maximum(past.outputs[:, -1:] - expected, -reach), reach)
-        self.offset[usable] += self.settings.adaptation * error[usable]
+        past, seconds = self._long_enough(past, self.history + 1), float(self.signals.step_seconds)
+        adapt(self.equations, past, usable, seconds, self.settings.adaptation)
 
     def export(self) -> NamedArrays:
-        arrays = {name: np.asarray(value) for name, value in self.regressors._asdict().items()}
-        if self._outlook is not None:
-            arrays |= {f"outlook_{name}": getattr(self._outlook, name) for name in Outlook.LEARNED}
-        return arrays | {"weights": self.weights, "offset": self.offset, "errors": self.errors}
+        return {
+            name: np.asarray(value) for name, value in self.equations.regressors._asdict().items()
+        } | self._learned()
 
     def restore(self, arrays: NamedArrays) -> None:
-        fields: list[Any] = [arrays[name] if arrays[name].ndim else arrays[name].item() for name in Regressors._fields]
-        self._adopt(Regressors(*fields))
-        self.weights, self.offset, self.errors = arrays["weights"], arrays["offset"], arrays["errors"]
-        if self._outlook is not None:
-            for name in Outlook.LEARNED:
-                setattr(self._outlook, name, arrays[f"outlook_{name}"])
+        fields: list[Any] = [
+            arrays[name].copy() if arrays[name].ndim else arrays[name].item() for name in Regressors._fields
+        ]
+        regressors = Regressors(*fields)
+        regressors.check(self.devices, self.signals)
+        self._adopt(regressors)
+        for name, array in self._learned().items():
+            array[...] = arrays[name].reshape(array.shape)
 
-    def _of_all_devices(self, past: Past, inputs: Array, conditions: Array) -> Array:
-        matrix, outputs = self.regressors.matrix(past, inputs, conditions), past.outputs[:, -1:]
-        weights = self.weights[:, : inputs.shape[1] * outputs.shape[2], : 1 + matrix.shape[1]]
-        changes = (weights[..., 1:] @ matrix[..., None])[..., 0] + weights[..., 0]
-        return outputs + self.offset + changes.reshape(len(outputs), inputs.shape[1], -1)
+    def _learned(self) -> NamedArrays:
+        outlook = self.equations.outlook
+        arrays = {f"outlook_{name}": getattr(outlook, name) for name in LEARNED if len(outlook.channels)}
+        return arrays | {name: getattr(self.equations, name) for name in ("weights", "offset", "errors")}
+
+    def _long_enough(self, past: Past, rows: int) -> Past:
+        if past.outputs.shape[1] < rows:  # compiled code checks no index
+            raise InputError(f"This model needs {rows} rows of the past, not {past.outputs.shape[1]}.")
+        return past
 
     def _depths(self, log: Log) -> tuple[int, ...]:
         """The lag counts to try: those that leave most of the log's windows, and many more windows than lags."""
@@ -164,8 +129,8 @@ class Arx(DirectModel):
             products=self.bilinear,
             clock=bool(self.bilinear and log.signals.calendar and span >= 3 * DAY and log.signals.step_seconds < DAY),
             channels=channels,
-            input_centre=log.inputs.mean(axis=1, keepdims=True),
-            disturbance_centre=log.disturbances.mean(axis=1, keepdims=True)[..., channels],
+            input_centre=dense(log.inputs.mean(axis=1, keepdims=True)),
+            disturbance_centre=dense(log.disturbances.mean(axis=1, keepdims=True)[..., channels]),
             gate_channel=np.empty((log.devices, 1, 0), np.int64),
             gate_threshold=np.empty((log.devices, 1, 0)),
         )
@@ -174,21 +139,18 @@ class Arx(DirectModel):
         return []
 
     def _adopt(self, regressors: Regressors) -> None:
-        purpose, self.regressors, self.history = self.purpose, regressors, regressors.depth + 1
-        self.learns_online = self.settings.adaptation > 0
-        guesses = self.bilinear and not purpose.forecast and len(regressors.channels)
-        self._outlook = Outlook(self.signals, purpose.horizon, purpose.delayed, regressors.depth) if guesses else None
-        self.has_modes = bool(guesses and purpose.delayed)
-
-    def _kept(self, past: Past) -> Past:
-        return past._replace(disturbances=past.disturbances[..., self.regressors.channels])
-
-    def _expected(self, devices: Indices, past: Past, disturbances: Array) -> Array:
-        if self._outlook is None:
-            return disturbances
-        expected, channels = disturbances.copy(), self.regressors.channels
-        expected[..., channels] = self._outlook(devices, self._kept(past), disturbances[..., channels])
-        return expected
+        """Make room for all that is learned on these regressors."""
+        purpose, outputs, self.history = self.purpose, len(self.signals.outputs), regressors.depth + 1
+        guessed = regressors.channels[: None if self.bilinear and not purpose.forecast else 0]
+        width = 1 + len(regressors.columns(outputs, purpose.horizon).kind)
+        self.equations = Equations(
+            regressors,
+            empty_outlook(self.signals, purpose, self.devices, regressors.depth, guessed),
+            weights=np.zeros((self.devices, purpose.horizon * outputs, width)),
+            offset=np.zeros((self.devices, 1, outputs)),
+            errors=np.zeros((self.devices, purpose.horizon, outputs)),
+        )
+        self.learns_online, self.has_modes = self.settings.adaptation > 0, bool(len(guessed) and purpose.delayed)
 
 
 class BilinearArx(Arx):

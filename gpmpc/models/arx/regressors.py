@@ -1,31 +1,19 @@
 """The regressors of the ARX family, defined once for fitting, predicting and linearising."""
 
-from functools import cache
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from gpmpc.arrays import Array, Indices
-from gpmpc.logs.log import Past
+from gpmpc.compiled import compiled, kernel
+from gpmpc.logs.log import Past, Signals
 
 DAY = 86400.0
-BLOCK_ENDS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)  # older lags enter as means over ever longer blocks
-PRODUCT_BLOCKS = (1, 2, 4, 8)
+BLOCK_ENDS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48])  # older lags enter as means over ever longer blocks
+PRODUCT_BLOCKS = np.array([1, 2, 4, 8])
 HARMONICS = 6
 PLAIN, PRODUCT, CLOCK = range(3)
-
-
-@cache
-def _pooling(ends: tuple[int, ...], depth: int) -> tuple[Array, Indices]:
-    """The matrix that takes a signal's last rows to its means over the blocks within `depth`, and their ends."""
-    last = np.array([end for end in ends if end <= depth], np.int64)
-    lags, first = np.arange(last.max(initial=0), 0, -1), np.r_[0, last[:-1]][: len(last)]
-    return ((lags > first[:, None]) & (lags <= last[:, None])) / (last - first)[:, None], last
-
-
-def _pooled(signal: Array, ends: tuple[int, ...], depth: int) -> Array:
-    matrix = _pooling(ends, depth)[0]
-    return (matrix @ signal[:, signal.shape[1] - matrix.shape[1] :]).reshape(len(signal), -1)
 
 
 class Columns(NamedTuple):
@@ -38,10 +26,10 @@ class Columns(NamedTuple):
 
 
 class Regressors(NamedTuple):
-    """Arrays have a row for each device, or one row that serves a whole batch."""
+    """Arrays have a row for each device."""
 
     depth: int  # lags
-    sighted: int  # steps of the horizon whose disturbances enter
+    sighted: int  # steps of the horizon whose disturbances enter; all, if there are products
     products: bool
     clock: bool
     channels: Indices  # the disturbances that are not combinations of others
@@ -54,70 +42,113 @@ class Regressors(NamedTuple):
         stacked = ("input_centre", "disturbance_centre", "gate_channel", "gate_threshold")
         return self._replace(**{name: getattr(self, name)[device : device + 1] for name in stacked})
 
-    def conditions(self, disturbances: Array) -> Array:
-        """The centred disturbances (batch, steps, ·), then the indicators of those above their thresholds."""
-        kept = disturbances[..., self.channels]
-        if not self.gate_channel.size:
-            return kept - self.disturbance_centre
-        gates = np.take_along_axis(kept, self.gate_channel, axis=2) > self.gate_threshold
-        return np.concatenate([kept - self.disturbance_centre, gates], axis=2)
+    def check(self, devices: int, signals: Signals) -> None:
+        """Refuse arrays that would lead compiled code astray, as those of a damaged file could."""
+        widths = len(signals.inputs), len(self.channels), *2 * self.gate_channel.shape[2:]
+        shaped = [array.shape for array in self[-4:]] == [(devices, 1, width) for width in widths]
+        indices = (self.channels, len(signals.disturbances)), (self.gate_channel, len(self.channels))
+        if not (shaped and self.depth > 0 and all(np.isin(index, range(end)).all() for index, end in indices)):
+            raise ValueError("its regressors do not fit its signals")
 
-    def _products(self, inputs: Array, conditions: Array) -> Array:
-        crossed = (inputs - self.input_centre)[..., None] * conditions[..., None, : conditions.shape[2] * self.products]
-        return crossed.reshape(*inputs.shape[:2], -1)
-
-    def matrix(self, past: Past, inputs: Array, conditions: Array) -> Array:
-        """The regressors (batch, columns) for these steps of planned `inputs` and their `conditions`."""
-        depth, now, met = self.depth, past.outputs[:, -1], self.conditions(past.disturbances[:, -self.depth :])
-        recent = min(depth, PRODUCT_BLOCKS[-1])
-        angles = (2 * np.pi / DAY * (past.time % DAY))[:, None] * np.arange(1, 1 + HARMONICS * self.clock)
-        seen = conditions * (np.arange(inputs.shape[1]) < self.sighted)[:, None]
-        planned = np.concatenate([inputs, seen, self._products(inputs, conditions)], axis=2)
-        parts = [
-            now,
-            _pooled(past.outputs[:, :-1] - now[:, None], BLOCK_ENDS, depth - 1),
-            _pooled(past.inputs, BLOCK_ENDS, depth),
-            _pooled(met, BLOCK_ENDS, depth),
-            _pooled(self._products(past.inputs[:, -recent:], met[:, -recent:]), PRODUCT_BLOCKS, depth),
-            np.sin(angles),
-            np.cos(angles),
-            planned.reshape(len(now), -1),
-        ]
-        return np.concatenate(parts, axis=1)
+    def matrix(self, past: Past, inputs: Array, disturbances: Array) -> Array:
+        """The first device's regressors (batch, columns) for these steps of planned `inputs` and `disturbances`."""
+        matrix = np.empty((len(inputs), len(self.columns(past.outputs.shape[2], inputs.shape[1]).kind)))
+        _fill_matrix(self, past, np.ascontiguousarray(inputs), np.ascontiguousarray(disturbances), matrix)
+        return matrix
 
     def columns(self, outputs: int, steps: int) -> Columns:
         """What `matrix` holds."""
         inputs, conditions = self.input_centre.shape[2], len(self.channels) + self.gate_channel.shape[2]
-        products, ends = inputs * conditions * self.products, _pooling(BLOCK_ENDS, self.depth)[1]
+        products, ends = inputs * conditions * self.products, BLOCK_ENDS[self.depth >= BLOCK_ENDS]
         sizes = [outputs, outputs, inputs, conditions, products, 2 * HARMONICS * self.clock]
         level, y, u, d, crossed, clock = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
         groups = [(level, PLAIN, 1, 0)]
-        groups += [(y, PLAIN, end + 1, 0) for end in _pooling(BLOCK_ENDS, self.depth - 1)[1]]
+        groups += [(y, PLAIN, end + 1, 0) for end in ends[ends < self.depth]]
         groups += [(signals, PLAIN, end, 0) for signals in (u, d) for end in ends]
-        groups += [(crossed, PRODUCT, end, 0) for end in _pooling(PRODUCT_BLOCKS, self.depth)[1]]
+        groups += [(crossed, PRODUCT, end, 0) for end in PRODUCT_BLOCKS[self.depth >= PRODUCT_BLOCKS]]
         groups += [(clock, CLOCK, 0, 0)]
         for step in range(steps):
             groups += [(u, PLAIN, 0, step), (d, PLAIN, 0, step), (crossed, PRODUCT, 0, step)]
         return Columns(*np.array([(signal, *rest) for signals, *rest in groups for signal in signals], np.int64).T)
 
-    def exposure(self, weights: Array, inputs: Array, steps: int) -> tuple[Array, Array]:
-        """How the first step's `weights` (devices, outputs, columns) respond to its disturbances under its `inputs`.
 
-        Gives the response (devices, outputs, channels) and its slope (devices, outputs, inputs, channels).
-        """
-        n_inputs, channels = inputs.shape[1], len(self.channels)
-        n_conditions = channels + self.gate_channel.shape[2]
-        width = n_inputs + n_conditions + n_inputs * n_conditions
-        first = weights[..., -steps * width :][..., n_inputs:width].reshape(*weights.shape[:2], 1 + n_inputs, -1)
-        direct, crossed = first[..., 0, :channels], first[..., 1:, :channels]
-        return direct + np.einsum("doic,di->doc", crossed, inputs - self.input_centre[:, 0]), crossed
+@compiled
+def _fill_matrix(regressors: Regressors, past: Past, inputs: Array, disturbances: Array, matrix: Array) -> None:
+    for b in range(len(matrix)):
+        fill_row(regressors, 0, past, b, 0, past.time[b], inputs[b], disturbances[b], matrix[b])
 
-    def sensitivity(self, weights: Array, conditions: Array) -> Array:
-        """The slope (devices, rows, steps, inputs) of `weights` (devices, rows, columns) along the planned inputs."""
-        (devices, steps, n_conditions), inputs = conditions.shape, self.input_centre.shape[2]
-        width = inputs + n_conditions + inputs * n_conditions * self.products
-        planned = weights[..., -steps * width :].reshape(devices, -1, steps, width)
-        if not self.products:
-            return planned[..., :inputs]
-        crossed = planned[..., inputs + n_conditions :].reshape(*planned.shape[:3], inputs, n_conditions)
-        return planned[..., :inputs] + np.einsum("drsic,dsc->drsi", crossed, conditions)
+
+@kernel
+def count_conditions(regressors: Regressors) -> int:
+    return len(regressors.channels) + regressors.gate_channel.shape[2]
+
+
+@kernel
+def step_width(regressors: Regressors) -> int:
+    """How many regressors each step of the horizon adds: its inputs, its conditions, and their products."""
+    n_inputs, n_conditions = regressors.input_centre.shape[2], count_conditions(regressors)
+    return n_inputs + n_conditions + n_inputs * n_conditions * regressors.products
+
+
+@kernel
+def _condition(regressors: Regressors, device: int, disturbances: Array, c: int) -> float:
+    """A centred disturbance or, after those, the indicator of one above its threshold."""
+    gate = c - len(regressors.channels)
+    if gate < 0:
+        return disturbances[regressors.channels[c]] - regressors.disturbance_centre[device, 0, c]
+    value = disturbances[regressors.channels[regressors.gate_channel[device, 0, gate]]]
+    return 1.0 if value > regressors.gate_threshold[device, 0, gate] else 0.0
+
+
+@kernel
+def fill_row(
+    regressors: Regressors,
+    device: int,
+    past: Past,
+    entry: int,
+    age: int,
+    time: float,
+    inputs: Array,
+    disturbances: Array,
+    row: Array,
+) -> None:
+    """The regressors of one `entry` of `past`, as it was `age` steps ago, with these steps of planned signals."""
+    outputs, applied, met = past.outputs[entry], past.inputs[entry], past.disturbances[entry]
+    now, n_inputs, n_conditions = outputs[-1 - age], applied.shape[1], count_conditions(regressors)
+    n_crossed, centre = n_conditions * regressors.products, regressors.input_centre[device, 0]
+    for i in range(len(now)):
+        row[i] = now[i]
+    filled = len(now)
+    for group in range(4):
+        size = (len(now), n_inputs, n_conditions, n_inputs * n_crossed)[group]
+        first, ends = 0, PRODUCT_BLOCKS if group == 3 else BLOCK_ENDS
+        for end in ends:
+            if end > regressors.depth - (group == 0):
+                break
+            block, share = row[filled : filled + size], 1 / (end - first)
+            for i in range(size):
+                block[i] = 0.0
+            for lag in range(age + first + 1, age + end + 1):
+                for i in range(len(now) if group == 0 else 0):
+                    block[i] += share * (outputs[-1 - lag, i] - now[i])
+                for i in range(n_inputs if group == 1 else 0):
+                    block[i] += share * applied[-lag, i]
+                for c in range(n_conditions if group == 2 else 0):
+                    block[c] += share * _condition(regressors, device, met[-lag], c)
+                for c in range(n_crossed if group == 3 else 0):
+                    condition = share * _condition(regressors, device, met[-lag], c)
+                    for i in range(n_inputs):
+                        block[i * n_crossed + c] += (applied[-lag, i] - centre[i]) * condition
+            first, filled = end, filled + size
+    harmonics, angle = HARMONICS * regressors.clock, 2 * np.pi / DAY * (time % DAY)
+    for h in range(harmonics):
+        row[filled + h], row[filled + harmonics + h] = math.sin((h + 1) * angle), math.cos((h + 1) * angle)
+    for j in range(len(inputs)):
+        block = row[filled + 2 * harmonics + j * step_width(regressors) :]
+        for i in range(n_inputs):
+            block[i] = inputs[j, i]
+        for c in range(n_conditions):
+            condition = _condition(regressors, device, disturbances[j], c)
+            block[n_inputs + c] = condition * (j < regressors.sighted)
+            for i in range(n_inputs * regressors.products):
+                block[n_inputs + (1 + i) * n_conditions + c] = (inputs[j, i] - centre[i]) * condition

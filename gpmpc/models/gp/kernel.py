@@ -91,9 +91,13 @@ def _exponents(points: Array, first: int, precision: Array, point: Array, result
 
 @kernel
 def _dimension(points: Array, first: int, precision: Array, point: Array, d: int) -> tuple[Array, float, float]:
-    """The points' values along `d`, that of `point`, and the weight of their distance: zero past the last dimension."""
-    last = min(d, len(precision) - 1)
-    return points[last, first:], point[last], _TO_BASE_TWO * precision[d] if d == last else 0.0
+    """The points' values along `d`, that of `point`, and the weight of their distance.
+
+    The last dimension fills up its pass, and shares its weight among its copies.
+    """
+    last = len(precision) - 1
+    d, share = min(d, last), _TO_BASE_TWO if d < last else _TO_BASE_TWO / (4 - last % 4)
+    return points[d, first:], point[d], share * precision[d]
 
 
 @kernel

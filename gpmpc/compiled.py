@@ -79,6 +79,8 @@ def compiled(function: Function) -> Function:
     build = dispatcher.compile
 
     def build_once(signature: Any) -> Any:
+        if signature in dispatcher.overloads:
+            return dispatcher.overloads[signature].entry_point
         # Parallel jobs wait for one build, and never race on Numba's index file.
         with BUILDING.running(), FileLock(_FOLDER / f"{function.__module__}.{function.__name__}.lock"):
             return build(signature)

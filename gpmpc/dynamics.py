@@ -24,7 +24,10 @@ def step(dynamics: Any, device: int, point: Array, following: Array, jacobian: A
 
 
 class Linearisation(NamedTuple):
-    """Outputs over the horizon near a plan. Rows are (step, output) and columns (step, input), flattened."""
+    """Outputs over the horizon near a plan. Rows are (step, output) and columns (step, input), flattened.
+
+    Only the upper triangles of `spread` count.
+    """
 
     outputs: Array  # (devices, steps, outputs) at the plan
     sensitivity: Array  # (devices, rows, columns)

@@ -11,11 +11,11 @@ from gpmpc import settings
 from gpmpc.binding import bound
 from gpmpc.control.base import BUDGET_USED, CONVERGED, FAILED, Briefing, Observation, Status
 from gpmpc.control.planner import Planner
-from gpmpc.control.qp.dense import Squares
 from gpmpc.control.qp.solver import Solver
 from gpmpc.control.sqp import Horizon, empty_qp, move_plan, pose_qp
 from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
+from gpmpc.matrices import Squares
 from gpmpc.task import Task
 
 

@@ -9,9 +9,9 @@ from gpmpc.arrays import Array
 from gpmpc.binding import Held
 from gpmpc.compiled import compiled, kernel
 from gpmpc.control.qp.blocks import QP
-from gpmpc.control.qp.dense import Squares, add_squares
 from gpmpc.costs import Expansion, expand_cost, overshoot
 from gpmpc.dynamics import Linearisation
+from gpmpc.matrices import Squares, add_squares
 from gpmpc.task import Task
 from gpmpc.vectors import add_scaled
 

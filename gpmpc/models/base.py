@@ -12,6 +12,7 @@ from gpmpc import dynamics
 from gpmpc.arrays import Array, Mask, NamedArrays, dense
 from gpmpc.binding import bound
 from gpmpc.dynamics import Linearisation
+from gpmpc.errors import InputError
 from gpmpc.logs.lags import Lags, refill_vectors
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.settings import Settings
@@ -102,6 +103,16 @@ class Model(ABC):
         """Standard deviation (devices, steps, outputs) of the outputs under `plan`, if the model knows one."""
         return None
 
+    def check_batch(self, device: int, past: Past, inputs: Array, disturbances: Array) -> None:
+        """Refuse arguments of `predict` that compiled code would read beyond."""
+        widths = [len(names) for names in (self.signals.outputs, self.signals.inputs, self.signals.disturbances)]
+        rows, (batch, steps) = past.outputs.shape[1:2], inputs.shape[:2]
+        expected = [*((batch, *rows, width) for width in widths), (batch,), *((batch, steps, w) for w in widths[1:])]
+        if (given := [signal.shape for signal in (*past, inputs, disturbances)]) != expected:
+            raise InputError(f"Expected the past, inputs and disturbances to have shapes {expected}, but got {given}.")
+        if not 0 <= device < self.devices:
+            raise InputError(f"There is no device {device}; the model has {self.devices}, counted from 0.")
+
     def update(self, past: Past, usable: Mask) -> None:  # noqa: B027
         """Learn from the newest step of `past` (`history` + 1 rows), for the devices that are `usable`."""
 
@@ -130,6 +141,7 @@ class OneStepModel(Model):
         return self.lags.vectors(past)
 
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
+        self.check_batch(device, past, inputs, disturbances)
         states = np.ascontiguousarray(self.state(past, disturbances, device))
         inputs, disturbances = np.ascontiguousarray(inputs), np.ascontiguousarray(disturbances)
         return dynamics.simulate(self.dynamics, device, states, inputs, disturbances, len(self.signals.outputs))

@@ -17,6 +17,7 @@ class DirectModel(Model):
         """As `predict`, for at most `purpose.horizon` steps."""
 
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
+        self.check_batch(device, past, inputs, disturbances)
         horizon, blocks = self.purpose.horizon, []
         for first in range(0, inputs.shape[1], horizon):
             given = [np.ascontiguousarray(signal[:, first : first + horizon]) for signal in (inputs, disturbances)]

@@ -44,7 +44,7 @@ if __name__ == "__main__":
     if sys.argv[1] == "--serve":
         _set_up()
         _serve(int(sys.argv[2]))
-    elif warm.ADDRESS in os.environ:
+    elif warm.takes(sys.argv[1]):
         sys.exit(warm.hand_over(sys.argv[1]))
     else:
         _set_up()

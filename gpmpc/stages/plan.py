@@ -13,6 +13,7 @@ from typing import Any
 
 from gpmpc.config.experiment import Experiment, Point
 from gpmpc.config.parts import Part, settings_of
+from gpmpc.registry import BUILT_IN
 from gpmpc.stages.describe import describe
 from gpmpc.stages.job import REPORT_JOB
 from gpmpc.stages.sources import Sources
@@ -28,6 +29,8 @@ class Job:
     """The folders of the jobs whose files it reads."""
     sources: set[str] = field(default_factory=set)
     devices: int = 1
+    plugins: bool = False
+    """Whether it may run a user's code."""
 
     @property
     def threads(self) -> int:
@@ -50,6 +53,7 @@ def plan_jobs(experiments: list[Experiment], root: Path) -> dict[Path, Job]:
     digests = {stage: sources.of_stage(stage) for stage in {job.stage for job in jobs.values()}}
     for job in jobs.values():
         job.sources.add(digests[job.stage])
+        job.plugins |= job.stage != "report" and any(jobs[need].plugins for need in job.needs)
     return jobs
 
 
@@ -58,9 +62,8 @@ def spell_orders(jobs: dict[Path, Job]) -> dict[Path, str]:
     digests: dict[Path, str] = {}
     for folder, job in jobs.items():
         after = sorted(digests[need] for need in job.needs)
-        orders[folder] = _as_json(
-            {"stage": job.stage, "sources": sorted(job.sources), "after": after, "cases": job.cases}
-        )
+        stamp = {"sources": sorted(job.sources), "after": after}
+        orders[folder] = _as_json({"stage": job.stage, "plugins": job.plugins, **stamp, "cases": job.cases})
         digests[folder] = hashlib.sha256(orders[folder].encode()).hexdigest()[:16]
     return orders
 
@@ -156,6 +159,7 @@ class _Planner:
             job.cases.append({"prefix": known[key], **case})
             job.needs.update(Path(need).parent for need in needs)
             job.sources.update(self._digest(part) for part in parts if part)
+            job.plugins |= any(part["name"] not in BUILT_IN[part["kind"]] for part in parts if part)
             job.devices = max(job.devices, self._devices)
         return known[key]
 

@@ -69,9 +69,10 @@ def is_finished(run: RunConfig, working_folder: Path) -> bool:
     """Whether all jobs are known to be done, without the second that planning takes."""
     try:
         saved = json.loads((working_folder / run.output / _SAVED).read_bytes())
+        if not saved.get("fingerprint") or saved["fingerprint"] != _fingerprint(run):
+            return False
         orders = {working_folder / folder: job["order"] for folder, job in saved["jobs"].items()}
-        same_plan = saved["fingerprint"] is not None and saved["fingerprint"] == _fingerprint(run)
-        return same_plan and all(order_digest(folder) == order and is_done(folder) for folder, order in orders.items())
+        return all(order_digest(folder) == order and is_done(folder) for folder, order in orders.items())
     except FileNotFoundError:
         return False
 
@@ -80,8 +81,8 @@ def _fingerprint(run: RunConfig) -> str | None:
     """Of all that a plan of built-in experiments depends on. Only planning can tell which files a user's own read."""
     if any(Path(path).parent != EXPERIMENTS for path in run.experiments):
         return None
-    files = sorted(path for folder in (_PACKAGE, EXPERIMENTS) for path in folder.rglob("[!.]*.*"))
-    contents = (bytes(path) + path.read_bytes() for path in files if path.suffix != ".pyc")
+    files = sorted(path for folder in (_PACKAGE, EXPERIMENTS) for path in folder.rglob("[!.]*"))
+    contents = (bytes(path) + path.read_bytes() for path in files if path.suffix != ".pyc" and path.is_file())
     return hashlib.sha256(ascii(run).encode() + b"".join(contents)).hexdigest()
 
 

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-ADDRESS = "GPMPC_WARM"
+_ADDRESS = "GPMPC_WARM"
 
 
 def start() -> None:
@@ -28,19 +28,26 @@ def start() -> None:
         listener.listen()
         command = [sys.executable, "-P", "-m", "gpmpc.stages", "--serve", str(listener.fileno())]
         server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
-        os.environ[ADDRESS] = listener.getsockname()[1:].decode()
+        os.environ[_ADDRESS] = listener.getsockname()[1:].decode()
     atexit.register(server.communicate)
+
+
+def takes(order: str) -> bool:
+    """A user's code gets an ordinary process: a fork skips exit handlers, and lacks the job's own environment."""
+    with open(order, "rb") as file:
+        return _ADDRESS in os.environ and not json.load(file)["plugins"]
 
 
 def hand_over(order: str) -> int:
     """Have a fork carry out `order`, and give its exit status."""
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.connect(f"\0{os.environ[ADDRESS]}")
+        connection.connect(f"\0{os.environ[_ADDRESS]}")
         request = json.dumps([os.getcwd(), order, os.environ.get("GPMPC_THREADS", "1")])
         socket.send_fds(connection, [request.encode()], [sys.stdout.fileno(), sys.stderr.fileno()])
         status = int(connection.recv(8) or -signal.SIGKILL)
     if status < 0:
-        sys.exit(f"The job was ended by {signal.Signals(-status).name}. SIGKILL usually means too little memory.")
+        hint = " That usually means too little memory." if status == -signal.SIGKILL else ""
+        sys.exit(f"The job was ended by {signal.Signals(-status).name}.{hint}")
     return status
 
 

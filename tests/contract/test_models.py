@@ -79,6 +79,21 @@ def test_predicts_any_length_causally(name, forecast):
     np.testing.assert_allclose(model.predict(0, past, inputs, disturbances)[:, :2], outputs[:, :2], rtol=1e-9)
 
 
+@pytest.mark.parametrize("name", sorted(set(BUILT_IN["model"]) - {"persistence"}))
+def test_refuses_what_compiled_code_would_read_beyond(name):
+    model = fitted(name, False)
+    past, inputs, disturbances = window(model)
+    mistakes = [
+        (2, past, inputs, disturbances),
+        (0, Past(*(signal[:1] for signal in past)), inputs, disturbances),
+        (0, past, inputs[..., :1], disturbances),
+        (0, past, inputs, disturbances[:, :1]),
+    ]
+    for arguments in mistakes:
+        with pytest.raises(InputError):
+            model.predict(*arguments)
+
+
 @every_model
 @both_sights
 def test_linearisation_agrees_with_differences_of_predictions(name, forecast):

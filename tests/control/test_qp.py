@@ -169,8 +169,9 @@ def test_a_limit_out_of_reach_is_missed_by_as_little_as_possible():
     np.testing.assert_allclose(x, np.where(np.tile(qp.power, steps) > 0, qp.upper, qp.lower), atol=1e-4)
 
 
-@pytest.mark.parametrize("field", ["hessian", "gradient", "rows", "sum_target", "upper"])
+@pytest.mark.parametrize("field", [field for field in QP._fields if field != "sum_weight"])
 def test_nan_is_a_breakdown(field):
-    qp = random_qp(1)._replace(sum_weight=1.0)
-    getattr(qp, field).flat[0] = np.nan
-    assert solve_qp(qp, 1e-8)[1] == -1
+    for seed in range(20):
+        qp = random_qp(seed)._replace(sum_weight=1.0)
+        getattr(qp, field).flat[0] = np.nan
+        assert solve_qp(qp, 1e-5)[1] == -1, seed

@@ -45,3 +45,15 @@ def test_a_cache_that_cannot_be_written_is_a_short_message(python, tmp_path, com
     assert said.returncode != 0
     assert "Set GPMPC_CACHE" in said.stdout
     assert "Traceback" not in said.stdout
+
+
+def test_jobs_that_start_together_build_once(python, tmp_path):
+    (tmp_path / "double.py").write_text(SCRIPT)
+    jobs = [python("double", cwd=tmp_path, env={"GPMPC_CACHE": str(tmp_path / "cache")}, wait=False) for _ in range(3)]
+    assert sorted(job.communicate()[0].strip() for job in jobs) == ["42 built", "42 loaded", "42 loaded"]
+
+
+def test_the_gp_kernel_needs_no_particular_processor(python, tmp_path):
+    test = f"{Path(__file__).parents[1] / 'models/test_gp_regression.py'}::test_kernel_is_exact_to_rounding"
+    plain = python("pytest", "-q", test, env={"GPMPC_CACHE": str(tmp_path), "NUMBA_CPU_NAME": "generic"})
+    assert "1 passed" in plain.stdout

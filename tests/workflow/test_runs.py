@@ -9,6 +9,7 @@ import sys
 import time
 
 import pandas as pd
+import psutil
 import pytest
 
 from gpmpc.registry import BUILT_IN
@@ -110,43 +111,45 @@ def test_help_imports_no_numerical_library(python):
 
 
 FORKING = pytest.mark.skipif(sys.platform != "linux", reason="jobs are forked on Linux alone")
-DRASTIC = """
-import os, signal, time
-from pathlib import Path
-from gpmpc.control.base import Controller
 
-class Killed(Controller):
-    def step(self, observation):
-        os.kill(os.getpid(), signal.SIGKILL)
 
-class Stuck(Controller):
-    def step(self, observation):
-        Path(__file__).with_name(f"{os.getpid()}.pid").touch()
-        time.sleep(600)
-"""
+@pytest.fixture
+def busy_run(experiment, tmp_path, python):
+    """A run whose one closed loop would take minutes, and the process that works on it."""
+    methods = "methods: {slow: {controller: {name: primal_dual_oracle, iterations: 1000000000, tolerance: 1e-300}}}"
+    running = python("gpmpc", "run", experiment(methods), "--out", tmp_path, wait=False, start_new_session=True)
+    log = tmp_path / "data/trial/simulate/slow/0/job.log"
+    while not (log.exists() and log.read_text()):
+        assert running.poll() is None
+        time.sleep(0.05)
+    served = [child for child in psutil.Process(running.pid).children(recursive=True) if "--serve" in child.cmdline()]
+    (job,) = (child for child in served if child.ppid() != running.pid)
+    return running, job
 
 
 @FORKING
-def test_a_job_that_is_killed_fails_the_run_with_the_cause(experiment, tmp_path, python):
-    (tmp_path / "drastic.py").write_text(DRASTIC)
-    run = python("gpmpc", "run", experiment("methods: {a: {controller: drastic.py:Killed}}"), "--out", tmp_path)
-    assert run.returncode == 1
-    assert "ended by SIGKILL" in run.stdout
+def test_a_job_that_is_killed_fails_the_run_with_the_cause(busy_run):
+    running, job = busy_run
+    job.kill()
+    assert "ended by SIGKILL" in running.communicate(timeout=60)[0]
+    assert running.returncode == 1
 
 
 @FORKING
 @pytest.mark.parametrize(("send", "stop"), [("killpg", "SIGINT"), ("kill", "SIGKILL")])
-def test_no_job_outlives_its_run(experiment, tmp_path, python, send, stop):
-    (tmp_path / "drastic.py").write_text(DRASTIC)
-    path = experiment("methods: {a: {controller: drastic.py:Stuck}}")
-    running = python("gpmpc", "run", path, "--out", tmp_path, wait=False, start_new_session=True)
-    while not list(tmp_path.glob("*.pid")) and running.poll() is None:
-        time.sleep(0.05)
-    (job,) = tmp_path.glob("*.pid")
+def test_no_fork_outlives_its_run(busy_run, send, stop):
+    running, job = busy_run
     getattr(os, send)(running.pid, getattr(signal, stop))
     running.communicate(timeout=60)  # returns once all that share its output have ended
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(job.stem), 0)
+    assert not job.is_running()
+
+
+def test_a_plug_in_s_exit_handlers_run_in_every_job_that_loads_it(experiment, tmp_path, python):
+    with (tmp_path / "mine.py").open("a") as file:
+        file.write("import atexit\natexit.register(print, 'tidied up')")
+    run = python("gpmpc", "run", experiment("methods: {mine: {model: mine.py:Shrinking}}"), "--out", tmp_path)
+    assert run.returncode == 0
+    assert ["tidied up" in log.read_text() for log in tmp_path.glob("data/trial/*/mine/0/job.log")] == 3 * [True]
 
 
 def test_a_finished_run_answers_without_planning_until_something_changes(tmp_path, python):

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpmpc.arrays import Array, Indices
 from gpmpc.compiled import kernel
-from gpmpc.control.qp.dense import Squares, add_products, add_squares, backward, cholesky, forward
+from gpmpc.matrices import Squares, add_products, add_squares, backward, cholesky, forward
 
 
 class QP(NamedTuple):

@@ -93,7 +93,7 @@ def _enter_box(qp: QP, x: Array, reach: Array) -> None:
 @kernel
 def _cost_ranges(qp: QP, values: Array, reach: Array, gradient: Array) -> tuple[float, float]:
     devices, n_soft, size = qp.rows.shape
-    smooth = penalties = 0.0
+    smooth, penalties, broken = 0.0, 0.0, False  # comparisons would pass over a NaN in a bound
     for d in range(devices):
         for i in range(size):
             width = reach[d * size + i]
@@ -101,9 +101,14 @@ def _cost_ranges(qp: QP, values: Array, reach: Array, gradient: Array) -> tuple[
         for r in range(n_soft):
             row = devices * size + d * n_soft + r
             outside = max(values[row] - qp.row_upper[d, r], qp.row_lower[d, r] - values[row])
-            if not outside <= 0:  # a NaN must reach the sum too
+            if outside > 0:
                 penalties += reach[row] * (qp.linear_penalty[r] + 2 * qp.quadratic_penalty[r] * outside)
-    return smooth, penalties
+            broken |= math.isnan(values[row]) | math.isnan(qp.row_lower[d, r]) | math.isnan(qp.row_upper[d, r])
+    for r in range(n_soft):
+        broken |= math.isnan(qp.linear_penalty[r] + qp.quadratic_penalty[r])
+    for j in range(len(qp.sum_target)):
+        broken |= math.isnan(qp.sum_lower[j]) | math.isnan(qp.sum_upper[j])
+    return math.nan if broken else smooth, penalties
 
 
 @subroutine

@@ -1,5 +1,6 @@
 """Trees as flat arrays, and the compiled code that evaluates them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from gpmpc.arrays import Array, Indices
 from gpmpc.compiled import compiled, kernel
 from gpmpc.dynamics import Linearisation
+from gpmpc.matrices import add_products
 from gpmpc.vectors import dot
 
 
@@ -54,6 +56,25 @@ class Forest(NamedTuple):
     states: int  # the length of x(k)
 
 
+class Modes(NamedTuple):
+    """The affine models of which each leaf of a forest holds the mean."""
+
+    weights: Array  # (modes, width)
+    starts: Indices  # (leaves + 1,): where each leaf's entries begin in the next two
+    mode: Indices
+    share: Array
+    most: int  # of any one leaf
+
+
+def join_modes(mixtures: Sequence[Array], weights: Sequence[Array]) -> Modes:
+    """From each tree's probabilities (leaves, modes) and its modes' weights."""
+    firsts = np.cumsum([0, *map(len, weights[:-1])])
+    counts = np.concatenate([np.count_nonzero(mixture, axis=1) for mixture in mixtures])
+    mode = np.concatenate([first + mixture.nonzero()[1] for first, mixture in zip(firsts, mixtures, strict=True)])
+    share = np.concatenate([mixture[mixture != 0] for mixture in mixtures])
+    return Modes(np.concatenate(weights), np.r_[0, counts.cumsum()], mode, share, int(counts.max()))
+
+
 @kernel
 def _find_leaf(nodes: Indices, thresholds: Array, node: int, features: Array) -> int:
     while nodes[node, 0] >= 0:
@@ -96,11 +117,12 @@ def predict(forest: Forest, device: int, lagged: Array, inputs: Array, disturban
 
 @compiled
 def linearise(
-    forest: Forest, covariances: Array, lagged: Array, plan: Array, disturbances: Array, result: Linearisation
+    forest: Forest, modes: Modes, lagged: Array, plan: Array, disturbances: Array, result: Linearisation
 ) -> None:
-    """Fill `result` for all devices. `covariances` (leaves, width, width) is that of the weights between modes."""
+    """Fill `result` for all devices."""
     (devices, steps, n_inputs), n_outputs, first_input = plan.shape, forest.roots.shape[2], 1 + forest.states
     features, regressors = np.empty(lagged.shape[1] + steps * disturbances.shape[2]), np.ones(forest.weights.shape[1])
+    deviations, ends = np.empty((modes.most, steps * n_inputs)), np.empty(modes.most, np.int64)
     for d in range(devices):
         _join(lagged[d], lagged.shape[1], disturbances[d], features)
         _join(lagged[d], forest.states, plan[d], regressors[1:])
@@ -114,22 +136,32 @@ def linearise(
                 result.outputs[d, j, i] = dot(forest.weights[leaf, : first_input + causal], regressors)
                 for a in range(causal):
                     result.sensitivity[d, row, a] = forest.weights[leaf, first_input + a]
-                if covariances.size and result.spread.size:
-                    _fill_spread(covariances[leaf], regressors, first_input, causal, result.spread[d, row])
+                if result.spread.size:
+                    _fill_spread(forest, modes, leaf, regressors, causal, deviations, ends, result.spread[d, row])
 
 
 @kernel
-def _fill_spread(covariance: Array, regressors: Array, first_input: int, causal: int, spread: Array) -> None:
-    last, variance = len(spread) - 1, 0.0
-    for r in range(first_input + causal):
-        with_output = dot(covariance[r, : first_input + causal], regressors)
-        variance += regressors[r] * with_output
-        if r >= first_input:
-            a = r - first_input
-            spread[a, last] = spread[last, a] = with_output
-            for b in range(causal):
-                spread[a, b] = covariance[r, first_input + b]
-    spread[last, last] = variance
+def _fill_spread(
+    forest: Forest, modes: Modes, leaf: int, regressors: Array, causal: int, rows: Array, ends: Indices, spread: Array
+) -> None:
+    """From the modes' deviations, in `rows`. Covariances kept for each leaf would take gigabytes at a long horizon."""
+    first, last, mean = 1 + forest.states, len(spread) - 1, forest.weights[leaf, : 1 + forest.states + causal]
+    count, expected = modes.starts[leaf + 1] - modes.starts[leaf], dot(mean, regressors)
+    for a in range(causal):
+        spread[a, last] = 0.0
+        for b in range(causal):
+            spread[a, b] = 0.0
+    spread[last, last] = 0.0
+    for m in range(count):
+        entry = modes.starts[leaf] + m
+        weights, root, ends[m] = modes.weights[modes.mode[entry], : len(mean)], math.sqrt(modes.share[entry]), causal
+        surprise, gains, mean_gains = root * (dot(weights, regressors) - expected), weights[first:], mean[first:]
+        spread[last, last] += surprise * surprise
+        for a in range(causal):
+            rows[m, a] = root * (gains[a] - mean_gains[a])
+            spread[a, last] += rows[m, a] * surprise
+    for a in range(causal):
+        add_products(rows, ends, 0, count, a, 1.0, spread, 0)
 
 
 @compiled

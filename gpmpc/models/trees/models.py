@@ -1,7 +1,6 @@
 """The switching affine model and the two Markov jump models. Equation numbers are the paper's."""
 
 from abc import abstractmethod
-from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from gpmpc.logs.log import Log, Past
 from gpmpc.models.direct import DirectModel
 from gpmpc.models.trees import flat
 from gpmpc.models.trees.choice import Choice, choose
-from gpmpc.models.trees.flat import Forest, Tree, join_trees
+from gpmpc.models.trees.flat import Forest, Tree, join_modes, join_trees
 from gpmpc.models.trees.forms import LeafModels, StateSpace, chain_matrix, state_space
 from gpmpc.models.trees.growing import count_pairs
 from gpmpc.models.trees.samples import Partition, Samples, row_shares
@@ -72,7 +71,7 @@ class TreeModel(DirectModel):
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         if plan.shape[1] > self.purpose.horizon:
             raise InputError(f"These trees plan {self.purpose.horizon} steps; fit them for {plan.shape[1]}.")
-        flat.linearise(self._forest, self._covariances, self._lags.vectors(past), plan, disturbances, result)
+        flat.linearise(self._forest, self._modes, self._lags.vectors(past), plan, disturbances, result)
 
     def leaf_models(self, step: int, output: int = 0, device: int = 0) -> LeafModels:
         """Eq. 4 for each mode of this step, which counts from 0."""
@@ -137,29 +136,15 @@ class TreeModel(DirectModel):
         self.history, outputs = max(self._lags), len(self.signals.outputs)
         gates, roots = join_trees([stage.gate for steps in stages.values() for stage in steps])
         roots = np.ascontiguousarray(roots.reshape(self.devices, outputs, -1).transpose(0, 2, 1))
-        means = np.concatenate([mixture @ weights for mixture, weights in self._mixed()])
+        pairs = (zip(self._mixtures(steps), steps, strict=True) for steps in stages.values())
+        mixtures, weights = zip(*((mixture, stage.weights) for steps in pairs for mixture, stage in steps), strict=True)
+        means = np.concatenate([mixture @ own for mixture, own in zip(mixtures, weights, strict=True)])
         if len(means) != gates.leaves:
             raise ValueError("its trees do not fit its leaf models")
-        self._forest = Forest(*gates, roots, means, self._lags.outputs * outputs)
-        vars(self).pop("_covariances", None)
-
-    def _mixed(self) -> list[tuple[Array, Array]]:
-        """For each tree of the forest, the probabilities (leaves, modes) and the modes' weights."""
-        pairs = (zip(self._mixtures(stages), stages, strict=True) for stages in self._stages.values())
-        return [(mixture, stage.weights) for steps in pairs for mixture, stage in steps]
-
-    @cached_property
-    def _covariances(self) -> Array:
-        """Of the weights between modes, by leaf. Only control needs them, and they would make a file large."""
-        if not self.has_modes:
-            return np.empty((0, 0, 0))
-        leaves, width = self._forest.weights.shape
-        covariances = np.empty((leaves, width, width))
-        rows = ((shares, weights) for mixture, weights in self._mixed() for shares in mixture)
-        for leaf, (shares, weights) in enumerate(rows):
-            deviations = (weights[shares > 0] - self._forest.weights[leaf]) * np.sqrt(shares[shares > 0, None])
-            covariances[leaf] = deviations.T @ deviations
-        return covariances
+        self._forest, self._modes = (
+            Forest(*gates, roots, means, self._lags.outputs * outputs),
+            join_modes(mixtures, weights),
+        )
 
 
 class SwitchingAffine(TreeModel):

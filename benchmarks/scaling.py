@@ -17,13 +17,15 @@ from gpmpc.control.mpc import MPC
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.plants.network import CoolingNetwork
 
+POINTS = {"off": 288, "surprising": 96}  # the default, and the size that the fleet experiment has
+
 
 def per_device(devices: int, online: str, thread_counts: list[str]) -> tuple[dict[str, float], float]:
     """Microseconds of the median step by threads, and the peak kilobytes of model and controller, over a day."""
     plant = CoolingNetwork(CoolingNetwork.Settings(devices=devices))
     log, scenario = plant.training_log(), plant.scenario()
     tracemalloc.start()
-    model = gpmpc.fit(log, "gp", forecast=True, lags=1, points=96, online=online)
+    model = gpmpc.fit(log, "gp", forecast=True, lags=1, points=POINTS[online], online=online)
     entrant = Entrant(MPC, MPC.Settings(iterations=1), model, terminal_weight=40.0, forecast=True)
     run_closed_loop(plant, scenario, entrant)
     peak = tracemalloc.get_traced_memory()[1]
@@ -41,7 +43,7 @@ def main() -> None:
     parser.add_argument("--threads", default="1,2")
     arguments = parser.parse_args()
     print("online,devices,threads,step_us_per_device,peak_kb_per_device")
-    for online in ("off", "surprising"):
+    for online in POINTS:
         per_device(2, online, [])  # loads the compiled code, which is no part of a device's memory
         for devices in map(int, arguments.devices.split(",")):
             times, kilobytes = per_device(devices, online, arguments.threads.split(","))

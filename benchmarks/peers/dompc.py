@@ -1,8 +1,9 @@
-"""do-mpc, set up as its manual shows, with the same IPOPT options as the tuned peer."""
+"""do-mpc, set up as its manual shows, with a shifted warm start and the tuned IPOPT options."""
 
 import warnings
 
 import casadi as ca
+import numpy as np
 
 from benchmarks.peers.ipopt import IPOPT
 from benchmarks.peers.problem import Peer
@@ -25,6 +26,9 @@ class DoMpc(Peer):
         if first:
             self._mpc.x0, self._mpc.u0 = observation.outputs, self.rest
             self._mpc.set_initial_guess()
+        else:  # do-mpc would start from the last solution as it is, which is slower and ends in worse local minima
+            guess = self._mpc.opt_x_num
+            guess.master, self._mpc.lam_x_num = guess.master[self._later], self._mpc.lam_x_num[self._later]
         return Decision(self._mpc.make_step(observation.outputs), Status.CONVERGED)
 
     def _build(self) -> None:
@@ -52,3 +56,8 @@ class DoMpc(Peer):
         self._varying = mpc.get_tvp_template()
         mpc.set_tvp_fun(lambda _: self._varying)
         mpc.setup()
+        later, index = np.arange(mpc.opt_x.shape[0]), mpc.opt_x.f
+        for step in range(self.horizon):
+            later[index["_x", step, 0, -1]] = index["_x", step + 1, 0, -1]
+            later[index["_u", step, 0]] = index["_u", min(step + 1, self.horizon - 1), 0]
+        self._later = later.tolist()

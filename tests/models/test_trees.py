@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Purpose
 from gpmpc.models.klinreg import KLinReg
 from gpmpc.models.store import load_model, save_model
-from gpmpc.models.trees.growing import Grower
+from gpmpc.models.trees.growing import Grower, _grown_on
 from gpmpc.models.trees.models import NaiveMarkovJump, OptimalMarkovJump, SwitchingAffine
 from gpmpc.task import make_task
 
@@ -194,3 +195,13 @@ def test_claims_hold_on_results_shaped_like_the_papers():
     costs = {"oracle": 1, "sa_forecast": 2, "omjs": 2.1, "nmjs": 3, "sa": 4}
     assert verdicts(costs) == set()
     assert verdicts(costs | {"omjs": np.nan}) == {"omjs_cheaper_than_nmjs", "omjs_costs_like_forecast", "fewer_spikes"}
+
+
+def test_a_remembered_tree_is_the_one_that_would_be_grown():
+    random = np.random.default_rng(0)
+    tables, targets = random.normal(size=(2, 300, 3)), random.normal(size=(2, 300))
+    questions = list(product([*tables, 10 * tables[0]], targets, (2, 3), (20, 40)))
+    remembering = [Grower(table).regress(*rest) for table, *rest in questions]
+    for tree, (table, *rest) in zip(remembering, questions, strict=True):
+        _grown_on.cache_clear()
+        np.testing.assert_equal(tree, Grower(table).regress(*rest))

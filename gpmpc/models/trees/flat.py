@@ -174,6 +174,10 @@ def leaf_moments(design: Array, target: Array, leaf_of_row: Indices, leaves: int
         for a in range(size):
             value = design[row, a]
             moment[leaf, a] += value * target[row]
-            for b in range(size):
+            for b in range(a + 1):
                 gram[leaf, a, b] += value * design[row, b]
+    for leaf in range(leaves):
+        for a in range(size):
+            for b in range(a):
+                gram[leaf, b, a] = gram[leaf, a, b]
     return gram, moment

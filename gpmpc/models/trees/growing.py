@@ -1,5 +1,7 @@
 """Growing flat trees with scikit-learn."""
 
+from functools import lru_cache
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,7 @@ class Grower:
                 first_of_kind.setdefault(code.tobytes(), index)
         self._columns = np.array(list(first_of_kind.values()))
         self._codes = codes[self._columns].T
+        self._digest = sha256(self._codes.T.astype(np.uint8)).digest()
 
     def regress(self, target: Array, columns: int, leaf_size: int) -> Tree:
         """The tree on the first `columns` features whose leaf means fit `target` best."""
@@ -53,15 +56,25 @@ class Grower:
         return self._grow(DecisionTreeClassifier, labels, len(self._edges), leaf_size)
 
     def _grow(self, kind: Any, target: Any, columns: int, leaf_size: int) -> Tree:
-        estimator = kind(min_samples_leaf=leaf_size, max_leaf_nodes=MOST_LEAVES, random_state=0)
-        grown = estimator.fit(self._codes[:, : np.searchsorted(self._columns, columns)], target[self._rows]).tree_
-        nodes = np.column_stack([grown.feature, grown.children_left, grown.children_right]).astype(np.int64)
+        columns, target = int(np.searchsorted(self._columns, columns)), target[self._rows]
+        known = _grown_on(kind, self._digest, columns, sha256(target.tobytes()).digest(), leaf_size)
+        if not known:
+            estimator = kind(min_samples_leaf=leaf_size, max_leaf_nodes=MOST_LEAVES, random_state=0)
+            grown = estimator.fit(self._codes[:, :columns], target).tree_
+            known.append(np.column_stack([grown.feature, grown.children_left, grown.children_right, grown.threshold]))
+        nodes, level_of_node = known[0][:, :3].astype(np.int64), known[0][:, 3].astype(np.int64)
         inner, thresholds = nodes[:, 1] >= 0, np.zeros(len(nodes))
         nodes[inner, 0] = self._columns[nodes[inner, 0]]
-        nodes[~inner, 0], nodes[~inner, 2] = -1, np.arange(grown.n_leaves)
-        levels = zip(nodes[inner, 0].tolist(), grown.threshold[inner].astype(int).tolist(), strict=True)
+        nodes[~inner, 0], nodes[~inner, 2] = -1, np.arange(np.count_nonzero(~inner))
+        levels = zip(nodes[inner, 0].tolist(), level_of_node[inner].tolist(), strict=True)
         thresholds[inner] = [self._edges[column][level] for column, level in levels]
         return Tree(nodes, thresholds)
+
+
+@lru_cache(maxsize=1024)
+def _grown_on(*question: Any) -> list[Array]:
+    """A place for the tree that answers this question. The four tree models, on one log, ask mostly the same ones."""
+    return []
 
 
 def _edges(column: Array) -> Array:

@@ -45,11 +45,11 @@ class MPC(Planner):
         super().bind(task)
         (past, plan, expected, bounds, _, _), model = self.memory, self._linearisation
         self._linearise = self.model.lineariser(past, plan, expected, model)
-        qp, limited = empty_qp(model, task), np.isfinite([task.power_lower, task.power_upper]).any()
+        qp = empty_qp(model, task)
         horizon = Horizon(plan, bounds, expected, self.load, self._margin, float(self.briefing.terminal_weight))
         room = Squares.empty(*qp.rows.shape[1:]), np.zeros(qp.rows.shape[1])
         self._pose = bound(pose_qp, qp, model, task, self.discomfort.arrays, horizon, self.cost, *room)
-        self._solver = Solver(qp, coupled=bool(task.power_weight > 0 or limited))
+        self._solver = Solver(qp)
         self._move = bound(move_plan, model, bounds, self._solver.x, plan)
         self._exact = self.model.affine and self.discomfort.quadratic
         # A QP that is only a real-time iteration's approximation need not be solved as finely as one that decides.

@@ -152,3 +152,10 @@ def test_measurements_of_any_number_type_and_layout_mean_the_same():
 def test_an_observation_that_does_not_fit_is_refused(observation, message):
     with pytest.raises(InputError, match=message):
         controller().step(observation)
+
+
+def test_a_power_limit_that_is_set_in_place_is_kept():
+    mpc, shared = controller(devices=2), task(devices=2)
+    assert mpc.step(observe(shared, [15, 15])).inputs.sum() > 9
+    shared.power_upper[:] = 3.0
+    assert mpc.step(observe(shared, [15, 15], step=1)).inputs.sum() == pytest.approx(3.0, abs=1e-4)

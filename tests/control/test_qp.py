@@ -12,8 +12,7 @@ from gpmpc.control.qp.solver import Solver
 
 
 def solve_qp(qp, tolerance, method="solve"):
-    limited = np.isfinite([qp.sum_lower, qp.sum_upper]).any()
-    solver = Solver(qp._replace(sum_weight=float(qp.sum_weight)), coupled=bool(qp.sum_weight > 0 or limited))
+    solver = Solver(qp._replace(sum_weight=float(qp.sum_weight)))
     iterations = getattr(solver, method)(tolerance)
     return solver.x, iterations
 

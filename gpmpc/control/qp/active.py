@@ -13,7 +13,16 @@ import numpy as np
 from gpmpc.arrays import Array, Indices
 from gpmpc.binding import Held
 from gpmpc.compiled import compiled, kernel
-from gpmpc.control.qp.blocks import QP, Blocks, cost_gradient, count_rows, factorise, row_values, solve_blocks
+from gpmpc.control.qp.blocks import (
+    QP,
+    Blocks,
+    blocks_in_use,
+    cost_gradient,
+    count_rows,
+    factorise,
+    row_values,
+    solve_blocks,
+)
 from gpmpc.control.qp.start import YIELDING, Start, base_weights, start_inside
 
 MAX_ROUNDS, FEW_CHANGES = 8, 4
@@ -38,8 +47,8 @@ def empty_rows(qp: QP) -> Rows:
 @compiled
 def follow_active_set(held: Held[QP, Blocks, Start, Array, Rows, Array], tolerance: float) -> int:
     """Fill `x` with the minimiser and give the rounds taken, or give −1."""
-    qp, blocks, start, x, rows, gradient = held.values
-    weights, forces, values = start.weights, start.forces, rows.values
+    qp, room, start, x, rows, gradient = held.values
+    blocks, weights, forces, values = blocks_in_use(qp, room), start.weights, start.forces, rows.values
     scale, _ = start_inside(qp, start)
     _list_rows(qp, start.reach, scale, rows)
     changes = earlier_changes = len(values)

@@ -4,12 +4,13 @@ With `K` a device's block, `P` the map from its variables to its power at each s
 Woodbury's identity solves `(K + Pᵀ W ΣP) x = r` by `price = (W⁻¹ + ΣP K⁻¹ Pᵀ)⁻¹ ΣP K⁻¹ r`, `x = K⁻¹ (r − Pᵀ price)`.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import kernel
+from gpmpc.compiled import kernel, subroutine
 from gpmpc.matrices import Squares, add_products, add_squares, backward, cholesky, forward
 
 
@@ -42,7 +43,7 @@ class QP(NamedTuple):
 class Blocks(NamedTuple):
     """Cholesky factors, with reciprocals on their diagonals."""
 
-    factors: Array  # (devices, size, size + steps): U with K = UᵀU, then U⁻ᵀPᵀ; no steps if the devices are not coupled
+    factors: Array  # (devices, size, size + steps): U with K = UᵀU, then U⁻ᵀPᵀ
     ends: Indices  # of the rows of each of those
     coupling: Array  # (steps, steps)
     coupling_ends: Indices
@@ -57,11 +58,25 @@ def count_rows(qp: QP) -> int:
     return qp.gradient.size + qp.row_lower.size + len(qp.sum_target)
 
 
-def empty_blocks(qp: QP, coupled: bool) -> Blocks:
-    (devices, size), steps = qp.gradient.shape, len(qp.sum_target) * coupled
-    factors, ends = np.zeros((devices, size, size + steps)), size + coupled * (1 + np.arange(size) // len(qp.power))
+def empty_blocks(qp: QP) -> Blocks:
+    (devices, size), steps = qp.gradient.shape, len(qp.sum_target)
+    factors, ends = np.zeros((devices, size, size + steps)), np.zeros(size, np.int64)
     room = Squares.empty(qp.rows.shape[1], size)
     return Blocks(factors, ends, np.zeros((steps, steps)), np.full(steps, steps), room, *np.zeros((4, steps)))
+
+
+@subroutine
+def blocks_in_use(qp: QP, blocks: Blocks) -> Blocks:
+    """The same, but with no steps while the sums have neither a weight nor a limit."""
+    factors, ends, coupling, coupling_ends, room, price, give, devices_give, unresisted = blocks
+    coupled, n_inputs = qp.sum_weight > 0, len(qp.power)
+    for j in range(len(price)):
+        coupled |= math.isfinite(qp.sum_lower[j]) | math.isfinite(qp.sum_upper[j])
+    for j in range(len(price)):
+        for i in range(n_inputs):
+            ends[j * n_inputs + i] = len(ends) + coupled * (j + 1)
+    steps = len(price) * coupled
+    return Blocks(factors, ends, coupling[:steps], coupling_ends, room, price[:steps], give, devices_give, unresisted)
 
 
 @kernel

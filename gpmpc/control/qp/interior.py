@@ -14,7 +14,7 @@ import numpy as np
 from gpmpc.arrays import Array
 from gpmpc.binding import Held
 from gpmpc.compiled import compiled, kernel
-from gpmpc.control.qp.blocks import QP, Blocks, cost_gradient, factorise, row_values, solve_blocks
+from gpmpc.control.qp.blocks import QP, Blocks, blocks_in_use, cost_gradient, factorise, row_values, solve_blocks
 from gpmpc.control.qp.start import Inequalities, Start, base_weights, list_inequalities, start_inside
 from gpmpc.vectors import add_scaled, dot
 
@@ -37,8 +37,8 @@ class Newton(NamedTuple):
 @compiled
 def follow_central_path(held: Held[QP, Blocks, Start, Array], tolerance: float) -> int:
     """Fill `x` with the minimiser and give the iterations taken, or give −1 if the method broke down."""
-    qp, blocks, start, x = held.values
-    scale, penalties = start_inside(qp, start)
+    qp, room, start, x = held.values
+    blocks, (scale, penalties) = blocks_in_use(qp, room), start_inside(qp, start)
     if not math.isfinite(scale):
         return -1
     (_, gradient, values, reach, forces, weights, moves), dx = start, np.empty_like(x)

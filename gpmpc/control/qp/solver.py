@@ -10,12 +10,12 @@ from gpmpc.control.qp.start import empty_start
 
 
 class Solver:
-    """For a `qp` whose arrays change in place. Unless it is `coupled`, the sums must have neither weight nor limits."""
+    """For a `qp` whose arrays change in place."""
 
-    def __init__(self, qp: QP, coupled: bool) -> None:
+    def __init__(self, qp: QP) -> None:
         self.x = np.zeros_like(qp.gradient)
         """The minimiser, (devices, size)."""
-        shared = qp, empty_blocks(qp, coupled), empty_start(qp), self.x
+        shared = qp, empty_blocks(qp), empty_start(qp), self.x
         self.follow_active_set = bound(follow_active_set, *shared, empty_rows(qp), np.zeros_like(self.x))
         self.follow_central_path = bound(follow_central_path, *shared)
 

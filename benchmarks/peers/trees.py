@@ -34,9 +34,9 @@ class SklearnCvxpy(Controller):
         self._rows = [list(signal[0, -model.history :]) for signal in (log.outputs, log.inputs, log.disturbances)]
         features = self._lags.outputs + (self._lags.disturbances + 1) * log.disturbances.shape[2]
         self._steps = []
-        for stage, (shares, weights) in zip(model._stages[0, 0], model._mixed(), strict=True):
+        for (gate, weights, _), shares in zip(model._stages[0, 0], model._mixtures(model._stages[0, 0]), strict=True):
             moments = np.einsum("lm,ma,mb->lab", shares, weights, weights, optimize=True)
-            self._steps.append((as_sklearn(stage.gate, features), stage.gate.nodes[:, 2], shares @ weights, moments))
+            self._steps.append((as_sklearn(gate, features), gate.nodes[:, 2], shares @ weights, moments))
         self._problem = None
 
     def step(self, observation: Observation) -> Decision:

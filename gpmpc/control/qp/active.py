@@ -1,4 +1,4 @@
-"""Newton's method on a guess of which bounds bind (the primal-dual active-set method of Hintermüller et al. 2002).
+"""Newton's method on a guess of which bounds bind: a primal-dual active-set method.
 
 The shifted last plan usually rests on the right bounds, and then one factorisation solves the QP. The method has no
 guarantee, so it gives up early and checks its answer. A row is free, `HELD` at a bound by a stiff spring, or `BEYOND` a

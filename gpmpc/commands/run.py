@@ -28,7 +28,6 @@ def run(arguments: argparse.Namespace) -> int:
     config = read_run(overrides={key: value for key, value in chosen.items() if value is not None})
     claim_folder(arguments.out).release()  # a short message now, if Snakemake could not even start there
     out = arguments.out.absolute()
-    passed = out / REPORT_JOB / "passed"
     plain = not (arguments.snakemake or arguments.dry_run)
     reported = all((out / "reports" / name).exists() for name in REPORT_FILES)
     if plain and reported and is_finished(config, out) and not read_outcome(str(out / REPORT_JOB / "report")).error:
@@ -48,6 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
         *arguments.snakemake,
         *("--config", *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items())),
     ]
+    passed = out / REPORT_JOB / "passed"
     before = passed.exists() and passed.stat().st_mtime_ns
     parser, options = parse_args(list(map(str, command)))
     succeeded = args_to_api(options, parser)

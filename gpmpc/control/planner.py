@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gpmpc.arrays import Array, dense
+from gpmpc.arrays import Array, limits
 from gpmpc.binding import bound
 from gpmpc.control.base import FAILED, Briefing, Controller, Decision, Observation, Status
 from gpmpc.control.memory import Measurements, fresh_memory, move_on
@@ -34,8 +34,7 @@ class Planner(Controller):
         self.load = np.zeros(horizon)
         self.cost = Expansion.zeros(devices, horizon, len(signals.outputs + signals.inputs + signals.disturbances))
         self.failures = 0
-        trusted = np.reshape([-np.inf, np.inf], (2, 1, 1)) if self.model.input_range is None else self.model.input_range
-        self._trusted = dense(trusted, (2, *self.memory.rest.shape))
+        self._trusted = limits(self.model.input_range, self.memory.rest.shape)
         expected = self.memory.disturbances
         self._measured = Measurements(self.predicted[:, 0].copy(), expected[:, 0].copy(), expected.copy())
         self._shapes = self._measured.outputs.shape, self._measured.disturbances.shape

@@ -12,9 +12,10 @@ from filelock import FileLock
 from gpmpc.config.run import EXPERIMENTS, RunConfig, read_run
 from gpmpc.stages.folder import claim_folder
 from gpmpc.stages.job import DONE, REPORT_JOB, is_done, order_digest, read_outcome, write_text
+from gpmpc.stages.sources import PACKAGE
 
 _BASE_MEMORY_MB, _MEMORY_MB_PER_DEVICE = 1000, 1
-_PACKAGE, _SAVED = Path(__file__).parents[1], REPORT_JOB / "jobs.json"
+_SAVED = REPORT_JOB / "jobs.json"
 
 
 class Schedule:
@@ -27,7 +28,7 @@ class Schedule:
             self._lock = claim_folder(self.root) if is_finished(run, Path()) else self._plan(run)
         self._jobs = json.loads((self.root / _SAVED).read_bytes())["jobs"]
         # Jobs must run the very code that was hashed, whether or not it is installed.
-        paths = [str(_PACKAGE.parent), os.environ.get("PYTHONPATH")]
+        paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
         if "site-packages" not in Path(__file__).parts:
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
@@ -81,7 +82,7 @@ def _fingerprint(run: RunConfig) -> str | None:
     """Of all that a plan of built-in experiments depends on. Only planning can tell which files a user's own read."""
     if any(Path(path).parent != EXPERIMENTS for path in run.experiments):
         return None
-    files = sorted(path for folder in (_PACKAGE, EXPERIMENTS) for path in folder.rglob("[!.]*"))
+    files = sorted(path for folder in (PACKAGE, EXPERIMENTS) for path in folder.rglob("[!.]*"))
     contents = (bytes(path) + path.read_bytes() for path in files if path.suffix != ".pyc" and path.is_file())
     return hashlib.sha256(ascii(run).encode() + b"".join(contents)).hexdigest()
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from gpmpc import settings
-from gpmpc.arrays import Array, dense
+from gpmpc.arrays import Array, limits
 from gpmpc.binding import bound
 from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.planner import Planner
@@ -72,8 +72,7 @@ class PrimalDual(Planner):
     def bind(self, task: Task) -> None:
         super().bind(task)
         known = getattr(self.model, "state_range", None) if self.settings.within_data else None
-        trusted = np.reshape([-np.inf, np.inf], (2, 1, 1)) if known is None else known
-        trusted = dense(trusted, (2, *self.predicted[:, 0].shape))
+        trusted = limits(known, self.predicted[:, 0].shape)
         self._set_box = bound(set_box, self.problem, task, self.memory.bounds, trusted)
         self._task = task if self.settings.input_weight else task._replace(input_weight=0 * task.input_weight)
         self._iterate = self._on(self.point)
@@ -130,7 +129,7 @@ class PrimalDual(Planner):
         equalities = np.tile(np.pad(for_duals, hidden, "minimum"), devices)
         inequalities = np.r_[np.tile(for_duals, devices * explicit), eta[-1] * for_inputs.min()].repeat(2)
         step_size = np.r_[primal, equalities, inequalities]
-        box = dense(np.reshape([-np.inf, np.inf], (2, 1, 1)), (2, horizon, len(step_size)))
+        box = limits(None, (horizon, len(step_size)))
         box[0, :, -len(inequalities) :] = 0.0
         priors = np.tile(np.pad(prior, hidden), devices), np.full_like(inequalities, chosen.inequality_prior)
         return Problem(

@@ -69,16 +69,16 @@ def _exp2(x: float) -> float:
 
 
 @kernel
-def correlate(points: Array, first: int, precision: Array, point: Array, result: Array) -> None:
-    """Fill `result` with r(point, ·) for as many of `points` (dimensions, ·), from `first` on."""
-    _exponents(points, first, precision, point, result)
+def correlate(points: Array, precision: Array, point: Array, result: Array) -> None:
+    """Fill `result` with r(point, ·) for as many of `points` (dimensions, ·)."""
+    _exponents(points, 0, precision, point, result)
     for i in range(len(result)):
         result[i] = _exp2(result[i])
 
 
 @kernel
 def _exponents(points: Array, first: int, precision: Array, point: Array, result: Array) -> None:
-    """As `correlate`, but log₂ r."""
+    """As `correlate`, but log₂ r, and for the points from `first` on."""
     for d in range(0, len(precision), 4):  # four dimensions a pass
         a, at_a, weight_a = _dimension(points, first, precision, point, d)
         b, at_b, weight_b = _dimension(points, first, precision, point, d + 1)
@@ -156,7 +156,7 @@ def correlations(points: Array, precision: Array, queries: Array) -> Array:
     """r between the rows of `queries` and `points` (dimensions, count), as (rows, count)."""
     result = np.empty((len(queries), points.shape[1]))
     for row in range(len(queries)):
-        correlate(points, 0, precision, queries[row], result[row])
+        correlate(points, precision, queries[row], result[row])
     return result
 
 
@@ -165,7 +165,7 @@ def fill_gram(points: Array, precision: Array, noise_ratio: float, gram: Array, 
     """Fill the lower triangles of `gram` and `copy` with r between `points`, plus `noise_ratio` on the diagonal."""
     for j in range(len(gram)):
         row, copied = gram[j, :j], copy[j, :j]
-        correlate(points, 0, precision, points[:, j], row)
+        correlate(points, precision, points[:, j], row)
         for i in range(j):
             copied[i] = row[i]
         gram[j, j] = copy[j, j] = 1 + noise_ratio

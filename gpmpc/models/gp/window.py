@@ -57,7 +57,7 @@ def _solve_lower(window: Window, gp: int, vector: Array) -> None:
 def unexplained(posterior: Posterior, window: Window, gp: int, point: Array, work: Array) -> tuple[float, float]:
     """The mean at `point`, and the share of the signal's variance that is left there. Leaves L⁻¹ r in `work`."""
     row = work[: posterior.counts[gp]]
-    correlate(posterior.points[gp], 0, posterior.precision[gp], point, row)
+    correlate(posterior.points[gp], posterior.precision[gp], point, row)
     mean, share = prior_mean(posterior, gp, point), 1.0
     for i in range(len(row)):
         mean += row[i] * posterior.weights[gp, i]

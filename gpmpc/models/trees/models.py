@@ -141,10 +141,8 @@ class TreeModel(DirectModel):
         means = np.concatenate([mixture @ own for mixture, own in zip(mixtures, weights, strict=True)])
         if len(means) != gates.leaves:
             raise ValueError("its trees do not fit its leaf models")
-        self._forest, self._modes = (
-            Forest(*gates, roots, means, self._lags.outputs * outputs),
-            join_modes(mixtures, weights),
-        )
+        self._forest = Forest(*gates, roots, means, self._lags.outputs * outputs)
+        self._modes = join_modes(mixtures, weights)
 
 
 class SwitchingAffine(TreeModel):

@@ -21,6 +21,8 @@ class Signals:
     """By signal name, where known."""
     calendar: bool = True
     """Whether times are real dates, so that the hour of the day and the day of the week mean something."""
+    utc_offset: float | None = None
+    """Seconds by which the log's clock is ahead of UTC, if its stamps or a stated time zone tell."""
 
 
 class Past(NamedTuple):

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from gpmpc.arrays import Array
 from gpmpc.control.base import Status
 from gpmpc.costs import PARTS
 from gpmpc.evaluation.closed_loop import Run
 from gpmpc.task import Task
+
+DEMAND_SECONDS = 900.0
 
 
 def measure(run: Run, task: Task, step_seconds: float) -> dict[str, float]:
@@ -25,7 +28,7 @@ def measure(run: Run, task: Task, step_seconds: float) -> dict[str, float]:
         "worst_violation": float(outside.max()),
         "limit_excess": float(beyond_limit.sum() * hours),
         "energy": float(np.abs(run.inputs @ task.power).sum() * hours),
-        "peak_power": float(np.abs(run.net_power).max()),
+        "peak_power": peak_demand(run.net_power, step_seconds),
         "travel": float(np.abs(np.diff(run.inputs, axis=1)).sum(axis=(1, 2)).mean()),
         "step_ms_median": float(np.median(milliseconds)),
         "step_ms_p99": float(np.percentile(milliseconds, 99)),
@@ -33,3 +36,11 @@ def measure(run: Run, task: Task, step_seconds: float) -> dict[str, float]:
         "budget_steps": int(np.count_nonzero(run.status == Status.BUDGET_USED)),
         "failed_steps": int(np.count_nonzero(run.status == Status.FAILED)),
     }
+
+
+def peak_demand(power: Array, step_seconds: float) -> float:
+    """The largest mean, of either sign, over the quarters of an hour from the run's start."""
+    time = step_seconds * np.arange(len(power) + 1)
+    edges = np.r_[np.arange(0, time[-1] - step_seconds / 1000, DEMAND_SECONDS), time[-1]]
+    energy = np.interp(edges, time, np.r_[0, np.cumsum(power) * step_seconds])
+    return float(np.abs(np.diff(energy) / np.diff(edges)).max())

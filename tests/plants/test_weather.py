@@ -40,6 +40,12 @@ def plain(path, table):
     return path
 
 
+def as_means(table):
+    """EPW and TMY3 files give the air at the end of each hour."""
+    air = table[COLUMNS[:2]]
+    return table.assign(**(air + air.shift().fillna(air)) / 2)
+
+
 def assert_reads_as(weather, table):
     np.testing.assert_array_equal(weather.time, table.index.to_numpy("datetime64[s]").astype(float))
     np.testing.assert_allclose(np.column_stack(weather[1:4]), table[COLUMNS])
@@ -49,18 +55,79 @@ def assert_reads_as(weather, table):
 @pytest.mark.parametrize("write", [epw, tmy3])
 @pytest.mark.parametrize(("year", "rows"), [("2017", 8760), ("2016", 8784)])
 def test_a_typical_year_lies_on_one_axis_and_hour_13_runs_from_12_to_13(tmp_path, write, year, rows):
-    assert_reads_as(load_weather(write(tmp_path, series(year, rows))), series("2017", 8760))
+    assert_reads_as(load_weather(write(tmp_path, series(year, rows))), as_means(series("2017", 8760)))
 
 
 def test_an_epw_may_run_through_new_year(tmp_path):
-    assert_reads_as(load_weather(epw(tmp_path, series("2017-12-30"))), series("2017-12-30"))
+    assert_reads_as(load_weather(epw(tmp_path, series("2017-12-30"))), as_means(series("2017-12-30")))
 
 
 def test_the_shipped_year_agrees_with_pvlib():
     import pvlib
 
     table = pvlib.iotools.read_tmy3(f"{pvlib.__path__[0]}/data/703165TY.csv")[0]
-    np.testing.assert_array_equal(np.column_stack(load_weather("sand_point")[1:4]), table[COLUMNS])
+    weather = load_weather("sand_point")
+    np.testing.assert_allclose(np.column_stack(weather[1:6]), as_means(table)[[*COLUMNS, "dni", "dhi"]], atol=1e-9)
+    middle = pd.date_range("2017-01-01 00:30", periods=8760, freq="h", tz=table.index.tz)
+    sun = pvlib.solarposition.get_solarposition(middle, *weather.site[:2])
+    facing = np.sin(np.radians(sun.zenith.to_numpy())) * -np.cos(np.radians(sun.azimuth.to_numpy()))
+    south = table.dni * facing.clip(0) + table.dhi / 2 + 0.2 * table.ghi / 2
+    np.testing.assert_allclose(south_irradiance(weather), south, atol=0.6)  # the file rounds to whole watts
+
+
+@pytest.mark.parametrize("per_hour", [1, 4])
+def test_an_epw_of_a_steady_warming_gives_the_temperature_at_the_middle_of_each_hour(tmp_path, per_hour):
+    table = series(hours=24)
+    table = table.loc[table.index.repeat(per_hour)].assign(temp_air=np.arange(1, 24 * per_hour + 1) / per_hour)
+    np.testing.assert_allclose(load_weather(epw(tmp_path, table)).temp_air[1:], np.arange(1, 24) + 0.5)
+
+
+def test_a_table_may_split_its_own_radiation(tmp_path):
+    overcast = series().assign(dni=0.0, dhi=series().ghi)
+    south = south_irradiance(load_weather(plain(tmp_path, overcast), **ZURICH))
+    np.testing.assert_allclose(south, 0.6 * overcast.ghi)
+    with pytest.raises(InputError, match="dni and dhi add up"):
+        south_irradiance(load_weather(plain(tmp_path, overcast.assign(dhi=overcast.dhi / 10)), 47.4, 8.5, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "scale", "zero"),
+    [
+        ("temp_air", "°F", 1.8, 32),
+        ("temp_air", "deg F", 1.8, 32),
+        ("temp_air", "K", 1, 273.15),
+        ("temp_air", "℃", 1, 0),
+        ("relative_humidity", "-", 0.01, 0),
+        ("ghi", "kW/m²", 1e-3, 0),
+        ("ghi", "W m-2", 1, 0),
+        ("ghi", "Wh/m^2", 0.25, 0),
+        ("ghi", "J/cm2", 0.09, 0),
+        ("ghi", "MJ/m²", 9e-4, 0),
+    ],
+)
+def test_a_stated_unit_is_converted(tmp_path, name, unit, scale, zero):
+    quarters = series(hours=97).resample("15min").ffill()[:-1]
+    quarters[f"{name} [{unit}]"] = quarters.pop(name) * scale + zero
+    weather = load_weather(plain(tmp_path, quarters), **ZURICH)
+    np.testing.assert_allclose(np.column_stack(weather[1:4]), series(), atol=1e-9)
+
+
+def test_a_unit_in_the_cells_is_converted(tmp_path):
+    table = series().assign(temp_air=(series().temp_air * 1.8 + 32).map("{:.1f} °F".format))
+    np.testing.assert_allclose(load_weather(plain(tmp_path, table), **ZURICH).temp_air, series().temp_air, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda table: table.rename(columns={"ghi": "ghi [lx]"}), "ghi is in 'lx'"),
+        (lambda table: table.assign(temp_air=table.temp_air + 25), "too hot for °C at latitude 47.4"),
+        (lambda table: table.assign(ghi=table.ghi * 0.36), "too little for W/m²"),
+    ],
+)
+def test_a_unit_that_is_unknown_or_left_out_is_refused(tmp_path, spoil, message):
+    with pytest.raises(InputError, match=message):
+        load_weather(plain(tmp_path, spoil(series(hours=31 * 24))), **ZURICH)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +155,7 @@ def test_missing_values_are_filled_and_counted(tmp_path, write, codes):
     table = series()
     table.iloc[35:38] = codes
     weather = load_weather(write(tmp_path, table), **ZURICH)
-    assert_reads_as(weather, series())
+    assert_reads_as(weather, series() if write is plain else as_means(series()))
     assert all(any(f"{name}: filled 3 of 96" in note for note in weather.notes) for name in COLUMNS)
     assert not any("Dropped" in note or "split" in note for note in weather.notes)
 
@@ -96,7 +163,7 @@ def test_missing_values_are_filled_and_counted(tmp_path, write, codes):
 def test_a_measurement_that_looks_like_a_code_is_kept(tmp_path):
     table = series()
     table.iloc[12, 1:] = 99.9, 999
-    assert_reads_as(load_weather(epw(tmp_path, table)), table)
+    assert_reads_as(load_weather(epw(tmp_path, table)), as_means(table))
 
 
 @pytest.mark.parametrize("write", [epw, tmy3, plain])

@@ -22,7 +22,7 @@ def read_numbers(table: Table, column: int, decimal: str | None = None) -> Array
     cells = table.cells[column]
     if cells.dtype == TEXT:
         codes, distinct = pd.factorize(cells)  # measurements repeat, so each spelling is read once
-        text = _tidy(pd.Series(distinct))
+        text, table.cell_units[column] = _tidy(pd.Series(distinct))
         mark = decimal or _decimal_mark(table, column, text)
         grouped = text.str.fullmatch(_grouped(mark))
         text = text.mask(grouped, text[grouped].str.replace(rf"[{_OTHER_MARK[mark]}' ]", "", regex=True))
@@ -64,17 +64,18 @@ def _coded(values: Array) -> Mask:
     return coded
 
 
-def _tidy(cells: pd.Series) -> pd.Series:
+def _tidy(cells: pd.Series) -> tuple[pd.Series, str]:
+    """The cells without the unit that they share, and that unit."""
     if cells.str.contains("[^ -~]").any():
         cells = cells.str.normalize("NFKC").str.replace("−", "-", regex=False)
-    text = cells.str.lower()
+    text, unit = cells.str.lower(), ""
     for negative in (r"^\(([0-9.,]+)\)$", r"^([0-9.,]+)-$"):  # as accountants write them
         text = text.str.replace(negative, r"-\1", regex=True)
     switches, with_unit = text.isin(list(_SWITCHES)), text.str.fullmatch(_WITH_UNIT)
     units = text[with_unit].str.replace(_WITH_UNIT, r"\2", regex=True)
     if 2 * len(units) > (text != "").sum() and units.nunique() == 1:
-        text = text.str.replace(_WITH_UNIT, r"\1", regex=True)
-    return text.mask(switches, text[switches].map(_SWITCHES)) if switches.any() else text
+        text, unit = text.str.replace(_WITH_UNIT, r"\1", regex=True), cells[with_unit].iloc[0][-len(units.iloc[0]) :]
+    return text.mask(switches, text[switches].map(_SWITCHES)) if switches.any() else text, unit
 
 
 def _grouped(mark: str) -> str:
@@ -98,9 +99,9 @@ def _decimal_mark(table: Table, column: int, text: pd.Series) -> str:
     if (mark := _evident_mark(text)) or not text.str.fullmatch(_EITHER).any():
         return mark or "."
     others = [cells.iloc[:SAMPLE_ROWS] for _, cells in table.cells.items() if cells.dtype == TEXT]
-    if len(marks := {_evident_mark(_tidy(cells)) for cells in others} - {None}) == 1:
+    if len(marks := {_evident_mark(_tidy(cells)[0]) for cells in others} - {None}) == 1:
         return str(marks.pop())
-    row = _tidy(table.cells[column]).str.fullmatch(_EITHER).argmax()
+    row = _tidy(table.cells[column])[0].str.fullmatch(_EITHER).argmax()
     raise InputError(
         f"in '{table.headers[column]}', {table.quote(column, int(row))}, whose mark could set off decimals "
         "or thousands. Give the decimal mark with --decimal . or --decimal ,"

@@ -35,6 +35,8 @@ class Table:
     place: str = "line"
     separator: str = ""
     units_row: Sequence[str] = ()
+    cell_units: dict[int, str] = field(default_factory=dict)
+    """Of the columns read so far whose cells carry one, as in `19.5 °C`."""
     notes: list[str] = field(default_factory=list)
 
     def find(self, name: str) -> int:
@@ -49,13 +51,16 @@ class Table:
                 return found[0]
         raise MissingColumnError(f"there is no column '{name}'. {suggest(name, filter(None, self.headers))}")
 
+    def has(self, name: str) -> bool:
+        return _fold(name) in map(_bare, self.headers)
+
     def name(self, column: int) -> str:
         """The header without its unit."""
         return _split_unit(self.headers[column])[0]
 
     def unit(self, column: int) -> str:
         below = self.units_row[column].strip("[]()- ") if column < len(self.units_row) else ""
-        return _split_unit(self.headers[column])[1] or below
+        return _split_unit(self.headers[column])[1] or below or self.cell_units.get(column, "")
 
     def quote(self, column: int, row: int) -> str:
         """Where a cell is and what it holds, for a message."""

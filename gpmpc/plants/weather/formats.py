@@ -11,12 +11,15 @@ import numpy as np
 
 from gpmpc.arrays import Array
 from gpmpc.errors import InputError, naming
+from gpmpc.plants.units import convert
 from gpmpc.plants.weather.hourly import HOUR, QUANTITIES, Site, Weather, hourly_weather
+from gpmpc.plants.weather.sun import check_celsius, check_watts
 
 SHIPPED = {"sand_point": "703165TY.csv", "greensboro": "723170TYA.CSV"}
 TYPICAL_YEAR = 2017
 TMY3_COLUMNS = ["Date (MM/DD/YYYY)", "Time (HH:MM)", "Dry-bulb (C)", "RHum (%)", "GHI (W/m^2)"]
-EPW_FIELDS = [1, 2, 3, 6, 8, 13]  # month, day, hour, then QUANTITIES
+TMY3_SPLIT = ["DNI (W/m^2)", "DHI (W/m^2)"]
+EPW_FIELDS = [1, 2, 3, 6, 8, 13, 14, 15]  # month, day, hour, then QUANTITIES
 EPW_HEADER_LINES = 8
 ABOUT_GAPS = re.compile("The log is split|Dropped .* for a missing value")  # untrue here, where gaps are filled
 
@@ -36,7 +39,7 @@ def load_weather(
         if path.suffix.lower() == ".epw":
             return _read_epw(path, _site(first, 6, 7, 8))
         if second.lstrip('"').startswith(TMY3_COLUMNS[0]):
-            return _read_tmy3(path, _site(first, 4, 5, 3))
+            return _read_tmy3(path, _site(first, 4, 5, 3), all(name in second for name in TMY3_SPLIT))
         if latitude is None or longitude is None:
             raise InputError("a weather table needs the plant's settings latitude and longitude, to place the sun.")
         return _read_table(path, latitude, longitude, utc_offset)
@@ -75,8 +78,9 @@ def _read_epw(path: Path, site: Site) -> Weather:
     )
 
 
-def _read_tmy3(path: Path, site: Site) -> Weather:
-    table = _read_columns(path, TMY3_COLUMNS, skiprows=1)
+def _read_tmy3(path: Path, site: Site, split: bool) -> Weather:
+    table = _read_columns(path, TMY3_COLUMNS + TMY3_SPLIT * split, skiprows=1)
+    table = table.reindex(columns=TMY3_COLUMNS + TMY3_SPLIT)
     written = table.pop(TMY3_COLUMNS[0]).astype(str) + " " + table.pop(TMY3_COLUMNS[1]).astype(str)
     return _typical_year(written.str.extract(r"^(\d+)/(\d+)/\d+ (\d+):").join(table), 2, site)
 
@@ -102,23 +106,33 @@ def _typical_year(table: Any, header_lines: int, site: Site) -> Weather:
     refuse(np.diff(time, prepend=time[0]) < 0, "its time is before that of the line above")
     repeats = np.unique(time, return_counts=True)[1]
     refuse(np.repeat(repeats > np.median(repeats), repeats), "its hour has more rows than the others")
-    return hourly_weather(time, numbers[rows, 3:], site)
+    weather = hourly_weather(time, numbers[rows, 3:], site)
+    # Radiation is summed over a row's interval, but the air is measured at its end: half a row after its middle.
+    measured = weather.time + HOUR / (2 * np.median(repeats))
+    air, humidity = (np.interp(weather.time, measured, each) for each in (weather.temp_air, weather.relative_humidity))
+    return weather._replace(temp_air=air, relative_humidity=humidity)
 
 
 def _read_table(path: Path, latitude: float, longitude: float, utc_offset: float | None) -> Weather:
     from gpmpc.logs.reading import read_log
+    from gpmpc.logs.reading.table import read_table
 
+    table = read_table(path, [quantity.name for quantity in QUANTITIES])
+    split = all(table.has(quantity.name) for quantity in QUANTITIES if not quantity.needed)
+    quantities = [quantity for quantity in QUANTITIES if quantity.needed or split]
     # One at a time, since a log drops the whole row where one cell is missing.
-    readings = [read_log(path, outputs=[], inputs=[], disturbances=[quantity.name]) for quantity in QUANTITIES]
+    readings = [read_log(path, outputs=[], inputs=[], disturbances=[quantity.name]) for quantity in quantities]
     logs, stated = [reading.log for reading in readings], readings[0].utc_offset
     if not logs[0].signals.calendar:
         raise InputError("needs a column 'time', with dates and times.")
     if (step := logs[0].signals.step_seconds) > HOUR:
         raise InputError(f"has a row every {step / HOUR:g} h, and needs at least one an hour.")
     time = np.unique(np.concatenate([log.time for log in logs]))
-    values = np.full((len(time), len(logs)), np.nan)
-    for column, log in enumerate(logs):
-        values[np.searchsorted(time, log.time), column] = log.disturbances[0, :, 0]
+    values = np.full((len(time), len(QUANTITIES)), np.nan)
+    units = {name: unit for log in logs for name, unit in log.signals.units.items()}
+    for column, (log, (name, wanted, *_)) in enumerate(zip(logs, quantities, strict=True)):
+        converted = convert(name, log.disturbances[0, :, 0], units.get(name, ""), wanted, step)
+        values[np.searchsorted(time, log.time), column] = converted
     notes = [note for reading in readings for note in reading.notes if not ABOUT_GAPS.match(note)]
     if utc_offset is None:
         utc_offset = stated or round(longitude / 15)  # stamps in UTC say nothing of the site's clock
@@ -126,4 +140,8 @@ def _read_table(path: Path, latitude: float, longitude: float, utc_offset: float
             notes.append(f"The site's clock is taken to be UTC{utc_offset:+g}, by its longitude. Else set utc_offset.")
     if stated is not None:
         time += HOUR * (utc_offset - stated)
-    return hourly_weather(time, values, Site(latitude, longitude, utc_offset), tuple(dict.fromkeys(notes)))
+    weather = hourly_weather(time, values, Site(latitude, longitude, utc_offset), tuple(dict.fromkeys(notes)))
+    for name, check in (("temp_air", check_celsius), ("ghi", check_watts)):
+        if name not in units:
+            check(weather)
+    return weather

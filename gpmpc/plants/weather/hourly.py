@@ -19,12 +19,15 @@ class Quantity(NamedTuple):
     """What a sensor may report. A missing-value code within this range is a measurement."""
     physical: tuple[float, float]
     """What its reports are clipped to."""
+    needed: bool = True
 
 
 QUANTITIES = (
     Quantity("temp_air", "°C", (-70, 60), (-70, 60)),
     Quantity("relative_humidity", "%", (0, 110), (0, 100)),
     Quantity("ghi", "W/m²", (-50, 1800), (0, 1800)),
+    Quantity("dni", "W/m²", (-50, 1800), (0, 1800), needed=False),
+    Quantity("dhi", "W/m²", (-50, 1800), (0, 1800), needed=False),
 )
 
 
@@ -41,6 +44,8 @@ class Weather(NamedTuple):
     temp_air: Array  # °C
     relative_humidity: Array  # %
     ghi: Array  # W/m²
+    dni: Array  # W/m² of beam radiation, facing the sun; NaN where the file has none
+    dhi: Array  # W/m² of diffuse radiation, likewise
     site: Site
     notes: tuple[str, ...] = ()
     """What was filled in or assumed."""
@@ -59,15 +64,16 @@ def hourly_weather(time: Array, values: Array, site: Site, notes: tuple[str, ...
         column = _measurements(quantity, time, column)
         known = ~np.isnan(column)
         sums, counts = (np.bincount(hour[known] - hour.min(), each, len(hours)) for each in (column[known], None))
-        columns.append(_filled(quantity, hours, sums / np.where(counts, counts, np.nan)))
-        if missing := int((counts == 0).sum()):
+        means = sums / np.where(counts, counts, np.nan)
+        columns.append(_filled(quantity, hours, means) if quantity.needed else means)
+        if quantity.needed and (missing := int((counts == 0).sum())):
             notes += (f"{quantity.name}: filled {missing} of {len(hours)} hours, which had no value.",)
-    air, humidity, ghi = columns
+    air, humidity, ghi, dni, dhi = columns
     if humidity.max() <= 1.1:
         raise InputError("relative_humidity looks like a fraction. It must be in %: multiply it by 100.")
     if 0 < ghi.max() < 2 and abs(site.latitude) < 65:
         raise InputError("ghi stays below 2, as if in kW/m². It must be in W/m².")
-    return Weather(hours, air, humidity, ghi, site, notes)
+    return Weather(hours, air, humidity, ghi, dni, dhi, site, notes)
 
 
 def _measurements(quantity: Quantity, time: Array, column: Array) -> Array:
@@ -78,7 +84,7 @@ def _measurements(quantity: Quantity, time: Array, column: Array) -> Array:
         raise InputError(
             f"{quantity.name} is {column[impossible[0]]:g} at {stamp(time[impossible[0]])}, but must be in "
             f"{quantity.unit}, from {lowest} to {highest}. Rows outside that range: {len(impossible)}. "
-            "Convert the unit, or empty the cells that are wrong."
+            "Give a table's unit in its header, or empty the cells that are wrong."
         )
     return np.where(coded, np.nan, column.clip(*quantity.physical))
 

@@ -42,7 +42,7 @@ def test_parquet(indexed, plain, assert_plain, tmp_path):
     (plain.set_index("time") if indexed else plain).to_parquet(tmp_path / "log.parquet")
     reading = read_log(tmp_path / "log.parquet", ["y"], ["u"])
     assert_plain(reading, plain["time"].dt.tz_localize(None))
-    assert reading.utc_offset == 8
+    assert reading.log.signals.utc_offset == 8 * 3600
 
 
 def test_without_a_time_column_rows_are_consecutive(plain, read):

@@ -87,7 +87,7 @@ def test_summer_time_gives_one_even_axis(zone, day, form, plain, read, assert_pl
     reading = read(table[::-1] if form == "newest first" else table, timezone=zone if form == "zone given" else None)
     assert_plain(reading, utc.tz_localize(None) + pd.Timedelta(hours=WINTER[zone]))
     known = form in ("offsets", "zone given")
-    assert reading.utc_offset == (WINTER[zone] if known else None)
+    assert reading.log.signals.utc_offset == (3600 * WINTER[zone] if known else None)
     assert any("summer time" in note for note in reading.notes) != known
 
 

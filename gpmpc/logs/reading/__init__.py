@@ -24,7 +24,7 @@ from gpmpc.logs.reading.sampling import (
     spell_duration,
 )
 from gpmpc.logs.reading.spelling import Spelling
-from gpmpc.logs.reading.stamps import Stamps, read_stamps, time_columns
+from gpmpc.logs.reading.stamps import Stamps, read_stamps, row_numbers, time_columns
 from gpmpc.logs.reading.table import MissingColumnError, Table, count, read_table
 
 
@@ -33,8 +33,6 @@ class Reading:
     log: Log
     notes: list[str]
     """Rows that were dropped and why, and columns that look faulty."""
-    utc_offset: float | None
-    """Hours by which the log's clock is ahead of UTC, if the stamps or the time zone say."""
 
 
 def read_log(
@@ -55,7 +53,7 @@ def read_log(
         notes, stamp_columns = table.notes, time_columns(table, time)
         try:
             columns = _choose(table, names, stamp_columns)
-            stamps = _stamps(table, stamp_columns, given)
+            stamps = read_stamps(table, stamp_columns, given) if stamp_columns else row_numbers(table, columns)
             rows = _stamped_rows(table, columns, names, stamps, given)
         except (MissingColumnError, ClashError) as error:
             remedy = " Delete the wrong one, or if summer time ends there, give --timezone." * isinstance(
@@ -77,9 +75,11 @@ def read_log(
             grid, values = resample_rows(rows, step, names, len(outputs), delays, notes)
         grid, values = _complete(grid, values, names, step, resample is None, notes)
     units = {name: table.unit(column) for name, column in zip(names, columns, strict=True) if table.unit(column)}
-    signals = Signals(tuple(outputs), tuple(inputs), tuple(disturbances), step, units, stamps.calendar)
+    signals = Signals(
+        tuple(outputs), tuple(inputs), tuple(disturbances), step, units, stamps.calendar, stamps.utc_offset
+    )
     parts = np.split(values[None], [len(outputs), len(outputs) + len(inputs)], axis=2)
-    return Reading(Log(signals, grid, *(part.copy() for part in parts)), notes, stamps.utc_offset)
+    return Reading(Log(signals, grid, *(part.copy() for part in parts)), notes)
 
 
 def describe_columns(path: Path, time: str | None = None, **spelling: str | None) -> pd.DataFrame:
@@ -124,12 +124,6 @@ def _choose(table: Table, names: list[str], stamp_columns: list[int]) -> list[in
         if [*columns, *stamp_columns].count(column) > 1:
             raise InputError(f"'{name}' is used twice. A column is one of the time, outputs, inputs or disturbances.")
     return columns
-
-
-def _stamps(table: Table, columns: list[int], spelling: Spelling) -> Stamps:
-    if columns:
-        return read_stamps(table, columns, spelling)
-    return Stamps(np.arange(len(table.cells), dtype=float), calendar=False)
 
 
 def _stamped_rows(table: Table, columns: list[int], names: list[str], stamps: Stamps, spelling: Spelling) -> Rows:

@@ -28,7 +28,7 @@ def read_numbers(table: Table, column: int, decimal: str | None = None) -> Array
         text = text.mask(grouped, text[grouped].str.replace(rf"[{_OTHER_MARK[mark]}' ]", "", regex=True))
         text = text.mask(text.str.contains(_OTHER_MARK[mark], regex=False), "").str.replace(",", ".", regex=False)
         cells = text.where(text.str.fullmatch(_PLAIN)).astype("float64[pyarrow]").take(codes)
-    elif cells.dtype.kind == "M":
+    elif cells.dtype.kind in "Mm":
         return np.full(len(cells), np.nan)
     values = cells.to_numpy(dtype=float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)

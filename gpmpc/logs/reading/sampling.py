@@ -81,8 +81,12 @@ def even_step(time: Array) -> float | None:
     if np.mean(np.abs(waits - usual) < 1e-6) > 0.75:
         return round(float(usual), 6)
     mean = waits[single].mean()
-    nearest = _ROUND_STEPS[np.abs(_ROUND_STEPS - mean).argmin()]
-    return float(nearest) if abs(nearest / mean - 1) < 0.02 else float(f"{mean:.6g}")
+    return round_step(mean) if abs(round_step(mean) / mean - 1) < 0.02 else float(f"{mean:.6g}")
+
+
+def round_step(step: float) -> float:
+    """The nearest that a logger is usually set to."""
+    return float(_ROUND_STEPS[np.abs(_ROUND_STEPS - step).argmin()])
 
 
 def _nearest_on_grid(time: Array, step: float) -> Array:
@@ -102,7 +106,7 @@ def snap(rows: Rows, place: str, notes: list[str]) -> tuple[Rows, float]:
                 notes.append(f"Dropped {count(astray.sum())} between steps of {spell_duration(step)}, first {first}.")
             return rows._replace(time=time).take(~astray), step
     waits = np.diff(rows.time)
-    fitting = _ROUND_STEPS[np.abs(_ROUND_STEPS - np.median(waits)).argmin()]
+    fitting = round_step(np.median(waits))
     raise InputError(
         f"the rows are not evenly spaced: they are {waits.min():g} s to {waits.max():g} s apart, as when a logger "
         f"writes only changes. Choose a step, as in --resample {spell_duration(fitting)}."

@@ -29,14 +29,14 @@ def seconds(dates: pd.Series | pd.DatetimeIndex) -> Array:
 
 
 def standard_time(utc: Array, zone: str) -> tuple[Array, float]:
-    """The zone's winter time, and its offset in hours."""
+    """The zone's winter time, and its offset in seconds."""
     year = int(np.clip(1970 + np.nanmedian(utc) // (365.25 * DAY), 1900, 2200))
     offset = min(datetime(year, month, 1, tzinfo=ZoneInfo(zone)).utcoffset() or timedelta() for month in (1, 7))
-    return utc + offset.total_seconds(), offset.total_seconds() / HOUR
+    return utc + offset.total_seconds(), offset.total_seconds()
 
 
 def without_summer_time(local: Array, zone: str | None, notes: list[str]) -> tuple[Array, float | None]:
-    """The times, NaN where a stamp fits no instant or two; and the offset in hours, if the zone is given."""
+    """The times, NaN where a stamp fits no instant or two; and the offset in seconds, if the zone is given."""
     known = np.flatnonzero(np.isfinite(local))
     if (np.diff(local[known]) < 0).sum() > (np.diff(local[known]) > 0).sum():
         known = known[::-1]

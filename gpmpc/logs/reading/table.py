@@ -109,11 +109,11 @@ def _bare(header: str) -> str:
 
 def _read_parquet(path: Path) -> Table:
     frame = pd.read_parquet(path)
-    if isinstance(frame.index, pd.DatetimeIndex) or any(frame.index.names):
+    if any(frame.index.names) or not frame.index.equals(pd.RangeIndex(len(frame))):
         frame = frame.reset_index(allow_duplicates=True)
     cells = {}
     for column, (_, values) in enumerate(frame.items()):
-        typed = values.dtype.kind in "biufM"
+        typed = values.dtype.kind in "biufMm"
         cells[column] = values if typed else values.astype(TEXT).fillna("").str.strip()
     rows = pd.DataFrame(cells).set_axis(pd.RangeIndex(1, len(frame) + 1))
     return Table([str(header).strip() for header in frame.columns], rows, place="row")

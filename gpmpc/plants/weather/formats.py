@@ -122,7 +122,8 @@ def _read_table(path: Path, latitude: float, longitude: float, utc_offset: float
     quantities = [quantity for quantity in QUANTITIES if quantity.needed or split]
     # One at a time, since a log drops the whole row where one cell is missing.
     readings = [read_log(path, outputs=[], inputs=[], disturbances=[quantity.name]) for quantity in quantities]
-    logs, stated = [reading.log for reading in readings], readings[0].utc_offset
+    logs = [reading.log for reading in readings]
+    stated = None if logs[0].signals.utc_offset is None else logs[0].signals.utc_offset / HOUR
     if not logs[0].signals.calendar:
         raise InputError("needs a column 'time', with dates and times.")
     if (step := logs[0].signals.step_seconds) > HOUR:

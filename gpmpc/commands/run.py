@@ -20,13 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from gpmpc.config.run import HOME, read_run
-    from gpmpc.stages.folder import REPORT_FILES, claim_folder
-    from gpmpc.stages.job import REPORT_JOB, read_outcome
+    from gpmpc.stages.folder import REPORT_FILES, REPORT_JOB, Reports, claim_folder
+    from gpmpc.stages.job import read_outcome
     from gpmpc.stages.schedule import closing_words, is_finished
 
     chosen = {"experiments": arguments.experiments or None, "seeds": arguments.seeds, "methods": arguments.methods}
     config = read_run(overrides={key: value for key, value in chosen.items() if value is not None})
-    claim_folder(arguments.out).release()  # a short message now, if Snakemake could not even start there
+    lock = claim_folder(arguments.out)  # a short message now, if Snakemake could not even start there
+    Reports.of_run(arguments.out).check()
+    lock.release()
     out = arguments.out.absolute()
     plain = not (arguments.snakemake or arguments.dry_run)
     reported = all((out / "reports" / name).exists() for name in REPORT_FILES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +13,27 @@ from gpmpc.errors import InputError, suggest
 from gpmpc.evaluation.comparison import Comparison, Finding
 from gpmpc.evaluation.diagnosis.fitness import log_findings, read_signs
 from gpmpc.evaluation.judging import YARDSTICK, judge
-from gpmpc.evaluation.trial import Ranges, run_trial, split_log
+from gpmpc.evaluation.trial import Ranges, Trial, run_trial, split_log
+from gpmpc.files import file_digest
 from gpmpc.logs.checks import check_log
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
 from gpmpc.registry import BUILT_IN
 from gpmpc.report.tables import write_csv
-from gpmpc.stages.folder import claim_folder, publishing
+from gpmpc.stages import earlier
+from gpmpc.stages.folder import Reports, claim_folder
 from gpmpc.stages.provenance import provenance
 
 MOST_BYTES = 500_000_000
 MOST_ROWS = 1_000_000
 MOST_SIGNALS = 40
 MOST_HORIZON = 200
+RESULTS = (
+    "index.html",
+    *(f"tables/{name}.csv" for name in ("validation", "selection", "step_responses", "findings")),
+    *(f"figures/{name}.pdf" for name in ("errors-by-horizon", "step-responses", "predictions", "free-run")),
+)
+"""All that is written besides the models, so that a user's file of such a name is found before the fits."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +66,12 @@ def compare(request: Request, tell: Callable[[str], None] = lambda line: None) -
     notes += _range_findings(request.ranges, training)
     sights = (False, True) if request.disturbances else (False,)
     entries = [(name, forecast) for name in reversed(names) for forecast in sights if name != YARDSTICK or not forecast]
-    tell(f"Fitting {len(entries)} models to {len(training):,} rows, to be validated on {len(test):,}.")
+    models = [f"models/{Trial(*entry).label}.npz" for entry in entries]
+    reports = _reports(request, len(training), models)
     lock = claim_folder(request.out)
     try:
-        with publishing(request.out) as folder:
+        with reports.publishing() as folder:
+            tell(f"Fitting {len(entries)} models to {len(training):,} rows, to be validated on {len(test):,}.")
             jobs = (
                 delayed(run_trial)(name, Purpose(horizon, forecast), request.ranges, training, test, folder / "models")
                 for name, forecast in entries  # the slow ones come last in the registry, and so start first
@@ -88,6 +99,17 @@ def check_size(path: Path) -> None:
             f"{path}: has {size / 1e6:,.0f} MB, and compare takes up to {MOST_BYTES / 1e6:,.0f} MB. "
             "Export fewer columns or a shorter period, or save it as Parquet."
         )
+
+
+def _reports(request: Request, training_rows: int, models: list[str]) -> Reports:
+    """The log and the outputs say what the models are models of. All other options are settings."""
+    subject = {
+        "another command": "compare",
+        "another log": file_digest(request.log),
+        "other --outputs": sorted(request.outputs),
+    }
+    recognises = partial(earlier.is_comparison, request.log, training_rows)
+    return Reports(request.out, subject, (*RESULTS, *models), recognises, [request.test or request.log])
 
 
 def _model_names(asked: tuple[str, ...]) -> list[str]:

@@ -1,79 +1,111 @@
-"""Using an output folder safely: one run at a time, and no file touched that a run did not write."""
+"""Using an output folder safely: one run at a time, and only a command's own, unchanged results are replaced."""
 
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from gpmpc.errors import InputError
-from gpmpc.files import whole_file
+from gpmpc.stages import earlier
+from gpmpc.stages.ledger import ADVICE, PRIVATE, Ledger
 
+REPORT_JOB = Path("data", ".report")
 REPORT_FILES = ("index.html", *(f"tables/{name}.csv" for name in ("validation", "closed_loop", "selection", "claims")))
-_MARK = ".gpmpc"
-_ADVICE = "Move it away, or choose another output folder."
-
-
-def claim_folder(root: Path, subfolders: Iterable[Path] = ()) -> FileLock:
-    """Lock `root` for this process, and refuse it if a run would overwrite someone's files.
-
-    `subfolders` become the run's own. Call `release` on the lock, or keep it: the system frees it when the process
-    ends, however it ends, so no lock is ever stale.
-    """
-    reports = root / "reports"
-    try:
-        (reports / _MARK).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(reports / _MARK / "lock", timeout=0)
-        lock.acquire()
-        _refuse_foreign(reports, REPORT_FILES)
-        for folder in subfolders:
-            if not (folder / _MARK).exists():
-                folder.mkdir(parents=True, exist_ok=True)
-                if any(folder.iterdir()):
-                    raise InputError(f"{folder.absolute()} holds files that gpmpc did not write. {_ADVICE}")
-                (folder / _MARK).touch()
-    except Timeout:
-        raise InputError(f"Another run is using {root.absolute()}. Wait for it, or choose another folder.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {error.filename} ({error.strerror}).") from None
-    return lock
 
 
 @contextmanager
-def publishing(root: Path) -> Iterator[Path]:
-    """Yield an empty folder, whose files replace the last run's in `root/reports` if the block succeeds."""
-    reports = root / "reports"
-    staging = reports / _MARK / "staging"
-    shutil.rmtree(staging, ignore_errors=True)
-    staging.mkdir(parents=True)
+def writing() -> Iterator[None]:
     try:
-        yield staging
-        new = {path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()}
-        _refuse_foreign(reports, new)
-        old = _written(reports)
-        _record(reports, old | new)
-        for name in old - new:
-            (reports / name).unlink(missing_ok=True)
-        for name in sorted(new, key=lambda name: name == "index.html"):  # the page comes last
-            (reports / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / name).replace(reports / name)
-        _record(reports, new)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {error.filename} ({error.strerror}).") from None
 
 
-def _refuse_foreign(reports: Path, names: Iterable[str]) -> None:
-    for name in sorted(set(names) - _written(reports)):
-        if (reports / name).exists():
-            raise InputError(f"{(reports / name).absolute()} was not written by gpmpc, and would be lost. {_ADVICE}")
+def claim_folder(root: Path) -> FileLock:
+    """Lock `root` for this process.
+
+    Call `release` on the lock, or keep it: the system frees it when the process ends, however it ends, so no lock is
+    ever stale.
+    """
+    with writing():
+        (root / "reports" / PRIVATE).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(root / "reports" / PRIVATE / "lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another run is using {root.absolute()}. Wait for it, or choose another folder."
+            ) from None
+    return lock
 
 
-def _written(reports: Path) -> set[str]:
-    ledger = reports / _MARK / "written"
-    return set(ledger.read_text(encoding="utf-8").splitlines()) if ledger.exists() else set()
+def take_subfolders(folders: Iterable[Path]) -> None:
+    """Make these folders gpmpc's own, unless they hold someone's files."""
+    with writing():
+        for folder in folders:
+            if not (folder / PRIVATE).exists():
+                folder.mkdir(parents=True, exist_ok=True)
+                if found := next(folder.iterdir(), None):
+                    raise InputError(f"{found.absolute()} lies in a folder that gpmpc needs for itself. {ADVICE}")
+                (folder / PRIVATE).touch()
 
 
-def _record(reports: Path, names: set[str]) -> None:
-    with whole_file(reports / _MARK / "written") as partial:
-        partial.write_text("\n".join(sorted(names)), encoding="utf-8")
+@dataclass(frozen=True)
+class Reports:
+    """The folder `reports/` of a claimed `root`, as one command is about to fill it."""
+
+    root: Path
+    subject: dict[str, Any]
+    """What must be the same for its results to replace the last ones, each under the words that say it is not."""
+    expected: Collection[str]
+    """The files that it is known to write."""
+    recognises: Callable[[Ledger], bool]
+    """Whether what version 0.1 left there has this subject."""
+    inputs: Collection[Path] = ()
+
+    @classmethod
+    def of_run(cls, root: Path, inputs: Collection[Path] = ()) -> "Reports":
+        expected = (*REPORT_FILES, "tables/studies.csv", "tables/summary.csv")
+        return cls(root, {"another command": "run"}, expected, earlier.is_run, inputs)
+
+    def check(self) -> Ledger:
+        """Refuse if publishing would lose anything but this command's own results, as it wrote them."""
+        ledger = self._ledger()
+        # A model is the costliest thing to lose, so it is the one to name.
+        for name in sorted(ledger.present(), key=lambda name: not name.startswith("models/")):
+            other = [words for words, value in self.subject.items() if ledger.subject.get(words) != value]
+            if name.startswith("models/") and name not in self.expected:
+                other.append("a model that this command leaves out")
+            if other:
+                cause = other[0] if ledger.subject else "what may be another command or log"
+                raise InputError(
+                    f"{(ledger.folder / name).absolute()} is the result of {cause}, and would be lost. "
+                    f"Choose another output folder, or move {ledger.folder.absolute()} away."
+                )
+        ledger.refuse_inputs(self.inputs)
+        ledger.check({*self.expected, *ledger.present()})
+        return ledger
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Yield an empty folder, whose files replace the last results if the block succeeds."""
+        with self.check().staging() as staging:
+            yield staging
+            ledger = self.check()
+            ledger.subject = self.subject
+            ledger.install(staging, outdated=ledger.present())
+
+    def _ledger(self) -> Ledger:
+        ledger = Ledger(self.root / "reports")
+        if ledger.path.exists() and not ledger.subject:
+            last_log = self.root / REPORT_JOB / "verdict.log"  # Snakemake touches a run's results just before
+            earlier.adopt(ledger, earlier.listed(ledger), [ledger.path, last_log])
+            if self.recognises(ledger):
+                ledger.subject = self.subject
+                with writing():
+                    earlier.keep_copies(ledger)
+                    ledger.save()
+        return ledger

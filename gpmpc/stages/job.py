@@ -20,7 +20,6 @@ from gpmpc.errors import NO_SPACE, InputError
 from gpmpc.files import whole_file
 
 ORDER, DONE, _SET_ASIDE = "order.json", "done", "done.earlier"
-REPORT_JOB = Path("data", ".report")
 
 
 @dataclass

@@ -15,7 +15,7 @@ from gpmpc.config.experiment import Experiment, Point
 from gpmpc.config.parts import Part, settings_of
 from gpmpc.registry import BUILT_IN
 from gpmpc.stages.describe import describe
-from gpmpc.stages.job import REPORT_JOB
+from gpmpc.stages.folder import REPORT_JOB
 from gpmpc.stages.sources import Sources
 
 _DEVICES_PER_THREAD, _MOST_THREADS = 250, 4

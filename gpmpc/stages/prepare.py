@@ -9,7 +9,7 @@ from gpmpc.config.experiment import Experiment, read_experiment
 from gpmpc.config.parts import build, own_traceback
 from gpmpc.config.run import RunConfig
 from gpmpc.errors import InputError, suggest
-from gpmpc.stages.folder import claim_folder
+from gpmpc.stages.folder import claim_folder, take_subfolders
 from gpmpc.stages.job import ORDER, review_mark, write_text
 from gpmpc.stages.plan import Job, experiment_folder, plan_jobs, spell_orders
 
@@ -23,7 +23,8 @@ class Prepared:
 def prepare(run: RunConfig, root: Path) -> Prepared:
     experiments = read_experiments(run)
     jobs = plan_jobs(experiments, root)
-    lock = claim_folder(root, [experiment_folder(root, experiment.name) for experiment in experiments])
+    lock = claim_folder(root)
+    take_subfolders(experiment_folder(root, experiment.name) for experiment in experiments)
     orders = {folder: order for folder, order in spell_orders(jobs).items() if not _holds(folder / ORDER, order)}
     for experiment in experiments:
         # Only where something changed, because a check may read weather.

@@ -7,13 +7,13 @@ from gpmpc.report.page import write_report
 from gpmpc.report.tables import write_csv
 from gpmpc.report.terminal import leaderboard
 from gpmpc.stages.collect import collect
-from gpmpc.stages.folder import publishing
+from gpmpc.stages.folder import Reports
 from gpmpc.stages.job import Outcome, read_outcome
 
 
 def report(prefix: str, root: str, experiments: list[dict[str, Any]]) -> Outcome:
     results = collect(experiments)
-    with publishing(Path(root)) as folder:
+    with Reports.of_run(Path(root)).publishing() as folder:
         for name, table in results.tables.items():
             write_csv(table, folder / "tables" / f"{Path(name).name}.csv")
         write_report(results, folder)

@@ -10,8 +10,8 @@ from typing import Any
 from filelock import FileLock
 
 from gpmpc.config.run import EXPERIMENTS, RunConfig, read_run
-from gpmpc.stages.folder import claim_folder
-from gpmpc.stages.job import DONE, REPORT_JOB, is_done, order_digest, read_outcome, write_text
+from gpmpc.stages.folder import REPORT_JOB, Reports, claim_folder
+from gpmpc.stages.job import DONE, is_done, order_digest, read_outcome, write_text
 from gpmpc.stages.sources import PACKAGE
 
 _BASE_MEMORY_MB, _MEMORY_MB_PER_DEVICE = 1000, 1
@@ -26,6 +26,7 @@ class Schedule:
         self.root = Path(run.output)
         if main_process:
             self._lock = claim_folder(self.root) if is_finished(run, Path()) else self._plan(run)
+            Reports.of_run(self.root).check()
         self._jobs = json.loads((self.root / _SAVED).read_bytes())["jobs"]
         # Jobs must run the very code that was hashed, whether or not it is installed.
         paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]

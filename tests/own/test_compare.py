@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +20,7 @@ def compare(tmp_path, room_table, monkeypatch):
     monkeypatch.setattr("gpmpc.report.page.write_comparison", lambda *_: None)
 
     def run(*options, table=None):
+        shutil.rmtree(tmp_path / "reports", ignore_errors=True)  # which may hold the results of another log
         (room_table(900) if table is None else table).to_csv(tmp_path / "log.csv")
         arguments = [str(tmp_path / "log.csv"), *COLUMNS, "--models", "narx", "--cores", "1", "--out", str(tmp_path)]
         assert main(["compare", *arguments, *options]) == 0

@@ -12,8 +12,8 @@ from gpmpc.plants.network import CoolingNetwork
 from gpmpc.plants.pendulum import Pendulum
 from gpmpc.report.standings import marked
 from gpmpc.stages.describe import describe
-from gpmpc.stages.folder import claim_folder, publishing
-from gpmpc.stages.job import REPORT_JOB, Outcome, run_job
+from gpmpc.stages.folder import REPORT_JOB, Reports, claim_folder
+from gpmpc.stages.job import Outcome, run_job
 from gpmpc.stages.local import run_experiment
 from gpmpc.stages.storage import load_log, save_log
 
@@ -120,9 +120,8 @@ def test_a_deleted_file_is_made_again(experiment, tmp_path):
     assert model.exists()
 
 
-@pytest.mark.parametrize("name", ["reports/index.html", "reports/tables/validation.csv", "data/trial/log.csv"])
-def test_a_user_s_file_in_the_way_stops_the_run(experiment, tmp_path, name):
-    (own := tmp_path / name).parent.mkdir(parents=True)
+def test_a_user_s_file_in_the_way_stops_the_run(experiment, tmp_path):
+    (own := tmp_path / "data/trial/log.csv").parent.mkdir(parents=True)
     own.write_text("mine")
     with pytest.raises(InputError, match="Move it away"):
         run_experiment(experiment("methods: {rule_based: }"), tmp_path)
@@ -131,7 +130,7 @@ def test_a_user_s_file_in_the_way_stops_the_run(experiment, tmp_path, name):
 
 def test_a_new_report_replaces_only_the_last_one(tmp_path):
     def publish(*names):
-        with publishing(tmp_path) as folder:
+        with Reports.of_run(tmp_path).publishing() as folder:
             for name in names:
                 (folder / name).write_text("ours")
 

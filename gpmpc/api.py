@@ -22,7 +22,7 @@ from gpmpc.models.store import save_model as save_model
 from gpmpc.plants.plugin import SimplePlant as SimplePlant
 from gpmpc.registry import resolve
 from gpmpc.settings import Settings as Settings
-from gpmpc.settings import checked
+from gpmpc.settings import checked, whole_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,11 +63,10 @@ def fit(
 
     With `forecast`, it expects to be given the coming disturbances.
     """
-    if not isinstance(horizon, int) or horizon < 1:
-        raise InputError(f"horizon must be a whole number of steps, at least 1, not {horizon!r}.")
+    purpose = Purpose(whole_number("horizon", horizon, 1), bool(forecast), seed=whole_number("seed", seed, 0))
     check_log(log)
     kind = resolve("model", model) if isinstance(model, str) else model
-    return kind(checked(kind.Settings, settings), Purpose(horizon, forecast, seed=seed)).fit(log)
+    return kind(checked(kind.Settings, settings), purpose).fit(log)
 
 
 def validate(model: Model, log: Log) -> "pd.DataFrame":
@@ -75,4 +74,5 @@ def validate(model: Model, log: Log) -> "pd.DataFrame":
     import pandas as pd
 
     check_log(log, like=model.signals, devices=model.devices)
+    log = log.on_clock_of(model.signals)
     return pd.DataFrame(score(predict_horizons(model, log), log))

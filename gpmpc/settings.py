@@ -1,5 +1,6 @@
 """The base of every group of settings, and the random streams that a seed gives."""
 
+from numbers import Integral
 from typing import Any
 from zlib import crc32
 
@@ -27,6 +28,13 @@ def checked(kind: type[Settings], values: dict[str, Any]) -> Any:
         if error["type"] == "extra_forbidden":
             raise InputError(f"There is no setting '{key}'. {suggest(key, kind.model_fields)}") from None
         raise InputError(f"{key or 'settings'}: {error['msg']}.") from None
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    """`value` as a plain int, be it Python's or NumPy's, or an `InputError` that names it."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+    return int(value)
 
 
 def random_stream(seed: int, purpose: str) -> np.random.Generator:

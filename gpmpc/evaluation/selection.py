@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 FITTED_SHARE = 0.75
 MOST_DEVICES = 5
 CLEARLY_WORSE = 1.1  # times the best score; one held-out stretch cannot tell less from chance
-_OWN_COLUMNS = ["model", "forecast", "score", "complexity", "status", "recommended"]
+_OWN_COLUMNS = ["model", "forecast", "score", "complexity", "chosen", "status", "recommended"]
 
 
 def selection_score(model: Model, training: Log) -> float:
@@ -25,7 +25,7 @@ def selection_score(model: Model, training: Log) -> float:
     """
     few = {name: getattr(training, name)[:MOST_DEVICES] for name in ("outputs", "inputs", "disturbances")}
     log, split = replace(training, feedback=None, **few), round(FITTED_SHARE * len(training))
-    trial = type(model)(model.settings, model.purpose).fit(log.rows(slice(split)))
+    trial = type(model)(model.given_settings, model.purpose).fit(log.rows(slice(split)))
     scored = log.rows(slice(max(split - trial.history, 0), None))
     predictions = predict_horizons(trial, scored)
     later = scored.time[predictions.rows[:, 0]] > log.time[split]

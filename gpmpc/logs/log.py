@@ -79,6 +79,13 @@ class Log:
         kept = {name: np.ascontiguousarray(array[:, which]) for name, array in arrays.items() if array is not None}
         return replace(self, time=self.time[which], **kept)  # type: ignore[arg-type]
 
+    def on_clock_of(self, signals: Signals) -> "Log":
+        """The same instants on the clock of another log's `signals`. If either's is unknown, they are taken as one."""
+        own, other = self.signals.utc_offset, signals.utc_offset
+        if own is None or other is None:
+            return self
+        return replace(self, signals=replace(self.signals, utc_offset=other), time=self.time + (other - own))
+
     def origins(self, before: int, after: int) -> Indices:
         """The rows that have `before` rows before them and `after` rows after them with no gap between."""
         rows, (first, end) = np.arange(len(self)), self._segment_of_row.T
@@ -100,6 +107,7 @@ class Log:
 
 def join_logs(logs: list[Log]) -> Log:
     """Logs of the same signals, one after the other."""
+    logs = [log.on_clock_of(logs[0].signals) for log in logs]
     names = ["outputs", "inputs", "disturbances"] + ([] if logs[0].feedback is None else ["feedback"])
     arrays = {name: np.concatenate([getattr(log, name) for log in logs], axis=1) for name in names}
     return Log(logs[0].signals, np.concatenate([log.time for log in logs]), **arrays)

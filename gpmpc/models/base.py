@@ -1,7 +1,7 @@
 """What every model offers to validation and to MPC."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -13,6 +13,7 @@ from gpmpc.arrays import Array, Mask, NamedArrays, dense
 from gpmpc.binding import bound
 from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
+from gpmpc.logs.habits import Habits
 from gpmpc.logs.lags import Lags, refill_vectors
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.settings import Settings
@@ -55,6 +56,11 @@ class Model(ABC):
     """Whether a controller should call `update`."""
     input_range: Array | None = None
     """Lower and upper inputs (2, devices, inputs) beyond which plans should not trust the model."""
+    chosen: Mapping[str, Any] = {}
+    """What the last fit's tuning settled on, by name."""
+    habits: Habits | None = None
+    """Of the training log. Model files of format 1 have none."""
+    _given_and_tuned: tuple[Any, Any] = None, None
     signals: Signals
     devices: int
     input_scale: Array
@@ -63,13 +69,23 @@ class Model(ABC):
         self.settings: Any = self.Settings() if settings is None else settings
         self.purpose = purpose or Purpose()
 
+    @property
+    def given_settings(self) -> Any:
+        """The settings as they were asked for, even if `identify` has put its choices into `settings`."""
+        given, tuned = self._given_and_tuned
+        return given if self.settings is tuned else self.settings
+
     def fit(self, log: Log) -> Self:
         """Tune and fit on `log`. BLAS gets one thread, so that the result does not depend on the cores."""
-        self.signals, self.devices = log.signals, log.devices
+        self.settings = given = self.given_settings
+        self.signals, self.devices, self.habits, self.chosen = log.signals, log.devices, Habits.of(log), {}
         span = np.ptp(log.inputs, axis=1)
         self.input_scale = np.where(span > 0, span, 1.0)
         with one_blas_thread():
             self.identify(log)
+        if self.settings is not given:
+            self._given_and_tuned = given, self.settings
+            self.chosen = {name: value for name, value in self.settings if value != getattr(given, name)}
         return self
 
     @abstractmethod

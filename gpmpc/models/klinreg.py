@@ -66,6 +66,7 @@ class KLinReg(DirectModel, OneStepModel):
             lags for lags in options["lags"] if len(self._origins(log, lags, horizon)) >= max(needed, 0.6 * windows)
         )
         structure = self._tune(log, options)
+        self.chosen = structure._asdict()
         origins = self._origins(log, structure.lags, 1)
         self._fit(log, log.devices, origins[thinned(len(origins), FITTING_ROWS)], structure, self.settings.starts)
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from gpmpc.errors import InputError
 from gpmpc.files import whole_file
+from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Signals
 from gpmpc.models.base import Model, Purpose
 from gpmpc.registry import BUILT_IN, resolve
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LEARNED = "learned/"
 
 
@@ -31,8 +32,11 @@ def save_model(model: Model, path: str | Path) -> None:
             "settings": model.settings.model_dump(mode="json"),
             "purpose": asdict(model.purpose),
             "signals": asdict(model.signals),
+            "chosen": dict(model.chosen),
         }
         arrays = {"input_scale": model.input_scale} | {_LEARNED + key: value for key, value in model.export().items()}
+        if model.habits is not None:
+            arrays["habits"] = np.array(model.habits)
     with whole_file(Path(path)) as partial, partial.open("wb") as file:
         np.savez(file, gpmpc=json.dumps(header), allow_pickle=False, **arrays)
 
@@ -63,7 +67,9 @@ def load_model(path: str | Path, trust_pickle: bool = False) -> Model:
             key: tuple(value) if isinstance(value, list) else value for key, value in header["signals"].items()
         }
         model.signals, model.input_scale = Signals(**signals), arrays["input_scale"]
-        model.devices = len(model.input_scale)
+        model.devices, model.chosen = len(model.input_scale), header.get("chosen", {})
+        if "habits" in arrays:
+            model.habits = Habits(*arrays["habits"].reshape(-1, len(signals["outputs"] + signals["disturbances"])))
         model.restore({key.removeprefix(_LEARNED): value for key, value in arrays.items() if key.startswith(_LEARNED)})
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path}: the {name} model in it is damaged ({error!r}).") from None

@@ -1,12 +1,20 @@
-"""Held-out blocks of a log, on which models choose their settings."""
+"""The rows of a log that models fit on, and the held-out blocks on which they choose their settings."""
 
 import numpy as np
 
 from gpmpc.arrays import Indices
 from gpmpc.logs.log import Log
+from gpmpc.settings import random_stream
 
 WEEK = 7 * 86400.0
 FOLDS = 4
+
+
+def thin(rows: Indices, most: int) -> Indices:
+    """At most `most` of `rows`, in order. They are drawn at random, as every n-th could lock onto the hour or day."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(random_stream(0, "thinning").choice(len(rows), most, replace=False))]
 
 
 def hold_out(log: Log, origins: Indices, after: int) -> tuple[Indices, Indices]:

@@ -1,5 +1,6 @@
 """Stage 2: all that a method learns from the training log."""
 
+import json
 from typing import Any
 
 from gpmpc.config.parts import Part, build
@@ -20,7 +21,7 @@ def identify(
     scored: bool,
 ) -> Outcome:
     training, outcome = load_log(f"{data}.training.parquet"), Outcome()
-    selection = {"score": float("nan"), "complexity": None, "status": "failed"}
+    selection = {"score": float("nan"), "complexity": None, "chosen": "", "status": "failed"}
     with outcome.catching():
         if discomfort:
             save_object(build(discomfort).fit(training), f"{prefix}.discomfort.pickle")
@@ -33,6 +34,7 @@ def identify(
                 selection = {
                     "score": selection_score(fitted, training),
                     "complexity": fitted.complexity,
+                    "chosen": json.dumps(dict(fitted.chosen), default=str),
                     "status": "ok",
                 }
     if model and scored:

@@ -65,10 +65,10 @@ def fit_steps(
     parts: tuple[Indices, Indices],
     depths: tuple[int, ...],
     ridges: tuple[float, ...],
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, list[Choice]]:
     """Weights (steps, outputs, 1 + columns) for the outputs' `changes` (rows, steps, outputs), and held-out errors.
 
-    Each output gets the choice that did best on the second of `parts` when fitted on the first.
+    Each output gets the choice that did best on the second of `parts` when fitted on the first. These come last.
     """
     (rows, horizon, outputs), standard = changes.shape, Standard.of(matrix)
     design, targets, moving = standard.design(matrix), changes.reshape(rows, -1), standard.gain > 0
@@ -87,6 +87,7 @@ def fit_steps(
         return candidates[int(np.argmax(scores <= scores.min() + 1e-3))]
 
     weights, squares = np.empty((horizon, outputs, design.shape[1])), np.empty((horizon, outputs))
+    choices = []
     for output in range(outputs):
         choice = best([Choice(depths[min(2, len(depths) - 1)], ridge) for ridge in ridges[::-1]], output)
         for kind, name in ((PRODUCT, "products"), (CLOCK, "clock")):
@@ -97,4 +98,5 @@ def fit_steps(
         choice = best([choice, *(choice._replace(ridge=ridge, focused=True) for ridge in ridges[::-1])], output)
         fitted = solve(whole, columns, moving, steps, choice)[:, output::outputs].T
         weights[:, output], squares[:, output] = standard.in_units(fitted), errors[choice][:, output]
-    return weights, squares
+        choices.append(choice)
+    return weights, squares, choices

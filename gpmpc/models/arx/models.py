@@ -17,10 +17,10 @@ from gpmpc.models.arx.outlook import LEARNED, empty_outlook, fit_outlook
 from gpmpc.models.arx.regressors import DAY, Regressors
 from gpmpc.models.direct import DirectModel
 from gpmpc.models.ridge import Standard
-from gpmpc.models.tuning import hold_out
+from gpmpc.models.tuning import hold_out, thin
 
 LEAST_WINDOWS = 24
-MOST_WINDOWS = 30_000  # a longer log is thinned evenly, which bounds time and memory
+MOST_WINDOWS = 30_000  # a longer log is thinned, which bounds time and memory
 
 
 class Arx(DirectModel):
@@ -41,8 +41,7 @@ class Arx(DirectModel):
 
     def identify(self, log: Log) -> None:
         horizon, depths = self.purpose.horizon, self._depths(log)
-        origins = log.origins(depths[-1] * (depths[-1] > 1), horizon)
-        origins = origins[:: 1 + len(origins) // MOST_WINDOWS]
+        origins = thin(log.origins(depths[-1] * (depths[-1] > 1), horizon), MOST_WINDOWS)
         known, held_out = (np.searchsorted(origins, part) for part in hold_out(log, origins, horizon))
         regressors = self._plain_regressors(log, depths[-1])
 
@@ -61,7 +60,9 @@ class Arx(DirectModel):
             # Learning from predicted disturbances, not these true ones, would validate better and control worse.
             matrix = regressors.of_device(device).matrix(past, future.inputs, future.disturbances)
             changes = future.outputs - past.outputs[:, -1:]
-            weights, squares = fit_steps(matrix, changes, columns, (known, held_out), depths, ridges)
+            weights, squares, choices = fit_steps(matrix, changes, columns, (known, held_out), depths, ridges)
+            if device == 0:
+                self.chosen = {"lags": [each.depth for each in choices], "ridge": [each.ridge for each in choices]}
             fitted[device] = weights.reshape(-1, weights.shape[2])
             past, future = Past(*(part[held_out] for part in past)), Future(*(part[held_out] for part in future))
             informed = (matrix[held_out] @ fitted[device, :, 1:].T + fitted[device, :, 0]).reshape(future.outputs.shape)

@@ -56,6 +56,7 @@ class GaussianProcessModel(OneStepModel):
             prior,
             lambda part, shape: self._equations(self._fit_stack(part, shape), shape.depth),
         )
+        self.chosen = {"lags": shape.depth, "prior": shape.prior}
         stack, rows = self._fit_stack(log, shape), log.origins(shape.depth - 1, 1)
         self._echo, trusted = np.zeros(log.devices * outputs), np.empty((2, *self.input_scale.shape))
         self._floors = np.zeros((log.devices * outputs, len(log.signals.inputs)))

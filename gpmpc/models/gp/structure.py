@@ -13,6 +13,7 @@ from gpmpc.models.gp.equations import GaussianDynamics
 from gpmpc.models.gp.kernel import Posterior, means_and_slopes
 from gpmpc.models.gp.priors import Prior, inverse_of, linear_prior, spread_of, state_prior, zero_prior
 from gpmpc.models.gp.stack import Stack
+from gpmpc.models.tuning import thin
 
 DEPTHS = (1, 2, 3, 4, 6)
 RIDGES = (1e-8, 1e-5, 1e-4, 1e-3, 1e-2)
@@ -91,8 +92,7 @@ def _linear_errors(log: Log, horizon: int, depths: tuple[int, ...]) -> dict[Shap
         for depth in depths[1:]
         if depth * width <= min(_MOST_DIMENSIONS, usable / 10) and len(log.origins(depth - 1, 1)) >= 0.85 * usable
     )
-    origins = log.origins(depths[-1] - 1, horizon)
-    origins = origins[:: len(origins) // _MOST_ROWS + 1]
+    origins = thin(log.origins(depths[-1] - 1, horizon), _MOST_ROWS)
     if len(origins) < _LEAST_ORIGINS * _FOLDS:
         return {}
     best = {}
@@ -120,7 +120,7 @@ def _prior_alone(log: Log, shape: Shape, x: Array, y: Array) -> GaussianDynamics
 
 def _error(model: GaussianDynamics, lags: Lags, log: Log, origins: Indices, horizon: int) -> float:
     """The root mean square error over the horizon, in deviations of each output."""
-    origins = origins[:: len(origins) // 300 + 1]
+    origins = thin(origins, 300)
     past, future = log.past(0, origins, max(lags)), log.future(0, origins, horizon)
     given = lags.vectors(past), dense(future.inputs), dense(future.disturbances)
     errors = simulate(model, 0, *given, log.outputs.shape[2]) - future.outputs
@@ -133,7 +133,7 @@ def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: rang
     Beyond such a point a plan that wants less of the effect asks for more of the input, and never comes back.
     Also gives each GP's least believable slope (GPs, inputs), signed, or zero where the effect has no one sign.
     """
-    probes, limits = x[:: len(x) // 12 + 1], np.empty((2, len(columns)))
+    probes, limits = x[thin(np.arange(len(x)), 12)], np.empty((2, len(columns)))
     floors = np.zeros((len(gps), len(columns)))
     for index, column in enumerate(columns):
         least, most = x[:, column].min(), x[:, column].max()

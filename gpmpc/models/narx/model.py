@@ -79,6 +79,7 @@ class Narx(OneStepModel):
             for device in range(log.devices)
         ]
         self._adopt(self._tune(singles[0]))
+        self.chosen = self.structure._asdict()
         fits = [self._fit(single, self.structure, self._output_range(single), 1.0) for single in singles]
         stacked = {name: np.concatenate([getattr(fit, name) for fit in fits]) for name in _BY_DEVICE}
         self.dynamics = fits[0]._replace(**stacked)

@@ -58,6 +58,7 @@ class TreeModel(DirectModel):
         purpose = self.purpose
         stages: dict[tuple[int, int], list[Stage]] = {}
         self.choice = choose(log, self.settings, purpose)
+        self.chosen = self.choice._asdict()
         lags = self.choice.lags(purpose.delayed)
         origins = log.origins(lags.rows_before, purpose.horizon)
         for device in range(log.devices):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from gpmpc.arrays import Array
 from gpmpc.costs import Tracking
 from gpmpc.errors import InputError, suggest
+from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Signals
 from gpmpc.task import Task, make_task
 
@@ -35,10 +36,14 @@ class Goal:
     price: Mapping[str, ArrayLike] = field(default_factory=dict)
     """By input: the cost of one unit for one step."""
     violation_price: Mapping[str, float] = field(default_factory=dict)
-    """By output. By default, 100 times the sum of the outputs' weights and the most that inputs can cost in a step."""
+    """By output. By default, a violation as large as the output's largest change in a step costs 100 times the most
+    that the rest of a step can cost at the median prices."""
 
-    def build(self, signals: Signals) -> tuple[Task, Tracking]:
-        """The task and the discomfort, or an `InputError` that names what is wrong."""
+    def build(self, signals: Signals, habits: Habits | None = None) -> tuple[Task, Tracking]:
+        """The task and the discomfort, or an `InputError` that names what is wrong.
+
+        `habits` give the outputs' scales, which are otherwise 1.
+        """
         outputs, inputs = signals.outputs, signals.inputs
         check_names("bounds", self.bounds, outputs + inputs)
         check_names("reference", self.reference, outputs)
@@ -55,7 +60,11 @@ class Goal:
         steps, split = max(len(lower), len(price)), len(outputs)
         lower, upper, price = (_lengthen(array, steps) for array in (lower, upper, price))
         reach = np.maximum(np.abs(lower), np.abs(upper))[:, split:].max(axis=0)
-        stakes = np.abs(price).max(axis=0) @ reach + weight[split:] @ reach**2 + weight[:split].sum()
+        span, pace = _scales(habits, split)
+        usual_price = np.array([_usual(self.price.get(name)) for name in inputs])
+        stakes = usual_price @ reach + weight @ np.r_[span, reach] ** 2
+        default = dict(zip(outputs, VIOLATION_FACTOR * (stakes or 1.0) / pace, strict=True))
+        given = {name: value for name, value in self.violation_price.items() if value is not None}
         task = make_task(
             inputs=len(inputs),
             outputs=len(outputs),
@@ -66,9 +75,7 @@ class Goal:
             output_upper=upper[:, :split],
             price=price,
             input_weight=weight[split:],
-            violation_price=_constants(
-                "violation_price", self.violation_price, outputs, VIOLATION_FACTOR * (stakes or 1.0)
-            ),
+            violation_price=_constants("violation_price", default | given, outputs, 0.0),
         )
         return task, Tracking(reference, weight[:split])
 
@@ -115,6 +122,20 @@ def schedule(what: str, by_name: Mapping[str, Any], names: Sequence[str], absent
     for index, column in enumerate(columns):
         table[: len(column), index], table[len(column) :, index] = column, column[-1]
     return table
+
+
+def _scales(habits: Habits | None, outputs: int) -> Array:
+    """Each output's range, and its largest change in a step: (2, outputs)."""
+    if habits is None:
+        return np.ones((2, outputs))
+    scales = np.array([habits.most - habits.least, habits.largest_change])[:, :outputs]
+    return np.where(scales > 0, scales, 1.0)
+
+
+def _usual(prices: Any) -> float:
+    """The lower median of the prices that are charged, which no spike moves."""
+    sizes = np.abs(np.array(0.0 if prices is None else prices, np.float64, ndmin=1))
+    return float(np.quantile(sizes[sizes > 0], 0.5, method="lower")) if sizes.any() else 0.0
 
 
 def _constants(what: str, by_name: Mapping[str, float], names: Sequence[str], absent: float) -> Array:

@@ -10,7 +10,7 @@ import pandas as pd
 from gpmpc.arrays import Array
 from gpmpc.errors import InputError, naming, suggest
 from gpmpc.logs.log import Log, Signals
-from gpmpc.logs.reading.faults import column_faults, stacked_sensors
+from gpmpc.logs.reading.faults import column_faults, drop_implausible, stacked_sensors
 from gpmpc.logs.reading.numbers import read_measurements
 from gpmpc.logs.reading.sampling import (
     ClashError,
@@ -45,7 +45,7 @@ def read_log(
     shifts: Mapping[str, str] | None = None,
     **spelling: str | None,
 ) -> Reading:
-    """The named columns on an even grid. `spelling` takes `dates`, `decimal`, `timezone` and `encoding`."""
+    """The named columns on an even grid. `spelling` takes the fields of `Spelling`."""
     given, names = Spelling(**spelling), [*outputs, *inputs, *disturbances]
     roles = ["outputs"] * len(outputs) + ["inputs"] * len(inputs) + ["disturbances"] * len(disturbances)
     with naming(path):
@@ -60,8 +60,12 @@ def read_log(
                 error, ClashError
             )
             raise InputError(stacked_sensors(table, stamp_columns, names) or f"{error}{remedy}") from None
+        # An experiment may begin at rest, so a sensor counts as stuck only once an input has moved.
+        moving = (np.diff(rows.values[:, np.array(roles) == "inputs"], axis=0) != 0).any(axis=1).argmax()
         for name, role, values in zip(names, roles, rows.values.T, strict=True):
-            notes += column_faults(name, values, rows.lines, table.place, role)
+            if given.implausible != "keep":
+                notes += drop_implausible(name, values, rows.lines, table.place, role)
+            notes += column_faults(name, values[moving:], rows.lines[moving:], table.place, role)
         delays = _delays(table, columns, shifts or {}, bool(stamp_columns))
         if resample is None:
             rows, step = snap(rows, table.place, notes)

@@ -4,12 +4,31 @@ import numpy as np
 import pandas as pd
 
 from gpmpc.arrays import Array, Indices
+from gpmpc.logs.reading.implausible import FEW_LEVELS, implausible
 from gpmpc.logs.reading.table import TEXT, Table, count
 
 FEWEST_ROWS = 30
 STUCK_ROWS = 24
 STUCK_SHARE = 2e-4  # in a long log, some value repeats for a while by chance
 MOST_SENSORS = 500
+MOST_LISTED = 6
+
+
+def drop_implausible(name: str, values: Array, lines: Indices, place: str, role: str) -> list[str]:
+    """Sets them to NaN in a column in time order, and says where they were."""
+    known = np.flatnonzero(np.isfinite(values))
+    if len(known) < FEWEST_ROWS or not len(wrong := known[implausible(values[known], role)]):
+        return []
+    runs = np.split(wrong, np.flatnonzero((np.diff(wrong) > 1) | (np.diff(values[wrong]) != 0)) + 1)
+    listed = [
+        f"{values[run[0]]:g} in {place}" + (f"s {lines[run[0]]} to" if len(run) > 1 else "") + f" {lines[run[-1]]}"
+        for run in runs[:MOST_LISTED]
+    ]
+    values[wrong] = np.nan
+    return [
+        f"'{name}' has {count(len(wrong), 'implausible reading')}, taken as no value: {', '.join(listed)}"
+        f"{', …' * (len(runs) > MOST_LISTED)}. If they are real, give --implausible keep."
+    ]
 
 
 def column_faults(name: str, values: Array, lines: Indices, place: str, role: str) -> list[str]:
@@ -33,7 +52,7 @@ def column_faults(name: str, values: Array, lines: Indices, place: str, role: st
                 f"'{name}' stays at {values[first]:g} for {count(end - first)}, from {place} {lines[first]} to "
                 f"{lines[end - 1]}. If the sensor was stuck, empty those cells.{limit}"
             )
-        if len(spikes := _spikes(values, role)):
+        if len(spikes := _spikes(values)):
             faults.append(
                 f"'{name}' has {count(len(spikes), 'single spike')}, first {values[spikes[0]]:g} in {place} "
                 f"{lines[spikes[0]]}. Empty the cells that are faults of the sensor."
@@ -45,17 +64,18 @@ def _stuck(values: Array, role: str) -> tuple[int, int] | None:
     """The longest run of one value, if it is far longer than the others."""
     bounds = np.r_[0, np.flatnonzero(np.diff(values)) + 1, len(values)]
     lengths, levels = np.diff(bounds), values[bounds[:-1]]
-    if role == "disturbances":  # the sun rests at its least, and a schedule has few levels
-        lengths = np.where((levels > values.min() + 0.01 * np.ptp(values)) & (len(np.unique(levels)) > 10), lengths, 1)
+    if role == "disturbances":  # the sun and a count of people rest at their least, and humidity at its most
+        free = (levels > values.min() + 0.05 * np.ptp(values)) & (levels < values.max() - 0.01 * np.ptp(values))
+        lengths = np.where(free & (len(np.unique(levels)) > FEW_LEVELS), lengths, 1)
     longest = lengths.argmax()
     if len(lengths) > 10 and lengths[longest] >= max(
-        STUCK_ROWS, STUCK_SHARE * len(values), 10 * np.quantile(lengths, 0.95, method="lower")
+        STUCK_ROWS, STUCK_SHARE * len(values), 10 * np.quantile(lengths, 0.95, method="lower"), 4 * np.sort(lengths)[-5]
     ):
         return int(bounds[longest]), int(bounds[longest + 1])
     return None
 
 
-def _spikes(values: Array, role: str) -> Indices:
+def _spikes(values: Array) -> Indices:
     """Rows far from both neighbours, which agree with each other."""
     changes = np.diff(values)
     height = np.minimum(np.abs(changes[:-1]), np.abs(changes[1:]))
@@ -63,10 +83,9 @@ def _spikes(values: Array, role: str) -> Indices:
     least, most = np.quantile(values, [0.05, 0.95])
     lone = np.abs(changes[:-1] + changes[1:]) < 0.25 * height
     spikes = np.flatnonzero(lone & (height > max(8 * usual, 0.5 * (most - least)))) + 1
-    if role == "outputs":
-        return spikes
-    rest = np.delete(values, spikes)  # a passing cloud is a spike too, but stays within the usual range
-    return spikes[np.abs(values[spikes] - np.clip(values[spikes], rest.min(), rest.max())) > 0.1 * np.ptp(rest)]
+    others = np.abs(np.diff(np.delete(values, spikes))).max()
+    # A spiky signal, as of the sun or of dust, has other changes of their size.
+    return spikes if (height[spikes - 1] > 2 * others).all() else spikes[:0]
 
 
 def stacked_sensors(table: Table, stamps: list[int], names: list[str]) -> str | None:

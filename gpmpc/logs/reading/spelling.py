@@ -16,11 +16,14 @@ class Spelling:
     """The site's time zone, such as `Europe/Zurich`."""
     encoding: str | None = None
     """Of a text file that is not UTF-8."""
+    implausible: str | None = None
+    """`drop`, the default, or `keep`: what becomes of readings that look like a sensor's error codes."""
 
     def __post_init__(self) -> None:
         for option, given, known in (
             ("dates", self.dates, ("dmy", "mdy", "ymd")),
             ("decimal", self.decimal, (".", ",")),
+            ("implausible", self.implausible, ("drop", "keep")),
         ):
             if given not in (None, *known):
                 raise InputError(f"--{option} must be {' or '.join(map(repr, known))}, not '{given}'.")

@@ -9,8 +9,10 @@ import numpy as np
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from gpmpc.arrays import Array
-from gpmpc.errors import InputError
-from gpmpc.plants.weather.hourly import stamp
+from gpmpc.errors import InputError, naming
+from gpmpc.logs.log import Signals
+from gpmpc.plants.units import convert
+from gpmpc.plants.weather.hourly import HOUR, stamp
 from gpmpc.settings import Settings
 
 DAY = 86400.0
@@ -81,10 +83,20 @@ Bound = Annotated[
 """The same, where `null` lifts the bound from that moment on."""
 
 
-def sample(schedule: Schedule | Bound | None, time: Array, default: float = np.nan, needed: int | None = None) -> Array:
-    """The values at these times, in seconds as in a Log. A table must cover the first `needed`; by default, all."""
+def sample(
+    schedule: Schedule | Bound | None,
+    time: Array,
+    default: float = np.nan,
+    needed: int | None = None,
+    unit: str = "",
+    utc_offset: float | None = None,
+) -> Array:
+    """The values at these times, in seconds as in a Log with this `utc_offset`.
+
+    A table is converted to `unit`, and must cover the first `needed` times; by default, all.
+    """
     if isinstance(schedule, Column):
-        return _from_table(schedule, time, needed)
+        return _from_table(schedule, time, needed, unit, utc_offset)
     if not isinstance(schedule, dict):
         return np.full(len(time), default if schedule is None else float(schedule))
     changes = sorted(_changes(schedule).items())
@@ -92,26 +104,34 @@ def sample(schedule: Schedule | Bound | None, time: Array, default: float = np.n
     return values[np.searchsorted(starts, (time - FIRST_MONDAY) % WEEK, side="right") - 1]
 
 
-def levels(schedule: Schedule | Bound | None, default: float = np.nan) -> Array:
+def levels(schedule: Schedule | Bound | None, default: float = np.nan, unit: str = "") -> Array:
     """All the values that a schedule takes."""
     if isinstance(schedule, Column):
-        return _read(schedule.file, schedule.column)[1]
+        return _read(schedule.file, schedule.column, unit)[1]
     values = schedule.values() if isinstance(schedule, dict) else [schedule]
     return np.array([default if value is None else value for value in values], float)
 
 
 @cache
-def _read(file: Path, column: str) -> tuple[Array, Array, float]:
+def _read(file: Path, column: str, unit: str) -> tuple[Array, Array, Signals]:
     from gpmpc.logs.reading import read_log
 
-    log = read_log(file, outputs=[column], inputs=[]).log
+    log = read_log(file, outputs=[column], inputs=[], implausible="keep").log  # a price may spike
     if not log.signals.calendar:
         raise InputError(f"{file}: needs a column of dates and times.")
-    return log.time, log.outputs[0, :, 0], log.signals.step_seconds
+    with naming(file):
+        values = convert(
+            column, log.outputs[0, :, 0], log.signals.units.get(column, ""), unit, log.signals.step_seconds
+        )
+    return log.time, values, log.signals
 
 
-def _from_table(source: Column, time: Array, needed: int | None) -> Array:
-    starts, values, step = _read(source.file, source.column)
+def _from_table(source: Column, time: Array, needed: int | None, unit: str, utc_offset: float | None) -> Array:
+    starts, values, signals = _read(source.file, source.column, unit)
+    step, stated = signals.step_seconds, signals.utc_offset
+    # UTC and summer time are other spellings of the site's time. Another site's table keeps its hours.
+    if stated is not None and utc_offset is not None and (stated == 0 or abs(stated - utc_offset) <= HOUR):
+        starts = starts + utc_offset - stated
     first, end = starts[0], starts[-1] + step
     if source.repeat:
         if end - first < WEEK:

@@ -69,6 +69,36 @@ def test_a_repeated_table_keeps_its_weekdays(building):
     np.testing.assert_array_equal(task.price[0, 14 * 24 + HOURS, 3], HOURS)
 
 
+def test_a_table_is_converted_from_its_units(building, tmp_path):
+    level = np.arange(8 * 24) % 5
+    columns = {"set [°F]": 59 + 1.8 * level, "most [kW/m²]": 0.01 + level / 1000, "people (%)": 20 * level}
+    pd.DataFrame({"time": pd.date_range("2017-01-02", periods=len(level), freq="h"), **columns}).assign(
+        **{"spot [EUR/MWh]": 80.0, "lamps [lx]": 1.0}
+    ).to_csv(tmp_path / "a.csv", index=False)
+    scenario = building("""
+reference: {room: {file: a.csv, column: set}}
+bounds: {heating: [0, {file: a.csv, column: most}]}
+occupancy: {file: a.csv, column: people, repeat: true}
+vary_occupancy: false
+""").scenario()
+    np.testing.assert_allclose(scenario.discomfort.arrays.reference[0, HOURS, 0], 15 + level[HOURS + 1])
+    np.testing.assert_allclose(scenario.task.input_upper[0, HOURS, 3], 10 + level[HOURS])
+    np.testing.assert_allclose(scenario.episode.drivers[0, HOURS, 4], 9 * 0.2 * level[HOURS])
+    with pytest.raises(InputError, match=r"a\.csv: spot is in 'EUR/MWh'"):
+        building("price: {heating: {file: a.csv, column: spot}}")
+    with pytest.raises(InputError, match="lamps is in 'lx'"):
+        building("bounds: {lighting: [0, {file: a.csv, column: lamps}]}")
+
+
+@pytest.mark.parametrize("zone", ["UTC", "-09:00", "-08:00"])
+def test_a_table_is_put_on_the_sites_clock_and_keeps_its_spikes(zone, building, tmp_path):
+    time = pd.date_range("2017-01-02", periods=8 * 24, freq="h", tz="-09:00")  # Sand Point's
+    tariff = np.where(np.arange(len(time)) == 40, 500, 2 + np.sin(np.arange(len(time)) / 4))
+    pd.DataFrame({"time": time.tz_convert(zone), "tariff": tariff}).to_csv(tmp_path / "a.csv", index=False)
+    task = building("price: {heating: {file: a.csv, column: tariff}}").scenario().task
+    np.testing.assert_allclose(task.price[0, HOURS, 3], tariff[HOURS])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

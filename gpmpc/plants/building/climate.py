@@ -20,6 +20,7 @@ LEAST_TRAINING = 14 * 24
 class Outdoors(NamedTuple):
     time: Array
     values: Array  # (rows, 3): air temperature, humidity and sun on the façade
+    utc_offset: float  # seconds
 
     def at(self, time: Array) -> Array:
         """Outside its own dates the weather repeats, year by year if it is that long."""
@@ -35,7 +36,8 @@ def _outdoors(source: str | Path, *site: float | None) -> Outdoors:
         logging.getLogger(__name__).warning("%s: %s", source, note)
     with naming(source):
         south = south_irradiance(weather)
-    return Outdoors(weather.time, np.column_stack([weather.temp_air, weather.relative_humidity, south]))
+    values = np.column_stack([weather.temp_air, weather.relative_humidity, south])
+    return Outdoors(weather.time, values, HOUR * weather.site.utc_offset)
 
 
 def _month(time: Array) -> Array:
@@ -51,6 +53,11 @@ class Climate:
 
     def _read(self, source: str | Path) -> Outdoors:
         return _outdoors(source, self._settings.latitude, self._settings.longitude, self._settings.utc_offset)
+
+    @property
+    def utc_offset(self) -> float:
+        """Of the site's clock, in seconds."""
+        return self._read(self._test_source).utc_offset
 
     def for_training(self, time: Array) -> Array:
         return self._read(self._settings.weather).at(time)

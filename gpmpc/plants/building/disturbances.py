@@ -4,20 +4,21 @@ import numpy as np
 
 from gpmpc.arrays import Array
 from gpmpc.plants.schedules import DAY, Schedule, sample
+from gpmpc.plants.units import SHARE
 from gpmpc.plants.weather.hourly import HOUR
 
 WINDOW_SHARE = 14.4 / 3  # m² of window, and the ETH OptiControl runs' own division of the façade's irradiance
 
 
-def occupancy(schedule: Schedule, time: Array, random: np.random.Generator | None) -> Array:
+def occupancy(schedule: Schedule, time: Array, utc_offset: float, random: np.random.Generator | None) -> Array:
     """The schedule. `random` varies it by 20% a day and 0.05 an hour, and moves each half day by up to an hour."""
     if random is None:
-        return sample(schedule, time)
+        return sample(schedule, time, unit=SHARE, utc_offset=utc_offset)
     nth = (time // DAY - time[0] // DAY).astype(np.int64)
     days = nth[-1] + 1
     morning, evening = random.integers(-1, 2, days), random.integers(-1, 2, days)
     delay = HOUR * np.where(time % DAY < DAY / 2, morning[nth], evening[nth])
-    planned = sample(schedule, time - delay)
+    planned = sample(schedule, time - delay, unit=SHARE, utc_offset=utc_offset)
     level = planned * random.uniform(0.8, 1.2, days)[nth] + random.normal(0, 0.05, len(time))
     return np.where(planned > 0, level.clip(0, 1), 0.0)
 

@@ -41,9 +41,10 @@ class Building(Plant):
 
     def __init__(self, settings: Any = None, seed: int = 0) -> None:
         super().__init__(settings, seed)
-        check_range("occupancy", self.settings.occupancy, 0, 1)
+        check_range("occupancy", self.settings.occupancy, "occupancy")
         self.dynamics = office() if self.settings.matrices is None else load_matrices(self.settings.matrices)
-        self._climate, self._objective = Climate(self.settings), Objective(self.settings)
+        self._climate = Climate(self.settings)
+        self._objective = Objective(self.settings, self._climate)
         self.rule = self._objective.rule()
 
     def training_log(self) -> Log:
@@ -100,7 +101,8 @@ class Building(Plant):
     def _episode(self, name: str, time: Array, outdoors: Array) -> Episode:
         air, humidity, south = outdoors.T
         variation = self.random(f"{name} occupancy") if self.settings.vary_occupancy else None
-        logged = disturbances(air, humidity, south, occupancy(self.settings.occupancy, time, variation))
+        occupied = occupancy(self.settings.occupancy, time, self._climate.utc_offset, variation)
+        logged = disturbances(air, humidity, south, occupied)
         delivered = heat_pump_delivery(air) if self.settings.heat_pump else np.ones(len(time))
         state = np.full(len(self.dynamics.A), 22.0)
         return self.episode(name, time, state, np.column_stack([logged, delivered]), self.settings.sensor_noise)

@@ -16,26 +16,97 @@ print(double(21), "loaded" if double.stats.cache_hits else "built")
 """
 
 
-def test_compiled_code_is_kept_outside_the_package_until_a_source_changes(python, tmp_path):
+PAIR = "from typing import NamedTuple\nclass Pair(NamedTuple):\n left: float\n right: float\n"
+SWAPPED = PAIR.replace("left", "_").replace("right", "left").replace("_", "right")
+SCALED = """
+from gpmpc.compiled import compiled
+from gpmpc.middle import (
+    FACTOR,
+)
+
+@compiled
+def scaled(pair):
+    return FACTOR * pair.left
+
+def main():
+    from gpmpc.pair import Pair
+
+    print(scaled(Pair(left=21.0, right=5.0)), "loaded" if scaled.stats.cache_hits else "built")
+
+main()
+"""
+
+
+@pytest.fixture
+def small(python, tmp_path):
+    """A read-only package of one compiled function, whose constant and argument come from plain modules."""
     package = tmp_path / "site/gpmpc"
     package.mkdir(parents=True)
-    for name in ("__init__.py", "compiled.py", "errors.py"):
+    for name in ("__init__.py", "compiled.py", "errors.py", "files.py"):
         shutil.copy(Path(gpmpc.__file__).with_name(name), package)
-    (package / "double.py").write_text(SCRIPT)
-    (callee := package / "callee.py").write_text("import gpmpc.compiled\n")
-    installed = set(package.iterdir())
+    sources = {"scaled": SCALED, "pair": PAIR, "middle": "from gpmpc.far import FACTOR", "far": "FACTOR = 2"}
+    for name, source in sources.items():
+        (package / f"{name}.py").write_text(source)
 
-    def run():
+    def run(**edits):
+        for name, source in edits.items():
+            (package / f"{name}.py").write_text(source)
+        installed = set(package.iterdir())
         package.chmod(0o555)  # which does not stop root, so the files are compared as well
         env = {"GPMPC_CACHE": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
-        said = python("gpmpc.double", cwd=package.parent, env=env).stdout
+        said = python("gpmpc.scaled", cwd=package.parent, env=env).stdout
         package.chmod(0o755)
+        assert set(package.iterdir()) == installed
         return said.strip()
 
-    assert [run(), run()] == ["42 built", "42 loaded"]
-    callee.write_text("import gpmpc.compiled  # edited\n")
-    assert run() == "42 built"
-    assert set(package.iterdir()) == installed
+    return run
+
+
+def test_compiled_code_is_kept_outside_the_package_until_what_it_depends_on_changes(small):
+    assert [small(), small(unrelated="# edited")] == ["42.0 built", "42.0 loaded"]
+    assert small(pair=SWAPPED) == "42.0 built"
+    assert small(far="FACTOR = 3") == "63.0 built"
+
+
+def test_a_damaged_cache_mends_itself(small, tmp_path):
+    small()
+    for pattern in ("*.nbi", "*.nbc"):
+        (path,) = (tmp_path / "cache").rglob(pattern)
+        path.write_bytes(path.read_bytes()[:100])
+        assert small() == "42.0 built"
+    assert small() == "42.0 loaded"
+
+
+PLUG_IN = """
+from typing import NamedTuple
+from gpmpc.compiled import implements
+from gpmpc.generic import call, step
+
+class Mine(NamedTuple):
+    gain: float
+
+@implements(step, Mine)
+def own_step(arrays, x):
+    return arrays.gain * x
+
+print(call(Mine(2.0)), "loaded" if call.stats.cache_hits else "built")
+"""
+GENERIC = """
+from gpmpc.compiled import compiled
+
+def step(arrays, x): ...
+
+@compiled
+def call(arrays):
+    return step(arrays, 21)
+"""
+
+
+def test_the_package_s_code_is_built_again_around_an_edited_plug_in(small, tmp_path):
+    (plug_in := tmp_path / "site/mine.py").write_text(PLUG_IN)
+    assert [small(generic=GENERIC, scaled="import mine"), small()] == ["42.0 built", "42.0 loaded"]
+    plug_in.write_text(PLUG_IN.replace("gain * x", "gain + x"))
+    assert small() == "23.0 built"
 
 
 @pytest.mark.parametrize("command", ["run pendulum --out results", "compare --example --out results"])

@@ -23,7 +23,8 @@ TABLE_COLUMNS = frozenset(
     recommended cost excess_cost cost_energy cost_tracking cost_violation cost_network violation violation_rate
     worst_violation limit_excess energy peak_power travel step_ms_median step_ms_p99 max_iterations budget_steps
     failed_steps id source statement verdict estimate ci_low ci_high least most seeds step device time net_power
-    power_reference power_lower power_upper study complexity""".split()  # noqa: SIM905
+    power_reference power_lower power_upper study complexity chosen place reading output_travel
+    excess_over_hindsight""".split()  # noqa: SIM905
 )
 
 

@@ -4,9 +4,11 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import BaseModel
+
 from gpmpc.config.checking import check
 from gpmpc.config.document import Document, Key
-from gpmpc.config.parts import Part, class_of, plugin_file
+from gpmpc.config.parts import Part, class_of, own_traceback, plugin_file
 from gpmpc.config.schema import ExperimentFile
 from gpmpc.errors import InputError, suggest
 from gpmpc.registry import BUILT_IN, resolve
@@ -49,13 +51,40 @@ def read_part(kind: str, entry: dict[str, Any], document: Document, key: Key, de
         found = class_of(Part(kind=kind, name=name, settings={}))
     except (InputError, ImportError, AttributeError) as error:
         raise document.error(name_key, str(error)) from None
-    if not (isinstance(found, type) and issubclass(found, resolve(kind, _BASES[kind]))):
-        raise document.error(name_key, f"a {kind} must be a subclass of {_BASES[kind].replace(':', '.')}.")
-    part: Any = found
-    if inspect.isabstract(part):
-        raise document.error(name_key, f"{found.__name__} must define {', '.join(sorted(part.__abstractmethods__))}.")
-    settings = check(part.Settings, values, document, key)
+    except Exception as error:
+        raise document.error(name_key, f"cannot be imported.\n{own_traceback(error).rstrip()}") from None
+    if fault := _fault_of(found, kind):
+        raise document.error(name_key, fault)
+    settings = check(found.Settings, values, document, key)
     return Part(kind=kind, name=name, settings=settings.model_dump(exclude_unset=True))
+
+
+def _fault_of(found: Any, kind: str) -> str | None:
+    """Why this class cannot serve as such a part."""
+    base = resolve(kind, _BASES[kind])
+    if not _is_subclass(found, base):
+        return f"a {kind} must be a subclass of {_BASES[kind].replace(':', '.')}."
+    if inspect.isabstract(found):
+        return f"{found.__name__} must define {', '.join(sorted(found.__abstractmethods__))}."
+    if not _is_subclass(getattr(found, "Settings", None), base.Settings if kind == "study" else BaseModel):
+        parent = "Study.Settings" if kind == "study" else "gpmpc.settings.Settings"
+        return f"{found.__name__}.Settings must be a subclass of {parent}."
+    if kind == "controller":
+        if not all(_is_subclass(needed, resolve("model", _BASES["model"])) for needed in _needed_models(found)):
+            return f"{found.__name__}.needs_model must be True, None or a class of models, not {found.needs_model!r}."
+        if not isinstance(found.reads_plant, bool) or not isinstance(found.solver, str):
+            return f"{found.__name__}.reads_plant must be True or False, and its solver a name."
+    return None
+
+
+def _is_subclass(found: Any, base: type) -> bool:
+    return isinstance(found, type) and issubclass(found, base)
+
+
+def _needed_models(controller: Any) -> tuple[Any, ...]:
+    """The classes of which its model must be one, if it needs any."""
+    needed = resolve("model", _BASES["model"]) if controller.needs_model is True else controller.needs_model or ()
+    return needed if isinstance(needed, tuple) else (needed,)
 
 
 def read_method(label: str, file: ExperimentFile, document: Document) -> Method:
@@ -98,12 +127,13 @@ def _lender(label: str, file: ExperimentFile, document: Document) -> Method:
 
 
 def _check_pairing(label: str, model: Part | None, controller: Part | None, document: Document) -> None:
-    key, needed = ("methods", label), class_of(controller).needs_model if controller else None
+    key, needed = ("methods", label), _needed_models(class_of(controller)) if controller else ()
     if model is None and (needed or controller is None):
         labels = [*BUILT_IN["controller"], *(name + end for name in BUILT_IN["model"] for end in ("", "_forecast"))]
         hint = "" if label in labels else f", and its label is not the name of one. {suggest(label, labels)}"
         raise document.error(key, f"needs a model, but names none{hint or '.'}")
     if model and controller and needed and not issubclass(class_of(model), needed):
+        kinds = " or ".join(kind.__name__ for kind in needed)
         raise document.error(
-            key, f"the controller {controller['name']} takes only a {needed.__name__}, which {model['name']} is not."
+            key, f"the controller {controller['name']} takes only a {kinds}, which {model['name']} is not."
         )

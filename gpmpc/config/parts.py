@@ -54,6 +54,10 @@ def own_traceback(error: BaseException) -> str:
     return "".join(report.format())
 
 
+def forget_plugins() -> None:
+    _import_file.cache_clear()
+
+
 _PLUGIN_FOLDERS: set[Path] = set()
 
 

@@ -124,3 +124,41 @@ def test_a_weight_of_zero_is_not_taken_for_a_missing_one(experiment):
     path = experiment("terminal_weight: 7\nmethods: {oracle: {terminal_weight: 0}, hindsight: }")
     methods = read_experiment(path).points[0].methods
     assert (methods["oracle"].terminal_weight, methods["hindsight"].terminal_weight) == (0, 7)
+
+
+@pytest.fixture
+def read_with(experiment, tmp_path):
+    """Reads these methods, after a class `Own` with this base and body has joined the plug-ins."""
+
+    def read(base, body, methods="{own: {model: arx, controller: mine.py:Own}}"):
+        with (tmp_path / "mine.py").open("a") as file:
+            file.write(f"class Own({base}):\n {body}\n")
+        return read_experiment(experiment(f"methods: {methods}"))
+
+    return read
+
+
+def test_needs_model_may_be_true_for_any_model(read_with):
+    assert read_with("Constant", "needs_model = True").labels == ("own",)
+    with pytest.raises(InputError, match="needs a model"):
+        read_with("Constant", "needs_model = True", "{own: {controller: mine.py:Own}}")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("needs_model = 'arx'", "Own.needs_model must be True, None or a class of models, not 'arx'"),
+        ("needs_model = Constant", "Own.needs_model must be"),
+        ("needs_model = (Shrinking, Blank)", "takes only a Shrinking or Blank"),
+        ("reads_plant = 'no'", "must be True or False"),
+        ("class Settings: level = 1", "Own.Settings must be a subclass of gpmpc.settings.Settings"),
+    ],
+)
+def test_a_controller_s_wrong_declaration_is_named(read_with, body, message):
+    with pytest.raises(InputError, match=message):
+        read_with("Constant", body)
+
+
+def test_a_study_s_settings_must_have_those_of_all_studies(read_with):
+    with pytest.raises(InputError, match=r"subclass of Study\.Settings"):
+        read_with("Fragile", "Settings = settings.Settings", "{rule_based: }\nstudies: {'mine.py:Own': }")

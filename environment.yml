@@ -12,6 +12,7 @@ dependencies:
   - numpy>=2.2
   - pandas>=2.2.2
   - platformdirs>=4.2
+  - psutil>=5.9
   - pvlib>=0.11
   - pyarrow>=17
   - pydantic>=2.9

@@ -3,9 +3,11 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 from gpmpc.commands import compare, run, settings
 from gpmpc.errors import exit_on_mistake
+from gpmpc.interrupts import run_interruptibly
 
 COMMANDS = {"run": run, "compare": compare, "settings": settings}
 
@@ -20,12 +22,15 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """With `argv` it is a call within another program, whose signals are left alone."""
+    return run_interruptibly(partial(_obey, sys.argv[1:])) if argv is None else _obey(argv)
+
+
+def _obey(argv: Sequence[str]) -> int:
     arguments = make_parser().parse_args(argv)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         with exit_on_mistake():
             return COMMANDS[arguments.command].run(arguments)
-    except KeyboardInterrupt:
-        return 130
     except BrokenPipeError:  # as in `gpmpc settings gp | head`
         return 141

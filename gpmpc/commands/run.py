@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shlex
 from pathlib import Path
 
@@ -20,24 +21,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from gpmpc.config.run import HOME, read_run
-    from gpmpc.stages.folder import REPORT_FILES, REPORT_JOB, Reports, claim_folder
-    from gpmpc.stages.job import read_outcome
+    from gpmpc.stages.folder import REPORT_FILES, REPORT_JOB, claim_folder
     from gpmpc.stages.schedule import closing_words, is_finished
 
     chosen = {"experiments": arguments.experiments or None, "seeds": arguments.seeds, "methods": arguments.methods}
     config = read_run(overrides={key: value for key, value in chosen.items() if value is not None})
-    lock = claim_folder(arguments.out)  # a short message now, if Snakemake could not even start there
-    Reports.of_run(arguments.out).check()
-    lock.release()
+    claim_folder(arguments.out).release()  # a short message now, if Snakemake could not even start there
     out = arguments.out.absolute()
     plain = not (arguments.snakemake or arguments.dry_run)
     reported = all((out / "reports" / name).exists() for name in REPORT_FILES)
-    if plain and reported and is_finished(config, out) and not read_outcome(str(out / REPORT_JOB / "report")).error:
+    if plain and reported and is_finished(config, out):
         print(f"Nothing to be done.\n\n{closing_words(out)}")
         return 0
 
     from snakemake.cli import args_to_api, parse_args
 
+    if "PYTHONPATH" in os.environ:  # jobs work in the output folder
+        os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, os.environ["PYTHONPATH"].split(os.pathsep)))
     values = config.model_dump(exclude={"output"}, exclude_none=True)
     cores = arguments.cores or (None if arguments.slurm else "all")
     command = [

@@ -12,7 +12,7 @@ import numpy as np
 from gpmpc.arrays import Array, Indices, dense
 from gpmpc.binding import Held, bound
 from gpmpc.compiled import compiled
-from gpmpc.control.base import Briefing, Controller, Observation
+from gpmpc.control.base import Briefing, Controller, Decision, Observation
 from gpmpc.costs import Discomfort, Expansion, expand_cost
 from gpmpc.errors import InputError
 from gpmpc.evaluation.sight import Forecaster, Sight
@@ -36,6 +36,10 @@ class Entrant:
     forecast: bool = False
     told: bool = False
     """Whether it sees the plant's surprises."""
+    sight: Sight | None = None
+    """What it sees of the disturbances, in every loop that it enters. Everything, by default."""
+    training: Log | None = None
+    """Sets the size of forecast errors, if the sight has any."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,9 @@ class DivergedError(RuntimeError):
 def run_closed_loop(
     plant: Plant, scenario: Scenario, entrant: Entrant, sight: Sight | None = None, training: Log | None = None
 ) -> Run:
-    """Run one method through the scenario. `training` sets the size of forecast errors, if `sight` has any."""
-    sight, task, steps = sight or Sight(), scenario.task, scenario.steps
+    """Run one method through the scenario. A `sight` or `training` log given here takes the place of the entrant's."""
+    sight, task, steps = sight or entrant.sight or Sight(), scenario.task, scenario.steps
+    training = entrant.training if training is None else training
     check_layout(task)
     rows = len(scenario.episode.time)
     if rows < (needed := steps + entrant.horizon - 1):
@@ -101,6 +106,8 @@ def run_closed_loop(
         started = perf_counter()
         decision = controller.step(observation)
         seconds[step] = perf_counter() - started
+        if not isinstance(decision, Decision):
+            raise InputError(f"{type(controller).__name__}.step must return a Decision(inputs), not {decision!r:.60}.")
         status[step], iterations[step] = decision.status, decision.iterations
         for name, value in controller.diagnostics().items():
             diagnostics[name][step] = value

@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from importlib import import_module
 
+from gpmpc.interrupts import run_interruptibly
 from gpmpc.stages import warm
 
 _OFTEN_NEEDED = ("scipy.optimize", "pandas", "pvlib", "sklearn.tree", "gpmpc.stages.report")
@@ -26,9 +27,11 @@ def _carry_out(order: str) -> None:
     from gpmpc.errors import exit_on_mistake
 
     with exit_on_mistake():
+        from gpmpc.compiled import BUILDING
         from gpmpc.stages.job import run_job
 
         run_job(Path(order).parent)
+    print(f"{BUILDING.seconds:.2f} s for building, awaiting and loading compiled code")
     gc.freeze()  # spares the collection at exit, which takes as long as a small job
 
 
@@ -40,12 +43,18 @@ def _serve(descriptor: int) -> None:
     warm.serve(descriptor, [partial(import_module, name) for name in _OFTEN_NEEDED], _carry_out)
 
 
+def _work_on(order: str) -> int:
+    if warm.takes(order):
+        return warm.hand_over(order)
+    warm.end_with_the_run()
+    _set_up()
+    _carry_out(order)
+    return 0
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "--serve":
         _set_up()
         _serve(int(sys.argv[2]))
-    elif warm.takes(sys.argv[1]):
-        sys.exit(warm.hand_over(sys.argv[1]))
     else:
-        _set_up()
-        _carry_out(sys.argv[1])
+        sys.exit(run_interruptibly(partial(_work_on, sys.argv[1])))

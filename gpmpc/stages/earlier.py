@@ -13,7 +13,7 @@ def adopt(ledger: Ledger, names: Iterable[str], written_last: Iterable[Path]) ->
     """Record these files. One that is newer than all that was `written_last` counts as changed."""
     end = max((path.stat().st_mtime_ns for path in written_last if path.exists()), default=0)
     for name in names:
-        if (path := ledger.folder / name).is_file():
+        if end and (path := ledger.folder / name).is_file():
             ledger.files[name] = {"digests": [file_digest(path)] if path.stat().st_mtime_ns <= end else []}
 
 

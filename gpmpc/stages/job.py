@@ -1,10 +1,9 @@
 """Carrying out one job's order, and keeping a method's failure as its result.
 
 A job has a folder of its own. Its order calls a stage's function once for each case, and every file of a case starts
-with that case's `prefix`. `done` is written last, and lists the other files.
+with that case's `prefix`. The files are made aside and moved in together, and `done` is written last.
 """
 
-import hashlib
 import json
 import sys
 from collections.abc import Iterator
@@ -17,9 +16,17 @@ from typing import Any
 
 from gpmpc.config.parts import own_traceback
 from gpmpc.errors import NO_SPACE, InputError
-from gpmpc.files import whole_file
+from gpmpc.files import write_text
+from gpmpc.stages import earlier
+from gpmpc.stages.ledger import Ledger
+from gpmpc.stages.marks import DONE, ORDER, SET_ASIDE, failed_cases, write_mark
 
-ORDER, DONE, _SET_ASIDE = "order.json", "done", "done.earlier"
+_ENDINGS = {
+    "generate": ("scenario.pickle", "training.parquet", "test.parquet"),
+    "identify": ("model.npz", "discomfort.pickle"),
+    "simulate": ("trajectory.parquet",),
+}
+"""Besides `json`, so that a user's file of such a name is found before the work."""
 
 
 @dataclass
@@ -37,6 +44,11 @@ class Outcome:
     def status(self) -> dict[str, str]:
         """The columns that tell in a table whether it failed."""
         return {"status": "failed" if self.error else "ok", "error": self.error}
+
+    @property
+    def has_failure(self) -> bool:
+        rows = (row for table in self.tables.values() for row in table)
+        return bool(self.error) or any(row.get("status") == "failed" for row in rows)
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -65,52 +77,60 @@ def read_outcome(prefix: str) -> Outcome:
     return Outcome(**json.loads(Path(f"{prefix}.json").read_bytes()))
 
 
-def write_text(path: Path, text: str) -> None:
-    with whole_file(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+def as_json(value: Any) -> str:
+    return json.dumps(value, default=lambda number: number.item())
+
+
+def job_ledger(folder: Path) -> Ledger:
+    ledger = Ledger(folder)
+    if not ledger.subject:
+        ledger.subject = {"written by": "a job"}
+        names = [path.name for pattern in ("seed*", "report.json") for path in folder.glob(pattern)]
+        earlier.adopt(ledger, names, [folder / name for name in (DONE, SET_ASIDE, "job.log")])
+        if ledger.files:
+            ledger.save()  # before Snakemake deletes the files whose times are the proof
+    return ledger
+
+
+def check_job(folder: Path) -> Ledger:
+    """Refuse if the job would replace, or others would read, a file that is not as the job wrote it."""
+    order, ledger = json.loads((folder / ORDER).read_bytes()), job_ledger(folder)
+    cases = [Path(case["prefix"]).name for case in order["cases"]]
+    expected = (f"{case}.{ending}" for case in cases for ending in ("json", *_ENDINGS.get(order["stage"], ())))
+    ledger.check({*expected, *_files_of(cases, ledger)})
+    return ledger
 
 
 def run_job(folder: Path) -> None:
+    """Carry out the order. If it has been before, and its files are there, only the cases that failed are run."""
+    text, ledger = (folder / ORDER).read_bytes(), check_job(folder)
+    order = json.loads(text)
+    cases = {Path(case["prefix"]).name: case for case in order["cases"]}
+    wanted, failed = failed_cases(folder, SET_ASIDE) or list(cases), []
+    with ledger.staging() as staging:
+        for name in wanted:
+            outcome = _run_case(order["stage"], cases[name], staging / name)
+            if outcome.has_failure and order["stage"] != "report":  # which only tells of the others' failures
+                failed.append(name)
+        if (folder / ORDER).read_bytes() != text:
+            raise InputError(f"{folder}: the order changed while this job ran. Run again.")
+        for leftover in (*folder.glob(".partial-*"), folder / DONE, folder / SET_ASIDE):
+            leftover.unlink(missing_ok=True)
+        ledger.install(staging, outdated=_files_of(wanted, ledger))
+    write_mark(folder, _files_of(list(cases), ledger), failed)
+
+
+def _run_case(stage: str, case: dict[str, Any], prefix: Path) -> Outcome:
     from gpmpc.compiled import BUILDING
 
-    text = (folder / ORDER).read_bytes()
-    order = json.loads(text)
-    stage = getattr(import_module(f"gpmpc.stages.{order['stage']}"), order["stage"])
-    for leftover in (*folder.glob(".partial-*"), folder / DONE, folder / _SET_ASIDE):
-        leftover.unlink(missing_ok=True)
-    for case in order["cases"]:
-        print(order["stage"], case["prefix"], flush=True)
-        started = perf_counter() - BUILDING.seconds
-        outcome = asdict(stage(**case)) | {"seconds": perf_counter() - BUILDING.seconds - started}
-        write_text(Path(f"{case['prefix']}.json"), json.dumps(outcome, default=lambda number: number.item()))
-    print(f"{BUILDING.seconds:.2f} s for building, awaiting and loading compiled code")
-    if (folder / ORDER).read_bytes() != text:
-        raise InputError(f"{folder}: the order changed while this job ran. Run again.")
-    cases = {Path(case["prefix"]).name for case in order["cases"]}
-    written = sorted(path.name for path in folder.iterdir() if path.name.partition(".")[0] in cases)
-    write_text(folder / DONE, "\n".join([hashlib.sha256(text).hexdigest(), *written]))
+    function = getattr(import_module(f"gpmpc.stages.{stage}"), stage)
+    print(stage, case["prefix"], flush=True)
+    started = perf_counter() - BUILDING.seconds
+    outcome: Outcome = function(**case | {"prefix": str(prefix)})
+    outcome.seconds = perf_counter() - BUILDING.seconds - started
+    write_text(Path(f"{prefix}.json"), as_json(asdict(outcome)))
+    return outcome
 
 
-def order_digest(folder: Path) -> str:
-    return hashlib.sha256((folder / ORDER).read_bytes()).hexdigest()
-
-
-def is_done(folder: Path, mark: str = DONE) -> bool:
-    """Whether the job has carried out its present order, and all that it wrote is still there."""
-    try:
-        digest, *written = (folder / mark).read_text(encoding="utf-8").split("\n")
-        present = {path.name for path in folder.iterdir()}
-        return present.issuperset(written) and digest == order_digest(folder)
-    except FileNotFoundError:
-        return False
-
-
-def review_mark(folder: Path) -> None:
-    """Let `done` exist exactly if it is true. Snakemake's own records would miss what the Python API did in a folder.
-
-    A mark for another order is only set aside, so that a change that is taken back before its job starts costs nothing.
-    """
-    if is_done(folder, _SET_ASIDE):
-        (folder / _SET_ASIDE).replace(folder / DONE)
-    elif (folder / DONE).exists() and not is_done(folder):
-        (folder / DONE).replace(folder / _SET_ASIDE)
+def _files_of(cases: list[str], ledger: Ledger) -> list[str]:
+    return [name for name in ledger.present() if name.partition(".")[0] in cases]

@@ -9,11 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from gpmpc.errors import InputError
-from gpmpc.files import file_digest, whole_file
+from gpmpc.files import file_digest, whole_file, write_text
 
 PRIVATE = ".gpmpc"
 ADVICE = "Move it away, or choose another output folder."
 _ALWAYS_READ = 100_000  # bytes; a larger file is read again only if its size or times have changed
+_FRAMES = {  # how a whole file begins, what it ends with, and how far from the end that starts
+    ".json": (b"{", b"}", 1),
+    ".pickle": (b"\x80", b".", 1),
+    ".parquet": (b"PAR1", b"PAR1", 4),
+    ".npz": (b"PK\x03\x04", b"PK\x05\x06", 22),
+}
 
 
 class Ledger:
@@ -31,13 +37,13 @@ class Ledger:
         return [name for name in self.files if os.path.lexists(self.folder / name)]
 
     def check(self, names: Iterable[str]) -> None:
-        """Refuse unless each of these files is absent, or as gpmpc wrote it."""
+        """Refuse unless each of these files is absent, as gpmpc wrote it, or a stump of that."""
         for name in sorted(names):
             path = self.folder / name
             for parent in (self.folder / part for part in Path(name).parents[:-1]):
                 if os.path.lexists(parent) and not parent.is_dir():
                     raise InputError(f"{parent.absolute()} lies where gpmpc needs a folder. {ADVICE}")
-            if os.path.lexists(path) and not self._is_intact(name):
+            if os.path.lexists(path) and not self._is_ours(name):
                 cause = "has changed since gpmpc wrote it" if name in self.files else "was not written by gpmpc"
                 raise InputError(f"{path.absolute()} {cause}, and would be lost. {ADVICE}")
 
@@ -81,15 +87,24 @@ class Ledger:
         self.save()
 
     def save(self) -> None:
-        with whole_file(self.path) as partial:
-            partial.write_text(json.dumps({"subject": self.subject, "files": self.files}), encoding="utf-8")
+        write_text(self.path, json.dumps({"subject": self.subject, "files": self.files}))
 
-    def _is_intact(self, name: str) -> bool:
+    def _is_ours(self, name: str) -> bool:
         path, entry = self.folder / name, self.files.get(name)
         if entry is None or path.is_symlink() or not path.is_file():
             return False
-        status = _status(path)
-        return (status[0] > _ALWAYS_READ and status == entry.get("status")) or file_digest(path) in entry["digests"]
+        status, recorded = _status(path), entry.get("status", [0])
+        if (status[0] > _ALWAYS_READ and status == recorded) or file_digest(path) in entry["digests"]:
+            return True
+        return status[0] < recorded[0] and _is_cut_short(path)
+
+
+def _is_cut_short(path: Path) -> bool:
+    """Whether it breaks off, as after a power cut. No program can read such a file, so it is nobody's edit."""
+    if path.suffix not in _FRAMES:
+        return False
+    (start, end, offset), content = _FRAMES[path.suffix], path.read_bytes().rstrip()
+    return start.startswith(content[: len(start)]) and not content[-offset:].startswith(end)
 
 
 def _status(path: Path) -> list[int]:

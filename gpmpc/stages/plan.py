@@ -16,7 +16,7 @@ from gpmpc.config.parts import Part, settings_of
 from gpmpc.registry import BUILT_IN
 from gpmpc.stages.describe import describe
 from gpmpc.stages.folder import REPORT_JOB
-from gpmpc.stages.sources import Sources
+from gpmpc.stages.sources import Sources, named_files
 
 _DEVICES_PER_THREAD, _MOST_THREADS = 250, 4
 
@@ -28,6 +28,8 @@ class Job:
     needs: set[Path] = field(default_factory=set)
     """The folders of the jobs whose files it reads."""
     sources: set[str] = field(default_factory=set)
+    inputs: set[Path] = field(default_factory=set)
+    """The files that its settings name."""
     devices: int = 1
     plugins: bool = False
     """Whether it may run a user's code."""
@@ -125,7 +127,7 @@ class _Planner:
                 used = {label: entries[label] for label in settings.methods}
                 needs = [data, *(fit for entry in used.values() for fit in _fits(entry))]
                 parts = [study, *(entry["controller"] for entry in used.values())]
-                case = {"data": data, "plant": point.plant, "study": study, "entries": used}
+                case = {"data": data, "plant": point.plant, "sight": sight, "study": study, "entries": used}
                 report("study", name, self._add("study", name, needs, parts, **case))
 
     def _entry(self, label: str, point: Point, data: str) -> dict[str, Any]:
@@ -159,6 +161,7 @@ class _Planner:
             job.cases.append({"prefix": known[key], **case})
             job.needs.update(Path(need).parent for need in needs)
             job.sources.update(self._digest(part) for part in parts if part)
+            job.inputs.update(path for part in parts if part for path in named_files(part))
             job.plugins |= any(part["name"] not in BUILT_IN[part["kind"]] for part in parts if part)
             job.devices = max(job.devices, self._devices)
         return known[key]

@@ -9,8 +9,10 @@ from gpmpc.config.experiment import Experiment, read_experiment
 from gpmpc.config.parts import build, own_traceback
 from gpmpc.config.run import RunConfig
 from gpmpc.errors import InputError, suggest
+from gpmpc.files import write_text
 from gpmpc.stages.folder import claim_folder, take_subfolders
-from gpmpc.stages.job import ORDER, review_mark, write_text
+from gpmpc.stages.job import job_ledger
+from gpmpc.stages.marks import ORDER, review_mark
 from gpmpc.stages.plan import Job, experiment_folder, plan_jobs, spell_orders
 
 
@@ -24,16 +26,13 @@ def prepare(run: RunConfig, root: Path) -> Prepared:
     experiments = read_experiments(run)
     jobs = plan_jobs(experiments, root)
     lock = claim_folder(root)
-    take_subfolders(experiment_folder(root, experiment.name) for experiment in experiments)
-    orders = {folder: order for folder, order in spell_orders(jobs).items() if not _holds(folder / ORDER, order)}
-    for experiment in experiments:
-        # Only where something changed, because a check may read weather.
-        if any(folder.is_relative_to(experiment_folder(root, experiment.name)) for folder in orders):
-            _check_plant(experiment)
-    for folder in jobs:
-        if folder in orders:
-            write_text(folder / ORDER, orders[folder])
-        review_mark(folder)
+    try:
+        take_subfolders(experiment_folder(root, experiment.name) for experiment in experiments)
+        _refuse_results_as_inputs(jobs)
+        _write_orders(experiments, jobs, root)
+    except BaseException:
+        lock.release()  # a notebook keeps the traceback, and with it the lock
+        raise
     return Prepared(jobs, lock)
 
 
@@ -44,6 +43,25 @@ def read_experiments(run: RunConfig) -> list[Experiment]:
             known = (name for experiment in experiments for name in experiment.file.only or experiment.file.methods)
             raise InputError(f"methods: none of the experiments runs '{label}'. {suggest(label, known)}")
     return [experiment for experiment in experiments if experiment.labels]
+
+
+def _refuse_results_as_inputs(jobs: dict[Path, Job]) -> None:
+    folders = {folder.resolve() for folder in jobs}
+    for path in {path for job in jobs.values() for path in job.inputs}:
+        if (folder := path.resolve().parent) in folders:
+            job_ledger(folder).refuse_inputs([path])
+
+
+def _write_orders(experiments: list[Experiment], jobs: dict[Path, Job], root: Path) -> None:
+    orders = {folder: order for folder, order in spell_orders(jobs).items() if not _holds(folder / ORDER, order)}
+    for experiment in experiments:
+        # Only where something changed, because a check may read weather.
+        if any(folder.is_relative_to(experiment_folder(root, experiment.name)) for folder in orders):
+            _check_plant(experiment)
+    for folder in jobs:
+        if folder in orders:
+            write_text(folder / ORDER, orders[folder])
+        review_mark(folder)
 
 
 def _holds(path: Path, text: str) -> bool:

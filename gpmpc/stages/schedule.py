@@ -10,8 +10,10 @@ from typing import Any
 from filelock import FileLock
 
 from gpmpc.config.run import EXPERIMENTS, RunConfig, read_run
+from gpmpc.files import write_text
 from gpmpc.stages.folder import REPORT_JOB, Reports, claim_folder
-from gpmpc.stages.job import DONE, is_done, order_digest, read_outcome, write_text
+from gpmpc.stages.job import check_job, read_outcome
+from gpmpc.stages.marks import DONE, SET_ASIDE, is_done, order_digest
 from gpmpc.stages.sources import PACKAGE
 
 _BASE_MEMORY_MB, _MEMORY_MB_PER_DEVICE = 1000, 1
@@ -24,9 +26,9 @@ class Schedule:
     def __init__(self, config_files: Sequence[Path], overrides: dict[str, Any], main_process: bool) -> None:
         run = read_run(config_files, overrides)
         self.root = Path(run.output)
+        self._inputs: set[Path] = set()
         if main_process:
             self._lock = claim_folder(self.root) if is_finished(run, Path()) else self._plan(run)
-            Reports.of_run(self.root).check()
         self._jobs = json.loads((self.root / _SAVED).read_bytes())["jobs"]
         # Jobs must run the very code that was hashed, whether or not it is installed.
         paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
@@ -37,6 +39,7 @@ class Schedule:
         from gpmpc.stages.prepare import prepare
 
         fingerprint, prepared = _fingerprint(run), prepare(run, self.root)
+        self._inputs = {path for job in prepared.jobs.values() for path in job.inputs}
         jobs = {
             str(folder): {
                 "stage": job.stage,
@@ -49,6 +52,18 @@ class Schedule:
         }
         write_text(self.root / _SAVED, json.dumps({"fingerprint": fingerprint, "jobs": jobs}))
         return prepared.lock
+
+    def check(self, reporting: bool) -> None:
+        """Refuse, before the first job, a run that would lose anything but its own unchanged results."""
+        if reporting:
+            Reports.of_run(self.root, self._inputs).check()
+        for folder in self._jobs:
+            check_job(Path(folder))
+
+    def start_afresh(self) -> None:
+        """Let each job that runs do all its cases, and not only those that failed."""
+        for folder in self._jobs:
+            Path(folder, SET_ASIDE).unlink(missing_ok=True)
 
     def file(self, stage: str, name: str) -> str:
         """The pattern of a file in the folder of a stage's jobs."""
@@ -74,8 +89,11 @@ def is_finished(run: RunConfig, working_folder: Path) -> bool:
         if not saved.get("fingerprint") or saved["fingerprint"] != _fingerprint(run):
             return False
         orders = {working_folder / folder: job["order"] for folder, job in saved["jobs"].items()}
-        return all(order_digest(folder) == order and is_done(folder) for folder, order in orders.items())
-    except FileNotFoundError:
+        if not all(order_digest(folder) == order and is_done(folder) for folder, order in orders.items()):
+            return False
+        *others, report = ((folder / DONE).stat().st_mtime_ns for folder in orders)
+        return report >= max(others)
+    except (FileNotFoundError, json.JSONDecodeError):
         return False
 
 

@@ -10,7 +10,7 @@ from gpmpc.control.base import Controller
 from gpmpc.evaluation.closed_loop import Entrant, Run, run_closed_loop
 from gpmpc.evaluation.measures import measure
 from gpmpc.evaluation.sight import Sight
-from gpmpc.logs.log import Signals
+from gpmpc.logs.log import Log, Signals
 from gpmpc.stages.fitted import Fit, fitted_discomfort, fitted_model
 from gpmpc.stages.job import Outcome
 from gpmpc.stages.storage import load_log, load_object, write_columns
@@ -28,13 +28,15 @@ class Entry(TypedDict):
     options: dict[str, Any]
 
 
-def load_entrant(entry: Entry) -> Entrant:
+def load_entrant(entry: Entry, sight: dict[str, Any], training: Log | None) -> Entrant:
     controller, model, discomfort = entry["controller"], entry["model"], entry["discomfort"]
     return Entrant(
         controller=class_of(controller) if controller else Controller,  # a study may want only the model
         settings=settings_of(controller) if controller else None,
         model=fitted_model(model) if model else None,
         discomfort=fitted_discomfort(discomfort) if discomfort else None,
+        sight=Sight(**sight),
+        training=training,
         **entry["options"],
     )
 
@@ -43,7 +45,7 @@ def simulate(prefix: str, seed: int, data: str, plant: Part, sight: dict[str, An
     truth, scenario, outcome = build(plant, seed), load_object(f"{data}.scenario.pickle"), Outcome()
     training = load_log(f"{data}.training.parquet") if sight["forecast_error"] else None
     with outcome.catching():
-        run = run_closed_loop(truth, scenario, load_entrant(entry), Sight(**sight), training)
+        run = run_closed_loop(truth, scenario, load_entrant(entry, sight, training))
     measures = {}
     if not outcome.error:
         write_columns(_trajectory(run, scenario.task, truth.signals, seed), f"{prefix}.trajectory.parquet")

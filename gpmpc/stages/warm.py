@@ -16,7 +16,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from gpmpc.interrupts import starting_workers
+
 _ADDRESS = "GPMPC_WARM"
+_OWN_WORK = b"own work"
 
 
 def start() -> None:
@@ -27,7 +30,8 @@ def start() -> None:
         listener.bind("")  # a name without a file, so that nothing is left behind
         listener.listen()
         command = [sys.executable, "-P", "-m", "gpmpc.stages", "--serve", str(listener.fileno())]
-        server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
+        with starting_workers():  # Ctrl-C reaches the forks through their stand-ins
+            server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
         os.environ[_ADDRESS] = listener.getsockname()[1:].decode()
     atexit.register(server.communicate)
 
@@ -36,6 +40,15 @@ def takes(order: str) -> bool:
     """A user's code gets an ordinary process: a fork skips exit handlers, and lacks the job's own environment."""
     with open(order, "rb") as file:
         return _ADDRESS in os.environ and not json.load(file)["plugins"]
+
+
+def end_with_the_run() -> None:
+    """Have this ordinary process killed, with all that it has started, if the run ends before it does."""
+    if _ADDRESS in os.environ:
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(f"\0{os.environ.pop(_ADDRESS)}")
+        connection.send(_OWN_WORK)
+        connection.detach()  # open for as long as this process lives
 
 
 def hand_over(order: str) -> int:
@@ -56,10 +69,10 @@ def serve(descriptor: int, preparations: list[Callable[[], Any]], carry_out: Cal
     from multiprocessing import get_context
     from multiprocessing.connection import wait
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the forks through their stand-ins
     listener, jobs = socket.socket(fileno=descriptor), dict[socket.socket, Any]()
+    ordinary: set[socket.socket] = set()
     while True:
-        watched: list[Any] = [sys.stdin, listener, *jobs, *(job.sentinel for job in jobs.values())]
+        watched: list[Any] = [sys.stdin, listener, *ordinary, *jobs, *(job.sentinel for job in jobs.values())]
         ready: list[Any] = wait(watched, 0 if preparations else None)
         for connection, job in list(jobs.items()):
             if connection in ready or sys.stdin in ready:
@@ -69,14 +82,21 @@ def serve(descriptor: int, preparations: list[Callable[[], Any]], carry_out: Cal
             job.join()
             with connection, suppress(ConnectionError):
                 connection.send(str(jobs.pop(connection).exitcode).encode())
-        if sys.stdin in ready:
+        ordinary -= set(ready)  # which have ended
+        if sys.stdin in ready and listener not in ready:
+            for connection in ordinary:
+                _kill_family(_peer_of(connection)[0])
             os._exit(0)  # there is nothing to save, and taking the libraries down would delay the run's end
         if listener in ready:
             connection = listener.accept()[0]
-            if _user_of(connection) != os.geteuid():
+            if _peer_of(connection)[1] != os.geteuid():
                 connection.close()
                 continue
             request, logs, _, _ = socket.recv_fds(connection, 2**16, 2)
+            if request == _OWN_WORK:
+                ordinary.add(connection)
+            if not logs:
+                continue
             gc.freeze()  # or the fork's first collection would copy all that it shares
             jobs[connection] = get_context("fork").Process(target=_as_job, args=[carry_out, request, logs])
             jobs[connection].start()
@@ -86,8 +106,19 @@ def serve(descriptor: int, preparations: list[Callable[[], Any]], carry_out: Cal
             preparations.pop(0)()
 
 
-def _user_of(connection: socket.socket) -> int:
-    return struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1]
+def _peer_of(connection: socket.socket) -> tuple[int, ...]:
+    """The process, the user and the group at the other end."""
+    return struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+
+
+def _kill_family(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in (parent, *parent.children(recursive=True)):
+            with suppress(psutil.Error):
+                process.kill()
 
 
 def _as_job(carry_out: Callable[[str], None], request: bytes, logs: list[int]) -> None:

@@ -3,6 +3,8 @@ from textwrap import dedent
 import pytest
 
 PLUGINS = '''
+from pathlib import Path
+
 import numpy as np
 
 from gpmpc import settings
@@ -42,6 +44,16 @@ class Constant(Controller):
 class Lost(Controller):
     def step(self, observation):
         return Decision(np.full((1, 1), np.nan))
+
+
+class Flaky(Shrinking):
+    """Notes each fit, and on seed 1 needs a server that may be down."""
+
+    def identify(self, log):
+        with open(Path(__file__).with_name("fits"), "a") as file:
+            file.write(str(self.purpose.seed))
+        if self.purpose.seed == 1 and Path(__file__).with_name("down").exists():
+            raise ConnectionError("no licence")
 
 
 class Fragile(Study):

@@ -10,6 +10,7 @@ import pytest
 from gpmpc.cli import main
 from gpmpc.commands.compare import EXAMPLE
 from gpmpc.stages import compare as stage
+from gpmpc.stages.folder import Reports
 
 LINES = EXAMPLE.read_text().splitlines(keepends=True)
 OPTIONS = {"--outputs": "room", "--inputs": "heater", "--time": "time", "--models": "arx", "--cores": "1"}
@@ -177,10 +178,17 @@ def test_an_edited_result_of_version_0_1_is_kept(of_version_0_1, refusal):
         assert "findings.csv has changed" in refusal()
 
 
-def test_a_run_does_not_replace_a_comparison(capsys):
+def test_a_run_does_not_replace_a_comparison(python):
     before = contents()
-    with pytest.raises(SystemExit, match="2"):
-        main(["run", "pendulum", "--out", "out"])
-    assert "npz is the result of another command" in capsys.readouterr().err
+    refused = python("gpmpc", "run", "pendulum", "--methods", "rule_based", "--seeds", 1, "--out", "out")
+    assert refused.returncode == 2
+    assert "npz is the result of another command" in refused.stdout
     assert contents() == before
-    assert not Path("out/data").exists()
+    assert not list(Path("out/data").rglob("job.log"))
+
+
+def test_a_comparison_does_not_replace_a_run(refusal):
+    shutil.rmtree("out")
+    with Reports.of_run(Path("out")).publishing() as folder:
+        (folder / "index.html").write_text("a run's")
+    assert "index.html is the result of another command" in refusal()

@@ -144,6 +144,35 @@ def test_no_fork_outlives_its_run(busy_run, send, stop):
     assert not job.is_running()
 
 
+SLEEPER = """
+import subprocess, sys, os
+
+class Sleeper(Constant):
+    def step(self, observation):
+        simulator = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"])
+        print("working", os.getpid(), simulator.pid, flush=True)
+        simulator.wait()
+"""
+
+
+@FORKING
+@pytest.mark.parametrize(("send", "stop"), [("killpg", "SIGINT"), ("kill", "SIGKILL")])
+def test_no_plug_in_outlives_its_run_or_shows_a_traceback(experiment, tmp_path, python, send, stop):
+    with (tmp_path / "mine.py").open("a") as file:
+        file.write(SLEEPER)
+    path = experiment("methods: {slow: {controller: mine.py:Sleeper}}")
+    running = python("gpmpc", "run", path, "--out", tmp_path, wait=False, start_new_session=True)
+    log = tmp_path / "data/trial/simulate/slow/0/job.log"
+    while not (found := log.exists() and re.search(r"working (\d+) (\d+)\n", log.read_text())):
+        assert running.poll() is None
+        time.sleep(0.05)
+    family = [psutil.Process(int(pid)) for pid in found.groups()]
+    getattr(os, send)(running.pid, getattr(signal, stop))
+    assert "Traceback" not in running.communicate(timeout=60)[0]
+    assert running.returncode == {"SIGINT": 130, "SIGKILL": -9}[stop]
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in psutil.wait_procs(family, 2)[1])
+
+
 def test_a_plug_in_s_exit_handlers_run_in_every_job_that_loads_it(experiment, tmp_path, python):
     with (tmp_path / "mine.py").open("a") as file:
         file.write("import atexit\natexit.register(print, 'tidied up')")

@@ -120,6 +120,59 @@ def test_a_deleted_file_is_made_again(experiment, tmp_path):
     assert model.exists()
 
 
+def test_a_study_sees_what_the_closed_loop_sees(experiment, tmp_path):
+    with (tmp_path / "mine.py").open("a") as file:
+        file.write(SIGHTED)
+    path = experiment(
+        """
+        methods: {follower: {controller: mine.py:Follower, forecast: true}}
+        studies: {'mine.py:Again': {methods: [follower]}}
+        sweep: {seen: {set: sight, values: [{}, {delayed: true}, {forecast_error: 0.5}]}}
+        """,
+        plant="{name: tcl, devices: 1, steps: 30, training_days: 1}",
+    )
+    tables = run_experiment(path, tmp_path, seeds=1).tables
+    assert tables["closed_loop"].cost.nunique() == 3
+    np.testing.assert_allclose(tables["again"].cost, tables["closed_loop"].cost, rtol=1e-12)
+
+
+SIGHTED = """
+from gpmpc.evaluation.closed_loop import run_closed_loop
+
+class Follower(Controller):
+    def step(self, observation):
+        share, task = (observation.disturbances[0, 0] + observation.forecast[0, -1, 0]) % 1, observation.task
+        return Decision(share * task.input_lower[:, 0] + (1 - share) * task.input_upper[:, 0])
+
+class Again(Study):
+    def run(self, case):
+        return {"again": [{"cost": run_closed_loop(case.plant, case.scenario, case.entrant("follower")).costs.sum()}]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("entry", "body", "message"),
+    [
+        ("methods: {bad: {controller: mine.py:Bad}}", "Constant):\n step = lambda *_: 0.5", "must return a Decision"),
+        (
+            "methods: {rule_based: }\nstudies: {'mine.py:Bad': }",
+            "Study):\n run = lambda *_: None",
+            "must return {table",
+        ),
+        (
+            "methods: {rule_based: }\nstudies: {'mine.py:Bad': }",
+            "Study):\n run = lambda *_: {'t': [{'x': np.ones(2)}]}",
+            "only single numbers",
+        ),
+    ],
+)
+def test_a_plug_in_that_answers_in_the_wrong_form_fails_with_the_right_one(experiment, tmp_path, entry, body, message):
+    with (tmp_path / "mine.py").open("a") as file:
+        file.write(f"class Bad({body}")
+    tables = run_experiment(experiment(entry), tmp_path, seeds=1).tables
+    assert message in tables["studies" if "studies" in entry else "closed_loop"].error[0]
+
+
 def test_a_user_s_file_in_the_way_stops_the_run(experiment, tmp_path):
     (own := tmp_path / "data/trial/log.csv").parent.mkdir(parents=True)
     own.write_text("mine")

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -91,3 +92,24 @@ def test_no_name_leaves_its_folder_means_anything_to_a_shell_or_meets_another():
     folders = [folder_name(name) for name in names]
     assert all(re.fullmatch(r"[\w-]{1,100}", folder) for folder in folders)
     assert len(set(folders)) == len(names)
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_plug_in_that_is_named_by_its_module_counts_with_all_that_it_imports(
+    rerun_by, experiment, tmp_path, monkeypatch, installed
+):
+    files = {
+        "lab/__init__.py": "from lab.models import Shrinking",
+        "lab/models.py": "from . import near\nimport lab.tools.far, beside\n" + (tmp_path / "mine.py").read_text(),
+        **dict.fromkeys(("lab/near.py", "lab/tools/far.py", "lab/unused.py", "beside.py"), ""),
+    }
+    (site := tmp_path / "site").joinpath("lab/tools").mkdir(parents=True)
+    for name, source in files.items():
+        (site / name).write_text(source)
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setattr(sources, "_LIBRARIES", (*sources._LIBRARIES, *[site] * installed))
+    experiment(METHODS.replace("mine.py:", "lab:"))
+    counted = {name for name in files if rerun_by(append(site / name)) == MINE}
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("lab", "beside")]:
+        del sys.modules[name]
+    assert counted == set(files) - {"lab/unused.py", *["beside.py"] * installed}  # which is another library there

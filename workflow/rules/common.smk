@@ -29,6 +29,16 @@ def drop_rate_limit():
         workflow.scheduler.job_rate_limiter = None
 
 
+def guard_results():
+    """Only the ledger decides what is replaced. Snakemake would overwrite the report with a backup if its job fails."""
+    jobs = list(workflow.dag.needrun_jobs())
+    with exit_on_mistake():
+        SCHEDULE.check(reporting=any(job.name == "write_report" for job in jobs))
+    if any(workflow.dag.reason(job).forced for job in jobs):
+        SCHEDULE.start_afresh()
+    workflow.persistence.restore_output = lambda path: True
+
+
 def stage_target(name, workers, files):
     """The inputs of a stage's target. Forcing the target forces the rules that do its work."""
 

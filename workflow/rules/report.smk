@@ -8,7 +8,7 @@ rule write_report:
         needs=SCHEDULE.results(),
     output:
         SCHEDULE.report_file("done"),
-        [report(str(SCHEDULE.root / "reports" / name), category="Results") for name in REPORT_FILES],
+        [report(update(str(SCHEDULE.root / "reports" / name)), category="Results") for name in REPORT_FILES],
     log:
         SCHEDULE.report_file("job.log"),
     conda:

@@ -10,7 +10,7 @@ from snakemake.logging import logger
 from snakemake.utils import available_cpu_count
 
 from gpmpc.stages import warm
-from gpmpc.stages.job import is_done
+from gpmpc.stages.marks import is_done
 from gpmpc.stages.schedule import closing_words
 
 
@@ -79,6 +79,7 @@ def explain_failure(log):
 
 
 onstart:
+    guard_results()
     drop_rate_limit()
     begin_run()
 

@@ -22,7 +22,7 @@ class Case:
     validation: dict[str, Log]
     scenario: Scenario
     entrant: Callable[[str], Entrant]
-    """A fresh entrant, with its fitted model and discomfort, for a label among the study's `methods`."""
+    """A fresh entrant, with its fitted parts and the experiment's sight, for a label among the study's `methods`."""
 
 
 class Study(ABC):

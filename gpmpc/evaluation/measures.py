@@ -30,6 +30,7 @@ def measure(run: Run, task: Task, step_seconds: float) -> dict[str, float]:
         "energy": float(np.abs(run.inputs @ task.power).sum() * hours),
         "peak_power": peak_demand(run.net_power, step_seconds),
         "travel": float(np.abs(np.diff(run.inputs, axis=1)).sum(axis=(1, 2)).mean()),
+        "output_travel": float(np.abs(np.diff(run.outputs, axis=1)).sum(axis=(1, 2)).mean()),
         "step_ms_median": float(np.median(milliseconds)),
         "step_ms_p99": float(np.percentile(milliseconds, 99)),
         "max_iterations": int(run.iterations.max()),

@@ -1,6 +1,7 @@
 """The base of a user's plant, in plain NumPy."""
 
 from abc import abstractmethod
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +12,14 @@ from gpmpc import settings
 from gpmpc.arrays import Array, dense
 from gpmpc.errors import InputError
 from gpmpc.goal import Goal
+from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Log
 from gpmpc.plants.base import Episode, Plant, Rule, Scenario
-from gpmpc.plants.default_rule import default_rule
+from gpmpc.plants.default_rule import GENTLE_DITHER, default_rule
+from gpmpc.task import Task
 
 LOOKAHEAD = 200  # rows past the end of the closed-loop run, for its last horizons
-WARM_UP_ROWS = 100
+RUNAWAY = 30.0
 WEEK = 7 * 86400.0
 FIRST_MONDAY = 4 * 86400.0
 
@@ -66,8 +69,8 @@ class SimplePlant(Plant):
 
     @cached_property
     def rule(self) -> Rule:  # type: ignore[override]
-        episode = self._episode("rule", 0, LOOKAHEAD)
-        return default_rule(self, episode, *self.goal(episode.time).build(self.signals))
+        episode = self._standard_episode
+        return default_rule(self, episode, *self.goal(episode.time).build(self.signals), must_hold=True)
 
     def check(self, horizon: int) -> None:
         for needed in ("signals", "start"):
@@ -77,7 +80,7 @@ class SimplePlant(Plant):
             raise InputError(
                 f"{self._name} looks at most {LOOKAHEAD} steps ahead, so a horizon of {horizon} is too long."
             )
-        self.rule  # noqa: B018 (building it tries the equations, the disturbances and the goal)
+        self.training_log()  # tries the equations, the disturbances, the goal and the rule
 
     def training_log(self) -> Log:
         return self._excite("training", 0, self.settings.training_steps)
@@ -87,11 +90,51 @@ class SimplePlant(Plant):
 
     def scenario(self) -> Scenario:
         rows = self.settings.steps + LOOKAHEAD
-        whole = self._episode("closed loop", 2, WARM_UP_ROWS + rows)
-        warm_up, state = self._follow_rule(_rows(whole, slice(WARM_UP_ROWS)), np.zeros((WARM_UP_ROWS, 1)))
-        episode = _rows(whole, slice(WARM_UP_ROWS, None))._replace(state=state)
-        task, discomfort = self.goal(episode.time).build(self.signals)
-        return Scenario(self.settings.steps, episode, task, discomfort, np.zeros(rows), warm_up)
+        episode = self._episode("closed loop", 2, rows)
+        task, discomfort = self.goal(episode.time).build(self.signals, self._habits)
+        return Scenario(self.settings.steps, episode, task, discomfort, np.zeros(rows), self._at_rest(episode, task))
+
+    def _at_rest(self, episode: Episode, task: Task) -> Log:
+        """A past for models with lags: the start, under the inputs that come closest to holding it."""
+        from scipy.optimize import least_squares
+
+        lower, span = task.input_lower[:, 0], task.input_upper[:, 0] - task.input_lower[:, 0]
+
+        def change(shares: Array) -> Array:
+            return (self.advance(episode.state, lower + span * shares, episode.drivers[:, 0]) - episode.state)[0]
+
+        middle = np.full(span.shape[1], 0.5)
+        size = np.abs(change(middle)).max() or 1.0
+        inputs = lower + span * least_squares(lambda shares: change(shares) / size, middle, bounds=(0, 1)).x
+        outputs = dense(episode.state[:, None, : len(self.signals.outputs)] + episode.sensor_noise[:, -1:])
+        time = episode.time[:1] - self.signals.step_seconds
+        return Log(self.signals, time, outputs, inputs[:, None], dense(episode.drivers[:, :1]))
+
+    @cached_property
+    def _standard_episode(self) -> Episode:
+        """The same for every seed and noise, so that the rule and the cost are too."""
+        standard = copy(self)
+        standard.seed = 0
+        episode = standard._episode("rule", 0, LOOKAHEAD)
+        return episode._replace(sensor_noise=np.zeros_like(episode.sensor_noise))
+
+    @cached_property
+    def _unstable(self) -> bool:
+        """Whether the equations, linearised at the start, are."""
+        episode = self._standard_episode
+        inputs = self._at_rest(episode, self.goal(episode.time).build(self.signals)[0]).inputs[:, 0]
+        nudges = 1e-6 * np.where(episode.state[0], np.abs(episode.state[0]), 1.0)
+        states = episode.state + np.vstack([0 * nudges, np.diag(nudges)])
+        following = self.advance(states, *(each.repeat(len(states), 0) for each in (inputs, episode.drivers[:, 0])))
+        slopes = np.nan_to_num((following[1:] - following[0]) / nudges[:, None])
+        return bool(np.abs(np.linalg.eigvals(slopes)).max() > 1.001)
+
+    @cached_property
+    def _habits(self) -> Habits:
+        dither = min(self.settings.dither, GENTLE_DITHER) * self._steps(
+            settings.random_stream(0, "habits"), LOOKAHEAD, 4
+        )
+        return Habits.of(self._follow_rule(self._standard_episode, dither))
 
     @property
     def _name(self) -> str:
@@ -115,26 +158,41 @@ class SimplePlant(Plant):
         return self.episode(name, time, start, drivers.reshape(expected).T, self.settings.sensor_noise)
 
     def _excite(self, name: str, period: int, rows: int) -> Log:
-        random, shape = self.random(f"{name} dither"), (rows, len(self.signals.inputs))
-        draws = np.cumsum(random.random(shape) < 1 / self.settings.dither_steps, axis=0) % rows
-        dither = self.settings.dither * np.take_along_axis(random.uniform(-1, 1, shape), draws, axis=0)
-        return self._follow_rule(self._episode(name, period, rows), dither)[0]
+        steps = self._steps(self.random(f"{name} dither"), rows, self.settings.dither_steps)
+        return self._follow_rule(self._episode(name, period, rows), self.settings.dither * steps)
 
-    def _follow_rule(self, episode: Episode, dither: Array) -> tuple[Log, Array]:
+    def _steps(self, random: np.random.Generator, rows: int, held: int) -> Array:
+        shape = (rows, len(self.signals.inputs))
+        draws = np.cumsum(random.random(shape) < 1 / held, axis=0) % rows
+        return np.take_along_axis(random.uniform(-1, 1, shape), draws, axis=0)
+
+    def _follow_rule(self, episode: Episode, dither: Array) -> Log:
         task = self.goal(episode.time).build(self.signals)[0]
         shape = (len(episode.time), len(self.signals.inputs))
         rows = np.minimum(np.arange(shape[0]), task.price.shape[1] - 1)
         lower, upper = task.input_lower[0, rows], task.input_upper[0, rows]
 
         def policy(step: int, outputs: Array) -> Array:
-            wanted = np.clip(self.rule(outputs), lower[step], upper[step])
+            wanted = self.rule(outputs)
+            if not self._unstable:  # else a rule at its limit must be able to outvote the dither
+                wanted = np.clip(wanted, lower[step], upper[step])
             return np.clip(wanted + dither[step] * (upper[step] - lower[step]), lower[step], upper[step])
 
-        log, state = self.record(episode, policy)
-        if not np.isfinite(log.outputs).all():
-            raise InputError(f"{self._name} ran away under its rule. Give it a rule that holds it, or less dither.")
-        return log, state
+        remedy = f"{self._name} ran away under its rule. Give it a rule that holds it, or less dither."
+        try:
+            with np.errstate(over="ignore", invalid="ignore"):
+                log = self.record(episode, policy)[0]
+        except OverflowError:
+            raise InputError(remedy) from None
+        if not np.isfinite(log.outputs).all() or _runs_away(log.outputs[0]):
+            raise InputError(remedy)
+        return log
 
 
-def _rows(episode: Episode, which: slice) -> Episode:
-    return Episode(episode.time[which], episode.state, *(dense(array[:, which]) for array in episode[2:]))
+def _runs_away(outputs: Array) -> bool:
+    """Whether an output ends by moving far faster than it did in the first half."""
+    changes = np.abs(np.diff(outputs, axis=0))
+    if len(changes) < LOOKAHEAD // 2:
+        return False
+    early, late = changes[: len(changes) // 2].max(axis=0), np.median(changes[-20:], axis=0)
+    return bool(((late > RUNAWAY * early) & (early > 0)).any())

@@ -11,10 +11,11 @@ FOLDS = 4
 
 
 def thin(rows: Indices, most: int) -> Indices:
-    """At most `most` of `rows`, in order. They are drawn at random, as every n-th could lock onto the hour or day."""
+    """At most `most` of `rows`: one from each even block, at random, as every n-th could lock onto the hour or day."""
     if len(rows) <= most:
         return rows
-    return rows[np.sort(random_stream(0, "thinning").choice(len(rows), most, replace=False))]
+    edges = len(rows) * np.arange(most + 1) // most
+    return rows[random_stream(0, "thinning").integers(edges[:-1], edges[1:])]
 
 
 def hold_out(log: Log, origins: Indices, after: int) -> tuple[Indices, Indices]:

@@ -12,7 +12,7 @@ from gpmpc.costs import Tracking
 from gpmpc.errors import InputError, suggest
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Signals
-from gpmpc.task import Task, make_task
+from gpmpc.task import Task, make_task, median_size
 
 Bounds = Mapping[str, tuple[ArrayLike | None, ArrayLike | None]]
 VIOLATION_FACTOR = 100.0
@@ -61,7 +61,7 @@ class Goal:
         lower, upper, price = (_lengthen(array, steps) for array in (lower, upper, price))
         reach = np.maximum(np.abs(lower), np.abs(upper))[:, split:].max(axis=0)
         span, pace = _scales(habits, split)
-        usual_price = np.array([_usual(self.price.get(name)) for name in inputs])
+        usual_price = np.array([median_size(self.price.get(name, 0.0)) for name in inputs])
         stakes = usual_price @ reach + weight @ np.r_[span, reach] ** 2
         default = dict(zip(outputs, VIOLATION_FACTOR * (stakes or 1.0) / pace, strict=True))
         given = {name: value for name, value in self.violation_price.items() if value is not None}
@@ -130,12 +130,6 @@ def _scales(habits: Habits | None, outputs: int) -> Array:
         return np.ones((2, outputs))
     scales = np.array([habits.most - habits.least, habits.largest_change])[:, :outputs]
     return np.where(scales > 0, scales, 1.0)
-
-
-def _usual(prices: Any) -> float:
-    """The lower median of the prices that are charged, which no spike moves."""
-    sizes = np.abs(np.array(0.0 if prices is None else prices, np.float64, ndmin=1))
-    return float(np.quantile(sizes[sizes > 0], 0.5, method="lower")) if sizes.any() else 0.0
 
 
 def _constants(what: str, by_name: Mapping[str, float], names: Sequence[str], absent: float) -> Array:

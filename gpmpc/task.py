@@ -100,6 +100,13 @@ def check_layout(task: Task) -> None:
             )
 
 
+def median_size(prices: ArrayLike) -> float:
+    """The lower median of the sizes that are not zero, which no spike moves. Zero if there are none."""
+    sizes = np.abs(np.ravel(np.asarray(prices, np.float64)))
+    sizes = np.sort(sizes[sizes > 0])
+    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0.0
+
+
 def shaped(name: str, values: ArrayLike, shape: tuple[int, ...], finite: bool = True, least: float = -np.inf) -> Array:
     """`values` broadcast to `shape`, or an error that names them."""
     try:

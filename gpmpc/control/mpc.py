@@ -2,21 +2,39 @@
 
 import math
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from gpmpc import settings
+from gpmpc.arrays import Array
 from gpmpc.binding import bound
 from gpmpc.control.base import BUDGET_USED, CONVERGED, FAILED, Briefing, Observation, Status
 from gpmpc.control.planner import Planner
 from gpmpc.control.qp.solver import Solver
 from gpmpc.control.sqp import Horizon, empty_qp, move_plan, pose_qp
+from gpmpc.control.tempering import temper
 from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
 from gpmpc.matrices import Squares
 from gpmpc.task import Task
+
+ROUNDING = 1e-12
+FINEST_TOLERANCE = 1e-11
+TRUSTED_MOVE = 0.05  # share of an input's range up to which the last iteration's move is taken without a check
+SHORTER_STEPS = (1 / 2, 1 / 4, 1 / 16, 1 / 64, 0.0)
+
+
+class Known(NamedTuple):
+    """A plan whose cost was evaluated, and the QP's step from it."""
+
+    cost: float
+    plan: Array
+    change: Array
+
+
+NO_PLAN = Known(math.inf, np.empty(0), np.empty(0))
 
 
 class MPC(Planner):
@@ -45,41 +63,93 @@ class MPC(Planner):
         super().bind(task)
         (past, plan, expected, bounds, _, _), model = self.memory, self._linearisation
         self._linearise = self.model.lineariser(past, plan, expected, model)
-        qp = empty_qp(model, task)
-        horizon = Horizon(plan, bounds, expected, self.load, self._margin, float(self.briefing.terminal_weight))
-        room = Squares.empty(*qp.rows.shape[1:]), np.zeros(qp.rows.shape[1])
-        self._pose = bound(pose_qp, qp, model, task, self.discomfort.arrays, horizon, self.cost, *room)
-        self._solver = Solver(qp)
+        self._qp = empty_qp(model, task)
+        self._bind_cost(task)
+        self._solver = Solver(self._qp)
         self._move = bound(move_plan, model, bounds, self._solver.x, plan)
         self._exact = self.model.affine and self.discomfort.quadratic
+        self._limited = bool(np.isfinite([task.power_lower, task.power_upper]).any())
         # A QP that is only a real-time iteration's approximation need not be solved as finely as one that decides.
         self._qp_tolerance = self.settings.tolerance / (100 if self._exact or self.settings.iterations > 2 else 10)
+        self._fine_tolerance: float | None = None
 
     def solve(self, observation: Observation) -> tuple[Status, int]:
         step, settings = observation.step, self.settings
         if settings.confidence is not None:
             self._tighten_bounds()
-        cost_to_beat, retreat = math.inf, -0.5
+        status, best, cost_to_beat, retreat = BUDGET_USED, NO_PLAN, math.inf, -0.5
         for iteration in range(1, settings.iterations + 1):
-            self._linearise()
-            self._horizon_cost = cost = self._pose(step)
+            cost = self._evaluate(step)
             if not math.isfinite(cost):
-                return FAILED, iteration
-            if cost > cost_to_beat + 1e-12 * abs(cost_to_beat):
+                status = FAILED
+                break
+            if self._fine_tolerance is None:
+                cost = self._temper(observation.task, step)
+            if cost > cost_to_beat + ROUNDING * abs(cost_to_beat):
                 move, retreat = self._move(retreat), 0.5  # halfway back to the last plan that the QP started from
-            elif self._solver.solve(self._qp_tolerance) >= 0:
+            elif self._solve_qp():
+                if not self._exact and settings.iterations > 1 and cost < best.cost and self._keeps_power_limits():
+                    best = Known(cost, self.memory.plan.copy(), self._solver.x.copy())
                 move, retreat = self._move(1.0), -0.5
             else:
-                return FAILED, iteration
+                status = FAILED
+                break
             if self._exact or move <= settings.tolerance:
-                return CONVERGED, iteration
-            # The shifted plan may break the power limit, so its cost is no mark to beat.
+                status = CONVERGED
+                break
+            # The first step may cross a bound by a second-order error, which the next QP mends better than a retreat.
             if iteration > 1:
                 cost_to_beat = min(cost_to_beat, cost)
-        return BUDGET_USED, settings.iterations
+        if best is not NO_PLAN and (not cost <= best.cost or move > TRUSTED_MOVE):
+            status = self._no_worse_than(best, step, status)
+        return status, iteration
 
     def diagnostics(self) -> dict[str, float]:
         return {"horizon_cost": self._horizon_cost}
+
+    def _bind_cost(self, task: Task) -> None:
+        (_, plan, expected, bounds, _, _), qp = self.memory, self._qp
+        horizon = Horizon(plan, bounds, expected, self.load, self._margin, float(self.briefing.terminal_weight))
+        room = Squares.empty(*qp.rows.shape[1:]), np.zeros(qp.rows.shape[1])
+        self._pose = bound(pose_qp, qp, self._linearisation, task, self.discomfort.arrays, horizon, self.cost, *room)
+
+    def _evaluate(self, step: int) -> float:
+        """The plan's cost. Leaves the QP posed around it."""
+        self._linearise()
+        self._horizon_cost = self._pose(step)
+        return self._horizon_cost
+
+    def _temper(self, task: Task, step: int) -> float:
+        """Once for each task, as soon as the model shows how far the inputs reach. Gives the plan's cost anew."""
+        tempered, finer = temper(task, self._linearisation, self.cost)
+        self._fine_tolerance = min(max(self._qp_tolerance / finer, FINEST_TOLERANCE), self._qp_tolerance)
+        if tempered is not task:
+            self._bind_cost(tempered)
+            self._horizon_cost = self._pose(step)
+        return self._horizon_cost
+
+    def _solve_qp(self) -> bool:
+        usual, fine = self._qp_tolerance, self._fine_tolerance or self._qp_tolerance
+        return self._solver.solve(fine) >= 0 or (fine < usual and self._solver.solve(usual) >= 0)
+
+    def _keeps_power_limits(self) -> bool:
+        """A shifted plan may not, and then its cost is no mark to beat."""
+        if not self._limited:
+            return True
+        excess = max(self._qp.sum_lower.max(), -self._qp.sum_upper.min())
+        return bool(excess <= self._qp_tolerance * np.abs(self.cost.net_power).max())
+
+    def _no_worse_than(self, best: Known, step: int, status: Status) -> Status:
+        """Keep the plan if it costs no more than `best`. Otherwise take ever less of the step that left `best`."""
+        mark = best.cost + ROUNDING * abs(best.cost)
+        if self._evaluate(step) <= mark:
+            return status
+        for share in SHORTER_STEPS:
+            self.memory.plan[:], self._solver.x[:] = best.plan, best.change
+            self._move(share)
+            if self._evaluate(step) <= mark:
+                break
+        return BUDGET_USED
 
     def _tighten_bounds(self) -> None:
         deviation = self.model.deviation(self.memory.past, self.memory.plan, self.memory.disturbances)

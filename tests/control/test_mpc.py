@@ -159,3 +159,22 @@ def test_a_power_limit_that_is_set_in_place_is_kept():
     assert mpc.step(observe(shared, [15, 15])).inputs.sum() > 9
     shared.power_upper[:] = 3.0
     assert mpc.step(observe(shared, [15, 15], step=1)).inputs.sum() == pytest.approx(3.0, abs=1e-4)
+
+
+class Arctangent(Room):
+    """y⁺ = 21 + atan(u − 3), on which Newton's method overshoots from afar."""
+
+    affine = False
+
+    def predict(self, device, past, inputs, disturbances):
+        return 21 + np.arctan(inputs - 3)
+
+
+@pytest.mark.parametrize("iterations", [2, 3, 4, 10])
+def test_a_step_never_ends_worse_than_it_began(iterations):
+    for start in np.linspace(-6, 12, 19):
+        mpc = controller(horizon=1, kind=Arctangent, iterations=iterations)
+        mpc.memory.plan[:] = start
+        answer = mpc.step(observe(task(input_lower=-20.0, input_upper=20.0), 20.0)).inputs.item()
+        assert abs(answer - 3) < abs(start - 3) or start == 3, start
+        assert mpc.predicted.item() == pytest.approx(21 + np.arctan(answer - 3), abs=0.3)

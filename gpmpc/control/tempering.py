@@ -1,0 +1,42 @@
+"""Prices so high that they would drown the rest of the cost, as when 1e9 stands for "never".
+
+A term's stake is about how much it can change the cost of a step. A stake that is `WIDEST_GAP` times all lower ones
+already comes before them in any plan, so a wider gap can be narrowed to that. The score keeps the true prices.
+"""
+
+import numpy as np
+
+from gpmpc.arrays import Array
+from gpmpc.costs import Expansion
+from gpmpc.dynamics import Linearisation
+from gpmpc.task import Task, median_size
+
+WIDEST_GAP = 1e4
+PLAIN_SPREAD = 1e3  # of the stakes, up to which the solver's usual tolerance resolves the least
+
+
+def temper(task: Task, model: Linearisation, cost: Expansion) -> tuple[Task, float]:
+    """The task to plan with, and by how many times its QPs must be solved more finely."""
+    (devices, steps, outputs), width = model.outputs.shape, (task.input_upper - task.input_lower).max(axis=(0, 1))
+    reach = (np.abs(model.sensitivity) @ np.tile(width, steps)).reshape(devices * steps, outputs).max(axis=0)
+    slope, curvature = (np.abs(part[..., :outputs]).max(axis=(0, 1)) for part in (cost.slope, cost.curvature))
+    smooth = slope @ reach + curvature @ reach**2 + task.input_weight @ width**2
+    smooth += task.power_weight * (np.abs(task.power) @ width) ** 2
+    prices, penalties = np.abs(task.price) * width, reach * (task.violation_price + task.violation_weight * reach)
+    usual = smooth + np.array([median_size(stakes) for stakes in np.moveaxis(prices, 2, 0)])
+    least = usual.min(where=usual > 0, initial=np.inf)
+    # The solver itself allows for penalties that are steep by another PLAIN_SPREAD.
+    if not max(prices.max(), penalties.max() / PLAIN_SPREAD) > PLAIN_SPREAD * least:
+        return task, 1.0
+    levels = np.unique(np.r_[least, prices[prices > least], penalties[penalties > least]])
+    factors: Array = np.cumprod(np.r_[1.0, np.minimum(WIDEST_GAP * levels[:-1] / levels[1:], 1.0)])
+
+    def factor(stakes: Array) -> Array:
+        return factors[np.searchsorted(levels, stakes)]
+
+    tempered = task._replace(
+        price=task.price * factor(prices),
+        violation_price=task.violation_price * factor(penalties),
+        violation_weight=task.violation_weight * factor(penalties),
+    )
+    return tempered, float(levels[-1] * factors[-1] / least)

@@ -111,41 +111,62 @@ def rescaled(qp, seed):
     )
 
 
-@pytest.mark.parametrize("degenerate", [False, True], ids=["regular", "degenerate"])
-@pytest.mark.parametrize("badly_scaled", [False, True], ids=["plain", "badly scaled"])
-@pytest.mark.parametrize(
-    ("method", "tolerance", "least_solved"), [("follow_central_path", 1e-10, 150), ("follow_active_set", 1e-6, 20)]
-)
-def test_agrees_with_daqp(degenerate, badly_scaled, method, tolerance, least_solved):
-    """The active-set method may give up, but what it does answer must be right."""
-    solved = 0
-    for seed in range(150):
-        qp = random_qp(seed, degenerate)
-        unit, given = rescaled(qp, seed) if badly_scaled else (1.0, qp)
-        x, iterations = solve_qp(given, tolerance, method)
-        if iterations < 0:
-            continue
-        solved += 1
+def around(qp, plan):
+    """The same problem in changes to `plan`, as a controller poses it."""
+    rows, sums = np.einsum("drs,ds->dr", qp.rows, plan), sum_matrix(qp) @ plan.ravel()
+    shifts = {"lower": plan, "upper": plan, "row_lower": rows, "row_upper": rows}
+    shifts |= dict.fromkeys(["sum_target", "sum_lower", "sum_upper"], sums)
+    shifts["gradient"] = -np.einsum("dab,db->da", qp.hessian, plan)
+    return qp._replace(**{name: getattr(qp, name) - by for name, by in shifts.items()})
+
+
+def checked_iterations(qp, seed, degenerate, badly_scaled, method, tolerance):
+    """What `method` takes, or −1 if it gives up. Any answer is checked against DAQP's."""
+    unit, given = rescaled(qp, seed) if badly_scaled else (1.0, qp)
+    x, iterations = solve_qp(given, tolerance, method)
+    if iterations >= 0:
         x, reference = x / unit, solve_with_daqp(qp)
         sums = sum_matrix(qp) @ x.ravel()
         assert iterations <= 40, seed
         assert (x >= qp.lower - 10 * tolerance).all() and (x <= qp.upper + 10 * tolerance).all(), seed
         assert (sums >= qp.sum_lower - 1e-6).all() and (sums <= qp.sum_upper + 1e-6).all(), seed
-        assert objective(qp, x) == pytest.approx(objective(qp, reference), rel=1e-6, abs=1e-5), seed
+        allowed = max(1e-5, 100 * tolerance)  # the tolerance is relative to how much the cost varies over the box
+        assert objective(qp, x) == pytest.approx(objective(qp, reference), rel=1e-6, abs=allowed), seed
         if not degenerate:
             np.testing.assert_allclose(x, reference, atol=2e-3, err_msg=str(seed))
-    assert solved >= least_solved
+    return iterations
+
+
+both_kinds = pytest.mark.parametrize("degenerate", [False, True], ids=["regular", "degenerate"])
+both_scales = pytest.mark.parametrize("badly_scaled", [False, True], ids=["plain", "badly scaled"])
+
+
+@both_kinds
+@both_scales
+@pytest.mark.parametrize(("method", "tolerance"), [("follow_central_path", 1e-10), ("solve", 1e-6)])
+def test_agrees_with_daqp_on_every_problem(degenerate, badly_scaled, method, tolerance):
+    for seed in range(150):
+        assert checked_iterations(random_qp(seed, degenerate), seed, degenerate, badly_scaled, method, tolerance) >= 0
+
+
+@both_kinds
+@both_scales
+def test_the_active_set_method_follows_a_changed_cost_from_the_last_plan(degenerate, badly_scaled):
+    """That is its job. It may hand over where the Hessian is singular, but seldom otherwise."""
+    rounds = []
+    for seed in range(150):
+        qp = random_qp(seed, degenerate)
+        earlier = qp._replace(gradient=np.random.default_rng(seed).normal(qp.gradient, 0.9))
+        posed = around(qp, solve_with_daqp(earlier))
+        rounds.append(checked_iterations(posed, seed, degenerate, badly_scaled, "follow_active_set", 1e-6))
+    assert np.mean(np.array(rounds) > 0) > (0.6 if degenerate else 0.9)
+    assert np.mean(np.array(rounds) > 1) > (0.35 if degenerate else 0.55)  # so other bounds had come to bind
 
 
 def test_a_plan_that_rests_on_the_right_bounds_needs_one_round():
     for seed in range(30):
         qp = random_qp(seed)
-        best = solve_with_daqp(qp)
-        rows, sums = np.einsum("drs,ds->dr", qp.rows, best), sum_matrix(qp) @ best.ravel()
-        shifts = {"lower": best, "upper": best, "row_lower": rows, "row_upper": rows}
-        shifts |= dict.fromkeys(["sum_target", "sum_lower", "sum_upper"], sums)
-        shifts["gradient"] = -np.einsum("dab,db->da", qp.hessian, best)
-        x, rounds = solve_qp(qp._replace(**{name: getattr(qp, name) - by for name, by in shifts.items()}), 1e-5)
+        x, rounds = solve_qp(around(qp, solve_with_daqp(qp)), 1e-5)
         assert rounds == 1, seed
         np.testing.assert_allclose(x, 0, atol=1e-4)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, TypeVarTuple, cast
 
 import numba
@@ -26,9 +27,6 @@ class Held(structref.StructRefProxy, Generic[*Values]):
     """A tuple in the form that compiled code reads. Its arrays are shared with Python, not copied."""
 
     values: tuple[*Values]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _hold, self.values  # a copy must point at the copied arrays
 
 
 structref.define_proxy(Held, _HeldType, ["owned"])
@@ -73,4 +71,19 @@ def bound(function: Callable[Concatenate[Held[*Values], Others], Result], *value
     Its other arguments are numbers. Their annotations give their types, so that no call has to look those up.
     """
     held, kinds = _hold(*values), [kind for name, kind in function.__annotations__.items() if name != "return"]
-    return partial(cast(Any, function).compile((numba.typeof(held), *map(_NUMBERS.get, kinds[1:]))), held)
+    call = _Bound(cast(Any, function).compile((numba.typeof(held), *map(_NUMBERS.get, kinds[1:]))), held)
+    call.source = function.__module__, function.__name__
+    return call
+
+
+class _Bound(partial[Any]):
+    """Machine code cannot be pickled, so a copy binds the function again, by its name."""
+
+    source: tuple[str, str]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _bind_again, (*self.source, self.args[0].values)
+
+
+def _bind_again(module: str, name: str, values: tuple[Any, ...]) -> Callable[..., Any]:
+    return bound(getattr(import_module(module), name), *values)

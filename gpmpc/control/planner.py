@@ -38,7 +38,7 @@ class Planner(Controller):
         expected = self.memory.disturbances
         self._measured = Measurements(self.predicted[:, 0].copy(), expected[:, 0].copy(), expected.copy())
         self._shapes = self._measured.outputs.shape, self._measured.disturbances.shape
-        self._bound_to: tuple[Any, Any, Any] = None, None, None
+        self._bound_to: tuple[Any, Any] = None, None
         _expect("the discomfort's devices and outputs", self.discomfort.shape, self._measured.outputs.shape)
 
     @abstractmethod
@@ -46,7 +46,29 @@ class Planner(Controller):
         """Improve `memory.plan` within `memory.bounds`; give the status and the iterations. Leave the plan finite."""
 
     def step(self, observation: Observation) -> Decision:
-        complete = self._observe(observation)
+        return self._decide(observation, self._observe(observation, learn=True))
+
+    def step_again(self, observation: Observation) -> Decision:
+        """Decide the last step anew, from later measurements within it. The model does not learn from it twice."""
+        memory = self.memory
+        newest = memory.plan, memory.disturbances, self.predicted
+        for ahead, signal in zip(
+            newest, (memory.past.inputs, memory.past.disturbances, memory.past.outputs), strict=True
+        ):
+            ahead[...] = np.concatenate([signal[:, -1:], ahead[:, :-1]], axis=1)
+            signal[:, 1:] = signal[:, :-1]
+        memory.streak[:] -= np.sign(memory.streak)
+        self.failures = max(self.failures - 1, 0)
+        return self._decide(observation, self._observe(observation._replace(applied=None), learn=False))
+
+    def forget(self, held: Array) -> None:
+        """Drop the recent past, throughout which the inputs were `held` (devices, inputs). What was learned stays."""
+        memory = self.memory
+        memory.past.inputs[:], memory.plan[:], memory.streak[:] = held[:, None], held[:, None], 0
+        for signal in (memory.past.outputs, memory.past.disturbances, memory.disturbances, self.predicted):
+            signal[:] = np.nan
+
+    def _decide(self, observation: Observation, complete: bool) -> Decision:
         status, iterations = self.solve(observation)
         self.failures = self.failures + 1 if status is FAILED else 0
         if self.failures >= self.briefing.horizon:  # the last good plan has run out
@@ -54,14 +76,14 @@ class Planner(Controller):
         return Decision(self.memory.plan[:, 0].copy(), status if complete else FAILED, iterations)
 
     def bind(self, task: Task) -> None:
-        """Prepare the calls into compiled code, for this task and the present `memory` and `discomfort`."""
+        """Prepare the calls into compiled code, for this task and the present `discomfort`."""
         _expect("the task's devices and outputs", task.output_lower.shape[::2], self._measured.outputs.shape)
         _expect("the task's devices and inputs", task.input_lower.shape[::2], self.memory.rest.shape)
         check_layout(task)  # compiled code checks no index
         delayed = bool(self.model.purpose.delayed)
         self._move_on = bound(move_on, self.memory, task, self._measured, self.predicted, self._trusted, delayed)
 
-    def _observe(self, observation: Observation) -> bool:
+    def _observe(self, observation: Observation, learn: bool) -> bool:
         step, time, outputs, disturbances, task, forecast, applied, feedback, net_power = observation
         memory, model, measured = self.memory, self.model, self._measured
         if (outputs.shape, disturbances.shape) != self._shapes:
@@ -69,10 +91,10 @@ class Planner(Controller):
             _expect("the disturbances", disturbances.shape, measured.disturbances.shape)
         measured.outputs[...], measured.disturbances[...] = outputs, disturbances
         forecast_rows = 0 if forecast is None else self._copy_forecast(forecast)
-        bound_task, bound_memory, bound_discomfort = self._bound_to
-        if task is not bound_task or memory is not bound_memory or self.discomfort.arrays is not bound_discomfort:
+        bound_task, bound_discomfort = self._bound_to
+        if task is not bound_task or self.discomfort.arrays is not bound_discomfort:
             self.bind(task)
-            self._bound_to = task, memory, self.discomfort.arrays
+            self._bound_to = task, self.discomfort.arrays
         if step < 0:
             raise InputError(f"The step must not be negative, but is {step}.")
         if applied is not None:
@@ -81,7 +103,7 @@ class Planner(Controller):
             # The load is not measured by itself; what it was over the last step is the best guess for the horizon.
             self.load.fill(net_power - (memory.plan[:, 0] @ task.power).sum())
         complete = self._move_on(step, time, forecast_rows)
-        if model.learns_online:
+        if learn and model.learns_online:
             model.update(memory.past, memory.streak > model.history)
         if feedback is not None:
             points = np.hstack([signal[:, -1] for signal in memory.past[:3]])

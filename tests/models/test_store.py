@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpmpc.control.live import LiveController
 from gpmpc.errors import InputError
 from gpmpc.models.store import FORMAT_VERSION, load_model
 from gpmpc.registry import BUILT_IN
@@ -25,6 +26,14 @@ def rewrite(path, name="arx", without=None, **header):
 def test_a_file_of_the_first_format_predicts_what_it_did(name):
     expected = json.loads((KEPT / f"{name}.json").read_text())
     np.testing.assert_allclose(predictions(load_model(KEPT / f"{name}.npz")), expected, rtol=1e-7)
+
+
+def test_a_controller_of_the_first_format_goes_on_as_it_did():
+    controller = LiveController.load(KEPT / "controller.npz")
+    actions = [controller.step([22.3 + 0.1 * step, 0.2]) for step in range(4)]
+    actions.append(controller.step([22.8, 0.1], 3600.0 * 309))
+    expected = json.loads((KEPT / "controller.json").read_text())
+    np.testing.assert_allclose([action.inputs["heat"] for action in actions], expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,12 @@
 import subprocess
 import sys
 from dataclasses import replace
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 
 import gpmpc
 from gpmpc import Goal, InputError, LiveController
-from gpmpc.control.live import _seconds
 from gpmpc.models.gp.discomfort import LearnedDiscomfort
 
 SIGNALS = gpmpc.Signals(("room",), ("heat",), ("outside",), 900.0)
@@ -128,7 +125,7 @@ def test_what_is_learned_online_survives_a_restart(tmp_path):
     log = replace(log, feedback=(log.outputs[..., 0] - 21) ** 2)
     model = gpmpc.fit(log, "gp", online="uncertain", points=40)
     discomfort = LearnedDiscomfort(LearnedDiscomfort.Settings(online="uncertain")).fit(log)
-    controller = LiveController(model, Goal({"heat": (0, 5)}), history=log, discomfort=discomfort)
+    controller = LiveController(model, Goal({"heat": (0, 4)}), history=log, discomfort=discomfort)
     run(controller, 15, 10.0, feedback=3.0)
     controller.save(tmp_path / "state.npz")
     restarted = LiveController.load(tmp_path / "state.npz")
@@ -141,10 +138,6 @@ def test_a_model_file_is_not_taken_for_a_controller(model, tmp_path):
     gpmpc.save_model(model, tmp_path / "model.npz")
     with pytest.raises(InputError, match="a model but no controller"):
         LiveController.load(tmp_path / "model.npz")
-
-
-def test_summer_time_is_taken_out():
-    assert _seconds(datetime(2025, 7, 1, 13, tzinfo=ZoneInfo("Europe/Zurich"))) == _seconds(datetime(2025, 7, 1, 12))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from gpmpc.errors import InputError
 
 SHARE = "a share"
 PRICE = "a price for one unit of the input"
-_SHARES = dict.fromkeys(["%", "percent", "pct", "%rh", "rh%", "%r.h."], 0.01)
+_SHARES = dict.fromkeys(["%", "percent", "pct"], 0.01)
 _SHARES |= dict.fromkeys(["1", "-", "0-1", "fraction", "share", "ashare"], 1.0)
 _DEGREES = {"c": 1.0, "celsius": 1.0, "f": 1 / 1.8, "fahrenheit": 1 / 1.8, "k": 1.0, "kelvin": 1.0}
 _FREEZING = {"f": 32.0, "fahrenheit": 32.0, "k": 273.15, "kelvin": 273.15}
@@ -34,4 +34,4 @@ def convert(name: str, values: Array, stated: str, wanted: str, step_seconds: fl
 
 def _spelling(unit: str) -> str:
     unit = re.sub(r"^(°|o|deg(rees?)?)|[\s_^*·]", "", unicodedata.normalize("NFKC", unit).casefold())
-    return re.sub(r"/?(c?m|ft)[-−]2$", r"/\g<1>2", unit)
+    return "%" if "%" in unit else re.sub(r"/?(c?m|ft)[-−]2$", r"/\g<1>2", unit)

@@ -32,6 +32,7 @@ def spellings(instants, unix):
     yield "time_utc", utc.strftime("%Y-%m-%d %H:%M")
     yield "Date Time, GMT-03:30", (utc - pd.Timedelta(hours=3.5)).strftime("%m/%d/%Y %H:%M")
     yield "Time (UTC)", unix / 86400 + 25569
+    yield "logged", [f"{second:,}" for second in unix]
     for unit, ticks in (("s", 1), ("ms", 10**3), ("µs", 10**6), ("ns", 10**9)):
         yield from ((header, unix * ticks) for header in ("ts", f"time [{unit}]"))
 
@@ -110,6 +111,10 @@ def test_durations_are_elapsed_time(form, read, tmp_path):
         (written.set_index("since").rename_axis(None) if form == "index" else written).to_parquet(tmp_path / "a.pq")
         log = read_log(tmp_path / "a.pq", ["y"], ["u"]).log
     assert (log.signals.step_seconds, log.signals.calendar, len(log.segments)) == (1200, False, 2)
+
+
+def test_a_unit_may_stand_in_the_cells(read):
+    assert read(table("time", [f"{250 * row:,} ms" for row in range(80)]), decimal=".").log.signals.step_seconds == 0.25
 
 
 def test_two_digit_years_run_through_2000(read):

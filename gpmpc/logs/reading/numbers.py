@@ -13,7 +13,7 @@ SAMPLE_ROWS = 2000
 _SWITCHES = {"on": "1", "true": "1", "yes": "1", "open": "1", "off": "0", "false": "0", "no": "0", "closed": "0"}
 _PLAIN = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?"
 _EITHER = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is about one, or about a thousand
-_WITH_UNIT = r"^([-+]?[0-9][0-9.,]*)\s*(°[cf]?|%|[km]?wh?|k|ppm|w/m2)$"
+_WITH_UNIT = r"^([-+]?[0-9][0-9.,]*)\s*(°[cf]?|%|[km]?wh?|k|ppm|w/m2|m?s|min|h)$"
 _OTHER_MARK = {".": ",", ",": "."}
 
 

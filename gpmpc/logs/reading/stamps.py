@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ _DATE = (
     r"(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}"
     r"|[0-9]{1,2}[- ][A-Za-z]{3,9}[- ,]+[0-9]{2,4}|[A-Za-z]{3,9} [0-9]{1,2},? [0-9]{4}|[0-9]{8}T)"
 )
+_NUMBER = "[-+]?([0-9]{1,3}([.,' \u00a0\u202f][0-9]{3})+|[0-9]*)([.,]?[0-9]+([eE][-+]?[0-9]+)?)?( ?(m?s|min|h))?"
 _CLOCK = r"([0-9]+ days?,? )?[0-9]{1,4}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?( ?[AaPp][Mm])?"
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
@@ -111,7 +113,7 @@ def read_stamps(table: Table, columns: list[int], spelling: Spelling) -> Stamps:
         stamps = _on_one_clock(table, local, offsets, zone)
     elif cells.dtype.kind == "m":
         stamps = Stamps(cells.dt.total_seconds().to_numpy(dtype=float), calendar=False)
-    elif len(columns) == 1 and (cells.dtype != TEXT or _looks_like(table, columns[0], r"[-+]?[0-9]*[.,]?[0-9eE+]+")):
+    elif len(columns) == 1 and (cells.dtype != TEXT or _looks_like(table, columns[0], _NUMBER)):
         stamps = _from_numbers(table, columns[0], spelling)
     elif _looks_like(table, columns[0], _CLOCK):
         elapsed = pd.to_timedelta(cells.str.replace(r"^([0-9]+:[0-9]+)$", r"\1:00", regex=True), errors="coerce")
@@ -141,8 +143,11 @@ def _looks_like(table: Table, column: int, pattern: str, kinds: str = "") -> boo
 
 
 def _first_numbers(table: Table, column: int) -> Array:
-    text = table.cells[column].iloc[:SAMPLE_ROWS].astype(TEXT).str.replace(",", ".")
-    return np.asarray(pd.to_numeric(text, errors="coerce").dropna(), float)
+    try:
+        values = read_numbers(replace(table, cells=table.cells.iloc[:SAMPLE_ROWS]), column)
+    except InputError:  # the decimal mark is in doubt, and either serves to see whether the column moves on
+        values = read_numbers(replace(table, cells=table.cells.iloc[:SAMPLE_ROWS]), column, ".")
+    return values[np.isfinite(values)]
 
 
 def _counts_time(table: Table, column: int) -> bool:

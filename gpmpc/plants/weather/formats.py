@@ -90,7 +90,7 @@ def _typical_year(table: Any, header_lines: int, site: Site) -> Weather:
     import pandas as pd
 
     numbers = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)
-    rows = np.flatnonzero((numbers[:, 0] != 2) | (numbers[:, 1] != 29))
+    rows = np.flatnonzero(table.notna().any(axis=1) & ((numbers[:, 0] != 2) | (numbers[:, 1] != 29)))
     if not len(rows):
         raise InputError("has no rows.")
     month, day, hour = numbers[rows, :3].T

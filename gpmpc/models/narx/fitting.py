@@ -11,6 +11,7 @@ from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
 from gpmpc.models.narx.equations import NarxDynamics, weight_slopes
 from gpmpc.models.narx.state import StateLayout
+from gpmpc.models.tuning import thin
 
 FACTOR_MARGIN = 0.05  # share of its training range by which a factor may leave that range
 MOST_FACTORS = 20  # signals whose products are considered
@@ -37,7 +38,7 @@ class Windows(NamedTuple):
 
 
 def cut_windows(log: Log, layout: StateLayout, steps: int, rows: int) -> Windows:
-    """Windows of `steps` spread evenly over the log, about `rows` in all.
+    """Windows of `steps` from all over the log, about `rows` in all.
 
     They carry the disturbances that came, even for a model that will get no forecast. Otherwise the inputs would take
     the credit for the weather that they reacted to, and a controller would be misled.
@@ -45,8 +46,7 @@ def cut_windows(log: Log, layout: StateLayout, steps: int, rows: int) -> Windows
     origins, settled = log.origins(0, steps), log.origins(SETTLING_ROWS, steps)
     if len(settled) >= 0.8 * len(origins):  # a log of short episodes cannot spare their first rows
         origins = settled
-    count = min(len(origins), max(rows // steps, 1))
-    origins = origins[np.linspace(0, len(origins) - 1, count).astype(np.int64)]
+    origins = thin(origins, max(rows // steps, 1))
     past, future = log.past(0, origins, layout.history), log.future(0, origins, steps)
     return Windows(layout.states(past), future.inputs, future.disturbances, future.outputs)
 

@@ -19,6 +19,8 @@ from gpmpc.models.narx.state import AVERAGING_STEPS, DAY, StateLayout
 LEAST_STEPS = 30
 FOLDS = 3
 TUNING_EFFORT = 0.4
+LONG_STEPS = 128
+UNEXPLAINED = 0.5  # share of an output's variance; long simulations that leave more may do more harm than good
 CLEAR_GAIN = 0.01  # relative fall in the held-out errors that pays for a larger structure
 _BY_DEVICE = ("standard", "pairs", "weights", "output_range")
 
@@ -44,8 +46,8 @@ class Narx(OneStepModel):
         """Harmonics of the time of day, where the log has real dates. None = tuned."""
         products: NonNegativeInt | None = None
         """Products of two signals, chosen by how much they explain. None = tuned."""
-        simulation_steps: PositiveInt = 128
-        """Length of the long simulations that the fit weighs beside those of one horizon."""
+        simulation_steps: PositiveInt | None = None
+        """Length of the long simulations that the fit weighs too. None = 128, or none where they are in vain."""
         output_range: dict[str, tuple[float, float]] = Field(default_factory=dict)
         """Least and most of an output, by name. Otherwise it is clipped only where the log shows it saturating."""
 
@@ -78,9 +80,10 @@ class Narx(OneStepModel):
             Log(log.signals, log.time, log.outputs[[device]], log.inputs[[device]], log.disturbances[[device]])
             for device in range(log.devices)
         ]
-        self._adopt(self._tune(singles[0]))
-        self.chosen = self.structure._asdict()
-        fits = [self._fit(single, self.structure, self._output_range(single), 1.0) for single in singles]
+        structure, long_steps = self._tune(singles[0])
+        self._adopt(structure)
+        self.chosen = structure._asdict() | {"simulation_steps": long_steps}
+        fits = [self._fit(single, structure, long_steps, self._output_range(single), 1.0) for single in singles]
         stacked = {name: np.concatenate([getattr(fit, name) for fit in fits]) for name in _BY_DEVICE}
         self.dynamics = fits[0]._replace(**stacked)
 
@@ -103,43 +106,59 @@ class Narx(OneStepModel):
         harmonics = structure.harmonics if self.signals.calendar else 0
         return StateLayout(self.signals, Lags(structure.lags, structure.lags - 1), structure.averages, harmonics)
 
-    def _fit(self, log: Log, structure: Structure, output_range: Array, effort: float) -> NarxDynamics:
-        layout, long_steps = self._layout_of(structure), self.settings.simulation_steps
+    def _fit(self, log: Log, structure: Structure, long_steps: int, output_range: Array, effort: float) -> NarxDynamics:
+        layout = self._layout_of(structure)
         return fit_device(log, layout, structure.products, output_range, self.purpose, long_steps, effort)
 
     def _output_range(self, log: Log) -> Array:
         given, columns = self.settings.output_range, zip(log.signals.outputs, log.outputs[0].T, strict=True)
         return np.array([given.get(name) or (-_ceiling(-values), _ceiling(values)) for name, values in columns])
 
-    def _tune(self, log: Log) -> Structure:
-        """Grow the structure one part at a time, for as long as that clearly lowers the errors on held-out blocks."""
+    def _tune(self, log: Log) -> tuple[Structure, int]:
+        """The structure, and the length of the long simulations, that do best on held-out blocks."""
         output_range, scale = self._output_range(log), usual_change(log)
         usable = log.origins(0, 1)
         starts = usable[len(usable) * np.arange(1, FOLDS) // FOLDS]
         fold_of_row = np.searchsorted(starts, np.arange(len(log)), side="right")
         folds = [(log.rows(fold_of_row != fold), log.rows(fold_of_row == fold)) for fold in range(FOLDS)]
+        longest = self.settings.simulation_steps or LONG_STEPS
 
         @cache
-        def error(structure: Structure) -> float:
+        def errors(structure: Structure, long_steps: int) -> Array:
+            """Logarithms of the RMSE (kinds of window, outputs) of a fit with simulations of `long_steps`."""
             layout, squares = self._layout_of(structure), []
             for known, held_out in folds:
-                model = self._fit(known, structure, output_range, TUNING_EFFORT)
-                windows = short_and_long(held_out, layout, self.purpose, self.settings.simulation_steps, 4000)
+                model = self._fit(known, structure, long_steps, output_range, TUNING_EFFORT)
+                windows = short_and_long(held_out, layout, self.purpose, longest, 4000)
                 squares.append(mean_squares([window.errors(model) for window in windows], scale))
             shared = min(map(len, squares))
-            return float(np.log(np.mean([square[:shared] for square in squares], axis=0)).mean() / 2)
+            return np.asarray(np.log(np.mean([square[:shared] for square in squares], axis=0)) / 2)
 
         step = log.signals.step_seconds
         has_days = log.signals.calendar and step <= DAY / 12 and len(log) * step >= 6 * DAY
         options = {"lags": (1, 3), "averages": (0, 3), "harmonics": (0, 3)[: 1 + has_days], "products": (0, 3, 8)}
         options |= {name: (value,) for name in options if (value := getattr(self.settings, name)) is not None}
-        best = Structure(**{name: values[0] for name, values in options.items()})
-        for name, values in options.items():
-            for value in values[1:]:
-                if not error(larger := best._replace(**{name: value})) < error(best) - CLEAR_GAIN:
-                    break
-                best = larger
-        return best
+
+        def grow(long_steps: int) -> Structure:
+            """One part at a time, for as long as that clearly lowers the errors of the kind that the fit weighs."""
+            best = Structure(**{name: values[0] for name, values in options.items()})
+            kinds = slice(None if long_steps == longest else 1)
+            for name, values in options.items():
+                for value in values[1:]:
+                    larger = best._replace(**{name: value})
+                    before, after = (errors(each, long_steps)[kinds].mean() for each in (best, larger))
+                    if not after < before - CLEAR_GAIN:
+                        break
+                    best = larger
+            return best
+
+        best = grow(longest)
+        # An unstable plant's true model cannot simulate its log for long, and a fit that must learns the controller.
+        if self.settings.simulation_steps is None and len(both := errors(best, longest)) > 1:
+            in_vain = (np.exp(2 * both[1]) > UNEXPLAINED * log.outputs[0].var(axis=0)).any()
+            if in_vain and errors(short := grow(1), 1)[0].mean() < both[0].mean() - CLEAR_GAIN:
+                return short, 1
+        return best, longest
 
 
 def _ceiling(values: Array) -> float:

@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , where 1.234 leaves it in doubt")
     add("--timezone", metavar="ZONE", help="the site's time zone, as in Europe/Zurich")
     add("--encoding", metavar="NAME", help="of a file that is not UTF-8, as in cp1252")
+    add("--implausible", choices=("drop", "keep"), help="what becomes of likely sensor error codes (default: drop)")
     add("--models", **columns, help="only these models, and persistence")
     add("--cores", type=positive, metavar="N", help="cores to use (default: all)")
     add("--out", type=Path, metavar="DIR", help="the folder that gets reports/")
@@ -50,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.log = EXAMPLE
         if not (arguments.outputs or arguments.inputs):
             vars(arguments).update(_EXAMPLE_COLUMNS)
-    spelling = {name: getattr(arguments, name) for name in ("dates", "decimal", "timezone", "encoding")}
+    spelling = {name: getattr(arguments, name) for name in ("dates", "decimal", "timezone", "encoding", "implausible")}
     if not (arguments.outputs or arguments.inputs or arguments.disturbances):
         return _list_columns(arguments.log, arguments.time, spelling)
     for needed in ("outputs", "inputs", "out"):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpmpc.evaluation.validation import predict_horizons
+from gpmpc.evaluation.validation import predict_horizons, with_past
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model
 
@@ -18,25 +18,24 @@ CLEARLY_WORSE = 1.1  # times the best score; one held-out stretch cannot tell le
 _OWN_COLUMNS = ["model", "forecast", "score", "complexity", "chosen", "status", "recommended"]
 
 
-def selection_score(model: Model, training: Log) -> float:
+def selection_score(model: Model, training: Log, steps: int | None = None) -> float:
     """The RMSE on the last quarter of `training` of the same kind of model, tuned and fitted afresh on the rest.
 
-    It is relative to that of persistence, as a geometric mean over outputs and steps of the horizon.
+    It is relative to that of persistence, as a geometric mean over outputs and the horizon, or its first `steps`.
     """
     few = {name: getattr(training, name)[:MOST_DEVICES] for name in ("outputs", "inputs", "disturbances")}
     log, split = replace(training, feedback=None, **few), round(FITTED_SHARE * len(training))
-    trial = type(model)(model.given_settings, model.purpose).fit(log.rows(slice(split)))
-    scored = log.rows(slice(max(split - trial.history, 0), None))
-    predictions = predict_horizons(trial, scored)
-    later = scored.time[predictions.rows[:, 0]] > log.time[split]
-    rows = predictions.rows[later]
+    known = log.rows(slice(split))
+    trial = type(model)(model.given_settings, model.purpose).fit(known)
+    scored, settling_rows, _ = with_past(known, log.rows(slice(split, None)), model.purpose.horizon)
+    rows, predicted = predict_horizons(trial, scored, settling_rows)
     measured, floor = scored.outputs[:, rows], 1e-9 * np.abs(scored.outputs).max(axis=(0, 1)) + 1e-300
     with np.errstate(over="ignore", invalid="ignore"):
         own, held = (
             np.sqrt(np.mean((guess - measured) ** 2, axis=(0, 1))) + floor
-            for guess in (predictions.outputs[:, later], scored.outputs[:, rows[:, :1] - 1])
+            for guess in (predicted, scored.outputs[:, rows[:, :1] - 1])
         )
-        return float(np.exp(np.log(own / held).mean()))
+        return float(np.exp(np.log(own / held)[:steps].mean()))
 
 
 def recommend(table: "pd.DataFrame") -> "pd.DataFrame":

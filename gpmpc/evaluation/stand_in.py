@@ -11,18 +11,28 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from gpmpc import settings
 from gpmpc.arrays import Array, dense
 from gpmpc.errors import InputError
-from gpmpc.evaluation.diagnosis.fitness import log_findings, objections, read_signs, sign_findings
+from gpmpc.evaluation.diagnosis.fitness import (
+    free_run_objections,
+    log_findings,
+    objections,
+    prediction_objections,
+    read_signs,
+    sign_findings,
+)
 from gpmpc.evaluation.diagnosis.responses import behaviour
-from gpmpc.evaluation.trial import SETTLING_ROWS, build_model, split_log
-from gpmpc.evaluation.validation import predict_horizons
+from gpmpc.evaluation.diagnosis.stability import allowance
+from gpmpc.evaluation.trial import LEAST_PAST, build_model, split_log
+from gpmpc.evaluation.validation import predict_free_run, predict_horizons, settling_rows
 from gpmpc.goal import Goal
 from gpmpc.logs.checks import check_log
+from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.store import load_model
 from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.default_rule import default_rule
 from gpmpc.plants.schedules import Schedule, sample
+from gpmpc.plants.units import PRICE
 
 CHECKED_STEPS = 6
 LOOKAHEAD = 48  # rows that a run of the default length leaves for its last horizons
@@ -56,6 +66,8 @@ class StandIn(Plant):
         """The site's time zone, such as `Europe/Zurich`."""
         encoding: str | None = None
         """Of a file that is not UTF-8, such as `cp1252`."""
+        implausible: Literal["drop", "keep"] | None = None
+        """What becomes of readings that look like a sensor's error codes. By default they are dropped."""
         signs: dict[str, Literal["+", "-"]] = Field(default_factory=dict)
         """What more of an input must do to the first output, by `INPUT`, or to any, by `INPUT:OUTPUT`."""
         ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
@@ -81,7 +93,6 @@ class StandIn(Plant):
 
     stand_in = True
     dynamics = None
-    settling_rows = SETTLING_ROWS
     power_unit = "input units"
 
     @cached_property
@@ -93,6 +104,10 @@ class StandIn(Plant):
     @property
     def signals(self) -> Signals:  # type: ignore[override]
         return self._evidence.log.signals
+
+    @property
+    def settling_rows(self) -> int:  # type: ignore[override]
+        return self._evidence.test.settling_rows
 
     @cached_property
     def rule(self) -> Rule:  # type: ignore[override]
@@ -119,11 +134,11 @@ class StandIn(Plant):
         return self._evidence.training
 
     def validation_logs(self) -> dict[str, Log]:
-        return {"test": self._evidence.test}
+        return {"test": self._evidence.test.log}
 
     def scenario(self) -> Scenario:
         log, model = self._evidence.log, self._evidence.model
-        stretches = np.maximum(log.segments + np.array([SETTLING_ROWS, 0]), len(self._evidence.training))
+        stretches = np.maximum(log.segments + np.array([LEAST_PAST, 0]), len(self._evidence.training))
         start, end = stretches[np.diff(stretches).argmax()]
         spare = min(LOOKAHEAD, (end - start) // 2)
         steps = self.settings.steps or int(min(end - start - spare, MOST_STEPS))
@@ -131,7 +146,7 @@ class StandIn(Plant):
         state = _pack(log.past(0, np.array([start]), model.history))
         episode = self.episode("closed loop", run.time, state, run.disturbances, sensor_noise=1.0)
         episode.sensor_noise[:] *= self.settings.noise * self._evidence.one_step_error
-        task, discomfort = self._goal(run.time).build(log.signals)
+        task, discomfort = self._goal(run.time).build(log.signals, Habits.of(self._evidence.training))
         before = log.segments[np.searchsorted(log.segments[:, 0], start, side="right") - 1, 0]
         warm_up = log.rows(slice(max(before, start - WARM_UP_ROWS), start))
         return Scenario(steps, episode, task, discomfort, np.zeros(len(run)), warm_up)
@@ -148,20 +163,19 @@ class StandIn(Plant):
         if not (given.reference or given.bounds.keys() & set(given.outputs)):
             raise InputError("The plant needs something to achieve: a reference or bounds for an output.")
 
-        def during(schedule: Schedule | None, delay: float = 0.0) -> Any:
-            if not isinstance(schedule, float | None) and not log.signals.calendar:
+        def during(schedule: Schedule | None, name: str, unit: str | None = None) -> Any:
+            if schedule is None:
+                return None
+            if not isinstance(schedule, float) and not log.signals.calendar:
                 raise InputError("A schedule needs a log with dates.")
-            return None if schedule is None else sample(schedule, time + delay)
+            # An output's row of the task is about the end of the step.
+            times, unit = time + log.signals.step_seconds * (name in given.outputs), unit or log.signals.units.get(name)
+            return sample(schedule, times, unit=unit or "", utc_offset=log.signals.utc_offset)
 
-        # An output's row of the task is about the end of the step.
-        step = log.signals.step_seconds
         logged = {name: (row.min(), row.max()) for name, row in zip(given.inputs, log.inputs[0].T, strict=True)}
-        bounds = {
-            name: (during(lower, step * (name in given.outputs)), during(upper, step * (name in given.outputs)))
-            for name, (lower, upper) in given.bounds.items()
-        }
-        reference = {name: during(schedule, step) for name, schedule in given.reference.items()}
-        price = {name: during(schedule) for name, schedule in given.price.items()}
+        bounds = {name: (during(lower, name), during(upper, name)) for name, (lower, upper) in given.bounds.items()}
+        reference = {name: during(schedule, name) for name, schedule in given.reference.items()}
+        price = {name: during(schedule, name, PRICE) for name, schedule in given.price.items()}
         return Goal(logged | bounds, reference, given.weight, price, given.violation_price)
 
 
@@ -173,9 +187,10 @@ class _Evidence:
 
     def __init__(self, given: StandIn.Settings) -> None:
         from gpmpc.logs.reading import read_log
+        from gpmpc.logs.reading.spelling import Spelling
 
         roles, self._given = (given.outputs, given.inputs, given.disturbances), given
-        options = given.model_dump(include={"time", "resample", "shifts", "dates", "decimal", "timezone", "encoding"})
+        options = given.model_dump(include={"time", "resample", "shifts", *Spelling.__annotations__})
         reading = read_log(given.file, *roles, **options)
         self.log, self.notes = reading.log, reading.notes
         self.training, self.test = split_log(self.log, CHECKED_STEPS)
@@ -189,31 +204,28 @@ class _Evidence:
 
     @cached_property
     def one_step_error(self) -> Array:
-        return _errors(self.model, self.log)[0]
+        rows, predicted = predict_horizons(self.model, self.log, settling_rows(self.log, self.model.purpose.horizon))
+        return np.asarray(np.sqrt(np.mean((predicted - self.log.outputs[:, rows])[0, :, 0] ** 2, axis=0)))
 
     def faults(self) -> str:
         """What `gpmpc compare` would hold against the model; empty if nothing."""
         signals, own = self.log.signals, behaviour(self.model, self.log)
         signs, name = read_signs(self._given.signs, signals), "the model"
-        findings = log_findings(self.training) + sign_findings({name: own}, [name], signals, signs)
+        findings = log_findings(self.training, own.horizon) + sign_findings({name: own}, name, [name], signals, signs)
         found = [f"{each.title}. {each.text} {each.remedy}" for each in findings if each.severity == "problem"]
-        found += [f"I{objection[1:]}." for objection in objections(own, signals, signs)]
-        unseen = self._fit(self.training)
-        still = build_model("persistence", unseen.purpose, {}).fit(self.training)
-        if not found and not np.prod(_errors(unseen, self.test)[-1] / _errors(still, self.test)[-1]) < 1:
-            found.append("It is no better than persistence on the test rows.")
+        allowed = allowance(self.training, self.test, own.horizon)
+        if not (against := objections(own, signals, signs, allowed)) and not found:
+            unseen, (test, settling, _) = self._fit(self.training), self.test
+            with np.errstate(over="ignore", invalid="ignore"):
+                against += prediction_objections(predict_horizons(unseen, test, settling), test, allowed)
+                against += free_run_objections(predict_free_run(unseen, test, settling), self.training, test, allowed)
+        found += [f"I{objection[1:]}." for objection in against]
         return " ".join(found)
 
 
 @lru_cache(maxsize=4)
 def _evidence(settings_json: str, versions: tuple[Any, ...]) -> _Evidence:
     return _Evidence(StandIn.Settings.model_validate_json(settings_json))
-
-
-def _errors(model: Model, log: Log) -> Array:
-    """RMSE (steps, outputs)."""
-    predictions = predict_horizons(model, log, SETTLING_ROWS)
-    return np.sqrt(np.mean((predictions.outputs - log.outputs[:, predictions.rows]) ** 2, axis=(0, 1)))
 
 
 def _pack(past: Past) -> Array:

@@ -9,8 +9,18 @@ import numpy as np
 from gpmpc.arrays import Array
 from gpmpc.errors import InputError
 from gpmpc.evaluation.comparison import Trace
+from gpmpc.evaluation.diagnosis.fitness import free_run_objections, prediction_objections
 from gpmpc.evaluation.diagnosis.responses import Behaviour, behaviour
-from gpmpc.evaluation.validation import Predictions, predict_free_run, predict_horizons, score, unscored
+from gpmpc.evaluation.diagnosis.stability import Allowance
+from gpmpc.evaluation.validation import (
+    Predictions,
+    Unseen,
+    predict_free_run,
+    predict_horizons,
+    score,
+    unscored,
+    with_past,
+)
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.store import save_model
@@ -18,7 +28,7 @@ from gpmpc.registry import headline, resolve
 from gpmpc.settings import checked
 
 TRAINING_SHARE = 0.7
-SETTLING_ROWS = 2  # so that predictions start from three measured rows
+LEAST_PAST = 2  # rows before a window, for it to count towards the least that a log must have
 LEAST_STARTS = {"training": 60, "test": 15}
 Ranges = dict[str, tuple[float, float]]
 
@@ -31,23 +41,33 @@ class Trial:
     description: str = ""
     error: str = ""
     score: float = np.nan
+    chosen: dict[str, Any] = field(default_factory=dict)
     validation: list[dict[str, Any]] = field(default_factory=list)
     behaviour: Behaviour | None = None
     trace: Trace | None = None
+    at_horizon: list[str] = field(default_factory=list)
+    in_free_run: list[str] = field(default_factory=list)
+    """Objections that the test rows raise."""
 
     @property
     def label(self) -> str:
         return self.name + "_forecast" * self.forecast
 
+    @property
+    def drift(self) -> float:
+        return np.nan if self.behaviour is None else self.behaviour.capped_drift
 
-def split_log(log: Log, horizon: int, test: Log | None = None) -> tuple[Log, Log]:
+
+def split_log(log: Log, horizon: int, test: Log | None = None) -> tuple[Log, Unseen]:
     """Training and test rows: the first 70% and the rest, unless there is a `test` log. Too few are refused."""
     edge = int(TRAINING_SHARE * len(log))
-    parts = (log.rows(slice(edge)), log.rows(slice(edge, None))) if test is None else (log, test)
-    window = SETTLING_ROWS + horizon
+    parts = (
+        (log.rows(slice(edge)), log.rows(slice(edge, None))) if test is None else (log, test.on_clock_of(log.signals))
+    )
+    window = LEAST_PAST + horizon
     needed = [least + window for least in LEAST_STARTS.values()]
     for (role, least), part, rows in zip(LEAST_STARTS.items(), parts, needed, strict=True):
-        if (starts := len(part.origins(SETTLING_ROWS, horizon))) < least:
+        if (starts := len(part.origins(LEAST_PAST, horizon))) < least:
             if test is None:
                 rows = int(np.ceil(max(needed[0] / TRAINING_SHARE, needed[1] / (1 - TRAINING_SHARE))))
             gaps = "" if len(part.segments) == 1 else f" Gaps cut it into {len(part.segments)} stretches."
@@ -55,7 +75,7 @@ def split_log(log: Log, horizon: int, test: Log | None = None) -> tuple[Log, Log
                 f"Too few rows: a horizon of {horizon} steps needs {rows} rows without a gap. The {role} part has "
                 f"{len(part)} rows, which give {starts} of the {least} windows of {window + 1} rows needed.{gaps}"
             )
-    return parts
+    return parts[0], with_past(*parts, horizon)
 
 
 def build_model(name: str, purpose: Purpose, ranges: Ranges) -> Model:
@@ -65,7 +85,9 @@ def build_model(name: str, purpose: Purpose, ranges: Ranges) -> Model:
     return kind(checked(kind.Settings, settings), purpose)
 
 
-def run_trial(name: str, purpose: Purpose, ranges: Ranges, training: Log, test: Log, folder: Path) -> Trial:
+def run_trial(
+    name: str, purpose: Purpose, ranges: Ranges, training: Log, test: Unseen, allowed: Allowance, folder: Path
+) -> Trial:
     """Saves the model in `folder`. A model's failure is its result; a full disk or memory is not."""
     from gpmpc.evaluation.selection import selection_score
 
@@ -75,10 +97,9 @@ def run_trial(name: str, purpose: Purpose, ranges: Ranges, training: Log, test: 
         trial.description = headline(type(model))
         model.fit(training)
         own = behaviour(model, training)
-        # An error that is small at the horizon but grows beyond it betrays wrong dynamics, so drift counts too.
-        selection = selection_score(model, training) * np.sqrt(own.drift)
+        selection = selection_score(model, training, allowed.steps)
         with np.errstate(over="ignore", invalid="ignore"):
-            ahead, free = predict_horizons(model, test, SETTLING_ROWS), predict_free_run(model, test, SETTLING_ROWS)
+            ahead, free = (run(model, test.log, test.settling_rows) for run in (predict_horizons, predict_free_run))
         save_model(model, folder / f"{trial.label}.npz")
     except (MemoryError, OSError):
         raise
@@ -87,20 +108,22 @@ def run_trial(name: str, purpose: Purpose, ranges: Ranges, training: Log, test: 
         trial.validation = [
             {"split": split, **row}
             for split, steps in (("test", purpose.horizon), ("free_run", 1))
-            for row in unscored(test, steps, trial.error)
+            for row in unscored(test.log, steps, trial.error)
         ]
         return trial
-    trial.score, trial.behaviour = float(selection), own
+    trial.score, trial.behaviour, trial.chosen = selection, own, dict(model.chosen)
+    trial.at_horizon = prediction_objections(ahead, test.log, allowed)
+    trial.in_free_run = free_run_objections(free, training, test.log, allowed)
     trial.trace = Trace(_by_row(ahead, test), _by_row(free, test))
     trial.validation = [
         {"split": split, **row}
         for split, predictions in (("test", ahead), ("free_run", free))
-        for row in score(predictions, test)
+        for row in score(predictions, test.log)
     ]
     return trial
 
 
-def _by_row(predictions: Predictions, log: Log) -> Array:
-    values = np.full(log.outputs.shape[1:], np.nan)
+def _by_row(predictions: Predictions, test: Unseen) -> Array:
+    values = np.full(test.log.outputs.shape[1:], np.nan)
     values[predictions.rows[:, -1]] = predictions.outputs[0, :, -1]
-    return values
+    return values[test.first :]

@@ -7,15 +7,50 @@ import numpy as np
 from gpmpc.arrays import Array, Indices
 from gpmpc.errors import InputError
 from gpmpc.evaluation.sight import Forecaster
-from gpmpc.logs.log import Log
+from gpmpc.logs.log import Log, join_logs
 from gpmpc.models.base import Model
 
+MOST_SETTLING_ROWS = 72  # the longest past that a built-in model reads by default
+_KEPT_WINDOWS = 2 / 3  # share of a log's windows that settling must leave
 _BATCH = 20_000  # origins predicted at once, which bounds memory on long logs
 
 
 class Predictions(NamedTuple):
     rows: Indices  # (count, steps): the row of the log that each prediction is about
     outputs: Array  # (devices, count, steps, outputs)
+
+
+class Unseen(NamedTuple):
+    """Rows to validate on. The first `settling_rows` of each stretch of `log` serve only as the models' past."""
+
+    log: Log
+    settling_rows: int
+    first: int
+    """The first row of `log` that no model was fitted on."""
+
+    @property
+    def rows(self) -> Log:
+        return self.log.rows(slice(self.first, None))
+
+
+def settling_rows(log: Log, horizon: int, at_hand: int = 0) -> int:
+    """Rows of the past that all models wait for: as many as any reads, or else as many as the log can spare.
+
+    The first stretch already has `at_hand` rows before it.
+    """
+    windows = np.diff(log.segments)[:, 0] - horizon
+    waits = np.arange(MOST_SETTLING_ROWS + 1)[:, None] - np.r_[at_hand, np.zeros(len(windows) - 1)]
+    left = np.maximum(windows - np.maximum(waits, 0), 0).sum(axis=1)
+    return int(np.flatnonzero(left >= _KEPT_WINDOWS * left[0])[-1]) if left[0] else 0
+
+
+def with_past(known: Log, unseen: Log, horizon: int) -> Unseen:
+    """`unseen`, led in by the last rows of `known` if it follows them without a gap."""
+    step = known.signals.step_seconds
+    follows = abs(unseen.time[0] - known.time[-1] - step) < step / 2
+    at_hand = int(len(known) - known.segments[-1, 0]) if follows else 0
+    lead = min(settling := settling_rows(unseen, horizon, at_hand), at_hand)
+    return Unseen(join_logs([known.rows(slice(-lead, None)), unseen]) if lead else unseen, settling, lead)
 
 
 def predict_horizons(

@@ -12,9 +12,12 @@ from joblib import Parallel, delayed
 from gpmpc.errors import InputError, suggest
 from gpmpc.evaluation.comparison import Comparison, Finding
 from gpmpc.evaluation.diagnosis.fitness import log_findings, read_signs
+from gpmpc.evaluation.diagnosis.stability import allowance
 from gpmpc.evaluation.judging import YARDSTICK, judge
 from gpmpc.evaluation.trial import Ranges, Trial, run_trial, split_log
+from gpmpc.evaluation.validation import Unseen
 from gpmpc.files import file_digest
+from gpmpc.interrupts import starting_workers
 from gpmpc.logs.checks import check_log
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
@@ -71,21 +74,25 @@ def compare(request: Request, tell: Callable[[str], None] = lambda line: None) -
     lock = claim_folder(request.out)
     try:
         with reports.publishing() as folder:
-            tell(f"Fitting {len(entries)} models to {len(training):,} rows, to be validated on {len(test):,}.")
+            tell(f"Fitting {len(entries)} models to {len(training):,} rows, to be validated on {len(test.rows):,}.")
+            allowed = allowance(training, test, horizon)
             jobs = (
-                delayed(run_trial)(name, Purpose(horizon, forecast), request.ranges, training, test, folder / "models")
+                delayed(run_trial)(
+                    name, Purpose(horizon, forecast), request.ranges, training, test, allowed, folder / "models"
+                )
                 for name, forecast in entries  # the slow ones come last in the registry, and so start first
             )
             # Without `max_nbytes`, long logs would reach the workers as read-only maps, which compile anew.
-            running = Parallel(request.cores or -1, return_as="generator", max_nbytes=None, batch_size=1)(jobs)
-            notes += log_findings(training)
+            with starting_workers():
+                running = Parallel(request.cores or -1, return_as="generator", max_nbytes=None, batch_size=1)(jobs)
+            notes += log_findings(training, horizon)
             trials = []
             for trial in running:
                 trials.append(trial)
                 tell(f"  {trial.label} {'failed' if trial.error else 'done'}")
             trials.sort(key=lambda trial: (names.index(trial.name), trial.forecast))
             saved = request.out / "reports" / "models"
-            comparison = judge(request.log.name, training, test, trials, notes, signs, saved)
+            comparison = judge(request.log.name, training, test.rows, trials, notes, signs, allowed, saved)
             comparison = replace(comparison, provenance=provenance())
             _write(comparison, folder)
     finally:
@@ -119,7 +126,7 @@ def _model_names(asked: tuple[str, ...]) -> list[str]:
     return [name for name in BUILT_IN["model"] if not asked or name in (*asked, YARDSTICK)]
 
 
-def _read(request: Request) -> tuple[Log, Log, int, list[Finding]]:
+def _read(request: Request) -> tuple[Log, Unseen, int, list[Finding]]:
     from gpmpc.logs.reading import read_log
 
     roles = request.outputs, request.inputs, request.disturbances

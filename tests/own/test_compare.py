@@ -63,7 +63,7 @@ def test_persistence_scores_its_closed_form_on_a_separate_test_file(compare, roo
     test = room_table(300, seed=1)
     test.to_csv(tmp_path / "test.csv")
     row = compare("--test", str(tmp_path / "test.csv"))["validation"].query("model == 'persistence' and horizon == 6")
-    assert row["rmse"].item() == pytest.approx(np.sqrt((test["room"].iloc[2:].diff(6) ** 2).mean()))
+    assert row["rmse"].item() == pytest.approx(np.sqrt((test["room"].iloc[72:].diff(6) ** 2).mean()))
 
 
 def test_a_failed_model_stays_in_the_tables(compare, monkeypatch):

@@ -8,8 +8,10 @@ from gpmpc.evaluation.diagnosis.clock import clock_findings, find_offsets
 from gpmpc.evaluation.diagnosis.excitation import excitation_findings, range_findings
 from gpmpc.evaluation.diagnosis.fitness import objections, read_signs, sign_findings
 from gpmpc.evaluation.diagnosis.responses import Behaviour, behaviour
+from gpmpc.evaluation.diagnosis.stability import Allowance
 
 SIGNALS = gpmpc.Signals(("y",), ("u",), ("d",), 900.0, calendar=False)
+SETTLES = Allowance(drift=3, free_run=10, steps=6, unstable=False)
 
 
 def controlled(policy, rows=600, pole=0.9):
@@ -52,36 +54,46 @@ def test_thermal_lag_is_not_taken_for_a_clock_offset(room_table, as_log, minutes
 
 @pytest.mark.parametrize(
     ("column", "rows", "option"),
-    [("room", -32, "room=8h"), ("room", 4, "room=-1h"), ("heater", 20, "heater=-5h"), ("heater", -8, "heater=2h")],
+    [("room", -32, "room=8h"), ("room", -4, "room=1h"), ("heater", 20, "heater=-5h")],
 )
 def test_a_clock_offset_is_found_with_the_shift_that_mends_it(room_table, as_log, column, rows, option):
     table = room_table(1500, seed=4)
     table[column] = table[column].shift(rows)
-    (found,) = clock_findings(as_log(table.drop(table.index[600:700])))
+    (found,) = clock_findings(as_log(table.drop(table.index[600:700])), 6)
     assert found.severity == "problem" and f"--shift {option}," in found.remedy
+
+
+@pytest.mark.parametrize(("column", "rows", "option"), [("room", 4, "room=-1h"), ("heater", -8, "heater=2h")])
+def test_a_late_effect_is_a_dead_time_which_the_horizon_must_outlast(room_table, as_log, column, rows, option):
+    table = room_table(1500, seed=4)
+    table[column] = table[column].shift(rows)
+    (long,), (short,) = (clock_findings(as_log(table), horizon) for horizon in (24, 3))
+    assert (long.severity, short.severity) == ("note", "warning")
+    assert "dead time" in long.title and f"--shift {option}," in long.remedy
 
 
 def test_the_step_response_is_the_closed_form():
     log = controlled(lambda y, u, d, random: random.random())
     own = behaviour(gpmpc.fit(log, "narx", forecast=True), log)
     np.testing.assert_allclose(own.responses[0, :, 0], 1 - 0.9 ** np.arange(1, 25), atol=0.02)
-    assert objections(own, SIGNALS, read_signs({"u": "+"}, SIGNALS)) == []
-    assert objections(own, SIGNALS, read_signs({"u:y": "-"}, SIGNALS)) == ["it says that more u raises y"]
+    assert objections(own, SIGNALS, read_signs({"u": "+"}, SIGNALS), SETTLES) == []
+    assert objections(own, SIGNALS, read_signs({"u:y": "-"}, SIGNALS), SETTLES) == ["it says that more u raises y"]
     still = behaviour(gpmpc.fit(log, "persistence"), log)
-    assert still.drift == pytest.approx(1) and objections(still, SIGNALS, {}) == ["it hardly responds to any input"]
+    assert still.capped_drift == pytest.approx(1)
+    assert objections(still, SIGNALS, {}, SETTLES) == ["it hardly responds to any input"]
 
 
 def responding(gain, drift=0.5):
-    return Behaviour(np.full((1, 4, 1), gain), np.full((1, 4, 1), gain), drift, horizon=1)
+    return Behaviour(np.full((1, 4, 1), gain), np.full((1, 4, 1), gain), np.array([drift]), horizon=1)
 
 
 def test_a_runaway_is_objected_to():
-    assert objections(responding(1.0, drift=np.inf), SIGNALS, {}) == ["it runs away in long simulations"]
+    assert objections(responding(1.0, drift=np.inf), SIGNALS, {}, SETTLES) == ["it runs away in long simulations"]
 
 
 def test_disagreement_on_a_sign_is_a_problem_until_the_user_settles_it():
     def severities(models, signs):
-        return [found.severity for found in sign_findings(models, ["a", "b"], SIGNALS, signs)]
+        return [found.severity for found in sign_findings(models, "a", ["a", "b"], SIGNALS, signs)]
 
     split = {"a": responding(1.0), "b": responding(-1.0)}
     assert severities(split, {}) == ["note", "problem"]
@@ -95,8 +107,24 @@ def test_disagreement_on_a_sign_is_a_problem_until_the_user_settles_it():
         ("chilled_water", 1.0, "Cooling appears to warm air_temp"),
         ("boiler_kW", -1.0, "Heating appears to cool air_temp"),
         ("cooling_setpoint", 1.0, "More cooling_setpoint raises air_temp"),
+        ("chiller_return", 1.0, "More chiller_return raises air_temp"),
     ],
 )
 def test_a_sign_that_contradicts_the_name_is_pointed_out(name, gain, title):
     signals = replace(SIGNALS, outputs=("air_temp",), inputs=(name,))
-    assert [found.title for found in sign_findings({"a": responding(gain)}, ["a"], signals, {})] == [title]
+    (found,) = sign_findings({"a": responding(gain)}, "a", ["a"], signals, {})
+    assert found.title == title and found.severity != "problem"
+
+
+def test_a_poor_model_has_no_vote_and_cannot_stand_in_for_good_ones_with_the_wrong_sign():
+    models = {"good": responding(1.0), "poor": responding(-1.0)}
+    for signs in {}, {(0, 0): 1}:
+        assert [found.severity for found in sign_findings(models, "good", ["good"], SIGNALS, signs)] == ["note"]
+    assert [found.severity for found in sign_findings(models, "poor", ["good"], SIGNALS, {(0, 0): -1})] == ["problem"]
+
+
+def test_a_brief_start_in_the_wrong_direction_is_no_wrong_sign():
+    def contradicts(*response):
+        return Behaviour(*2 * [np.reshape(response, (1, -1, 1))], np.ones(1), horizon=1).contradicts(0, 0, 1)
+
+    assert not contradicts(-0.5, 2, 4, 5) and contradicts(-3, -1, 1, 2) and contradicts(1, 0, -1, -1)

@@ -29,7 +29,7 @@ def stand_in(file, seed=0, **settings):
 
 def test_runs_as_its_model_does_under_the_logged_inputs(file):
     plant = stand_in(file, noise=0)
-    scenario, test = plant.scenario(), plant.validation_logs()["test"]
+    scenario, test = plant.scenario(), plant.validation_logs()["test"].rows(slice(plant.settling_rows, None))
     assert plant.training_log().time[-1] < test.time[0] == scenario.episode.time[0] > scenario.warm_up.time[-1]
     replayed = plant.record(scenario.episode, lambda step, _: test.inputs[:, step])[0]
     log, origin = gpmpc.read_log(file, **COLUMNS), np.array([len(plant.training_log())])
@@ -85,7 +85,7 @@ def test_a_saved_model_can_play_the_plant(file, tmp_path):
     [
         ({"signs": {"heater": "-"}}, "not fit to stand in.*more heater raises room"),
         ({"model": "persistence"}, "not fit to stand in.*hardly responds"),
-        ({"shifts": {"room": "5h"}}, "not fit to stand in.*The clock of"),
+        ({"shifts": {"room": "-5h"}}, "not fit to stand in.*The clock of"),
         ({"steps": 400}, "need 405 test rows"),
         ({"bounds": {}}, "something to achieve"),
         ({"price": {"heatr": 1}}, "Did you mean 'heater'"),

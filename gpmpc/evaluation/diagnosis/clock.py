@@ -1,24 +1,29 @@
-"""A search for columns whose clock is off: they explain an output's changes far better when moved in time."""
+"""A search for columns that explain the outputs' changes far better when moved in time: a clock fault, or dead time."""
 
 import shlex
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from gpmpc.arrays import Array, Mask
 from gpmpc.evaluation.comparison import Finding
-from gpmpc.evaluation.diagnosis.regression import unexplained
+from gpmpc.evaluation.diagnosis.regression import affordable_lags, lagged, unexplained
 from gpmpc.logs.log import Log
 
 CELL_SECONDS = 900.0  # finer logs are averaged to about this
 REACH_SECONDS = 14 * 3600.0  # the widest time zone
 REACH_CELLS = 56  # in a log without dates
 NEAR = 2  # cells; ordinary lag and feedback explain offsets up to this
+OWN_LAGS = 3
+MOST_LAGS = 12  # of a model with a long memory
 MOST_CELLS = 4000
 LEAST_CELLS = 100
 LEAST_GAIN = 0.02  # share of the unexplained variance that the move must explain
 SURE_GAIN = 0.06
 LEAST_RATIO = 2.0  # and by which it must multiply the share that the moved columns explain
+TIE = 0.9  # share of the best move's gain with which a dead time is the likelier story
 
 
 class Offset(NamedTuple):
@@ -31,6 +36,68 @@ class Offset(NamedTuple):
     after: float
     """Shares of the output's changes that the inputs and disturbances explain."""
 
+    @property
+    def dead_time(self) -> bool:
+        """Whether the effect comes after its cause."""
+        return (self.seconds < 0) == (self.columns == (self.output,))
+
+
+class _Search:
+    """One output's changes, and how well the drivers explain them when the `moved` ones are read some cells ahead."""
+
+    def __init__(self, output: Array, daily: Array, drivers: Array, moved: Mask) -> None:
+        self._output, self._daily, self._fixed, self._moving = output, daily, drivers[:, ~moved], drivers[:, moved]
+        self._change = np.roll(output[:, 0], -1) - output[:, 0]
+        self.rows = np.flatnonzero(np.isfinite(self._change + sum(np.roll(output[:, 0], k) for k in range(OWN_LAGS))))
+        if len(self.rows):  # spikes would decide otherwise
+            self._change = np.clip(self._change, *np.quantile(self._change[self.rows], [0.01, 0.99]))
+        self.explained = cache(self._explained)
+
+    def _explained(self, ahead: int, half: int | None = None) -> float:
+        rows = self.rows
+        if half is not None:
+            rows = np.array_split(rows[np.isfinite(lagged(self._output, rows, [-ahead, 1 - ahead]).sum(1))], 2)[half]
+        return self._share(rows, OWN_LAGS, [-ahead, 1 - ahead])
+
+    def _share(self, rows: Array, own_lags: int, lags: Sequence[int], needing: Sequence[int] = ()) -> float:
+        own = np.hstack([lagged(self._output, rows, range(own_lags)), self._daily[rows]])
+        kept = np.isfinite(own.sum(axis=1) + lagged(self._output, rows, [*lags, *needing]).sum(axis=1))
+        own, at = own[kept], rows[kept]
+        if len(at) < max(LEAST_CELLS // 3, len(rows) // 3) or not np.ptp(change := self._change[at]):
+            return 0.0
+        regressors = np.hstack([own, lagged(self._fixed, at, (0, 1)), lagged(self._moving, at, lags)])
+        return 1 - unexplained(regressors, change) / max(unexplained(own, change), 1e-300)
+
+    def best_move(self, reach: int) -> tuple[int, float, float] | None:
+        """How many cells ahead the moved drivers clearly explain the output best, and the shares before and after."""
+        if len(self.rows) < LEAST_CELLS:
+            return None
+        shares = {ahead: self.explained(ahead) for ahead in range(-reach, reach + 1)}
+        best, floor = max(shares, key=shares.__getitem__), float(np.quantile(list(shares.values()), 0.25))
+        # A signal that repeats itself fits as well late as early, and then it is late.
+        causal = max(range(-reach, NEAR + 1), key=shares.__getitem__)
+        if shares[causal] - floor >= TIE * (shares[best] - floor):
+            best = causal
+        before, after = shares[near := self.near()], shares[best]
+        if not self._gains(before, after) or after - floor < LEAST_RATIO * (before - floor):
+            return None
+        if any(self.explained(best, half) < self.explained(near, half) for half in (0, 1)):
+            return None
+        return (best, max(before, 0.0), after) if self._beats_a_long_memory(best) else None
+
+    def near(self) -> int:
+        return max(range(-NEAR, NEAR + 1), key=self.explained)
+
+    def _gains(self, before: float, after: float) -> bool:
+        return after - before >= (1 - before) * max(LEAST_GAIN, 30 / len(self.rows))
+
+    def _beats_a_long_memory(self, ahead: int) -> bool:
+        """A plant that rings, or a smooth input, fools a model with few lags. One with many needs no move."""
+        depth = affordable_lags(len(self.rows), 1 + self._moving.shape[1], OWN_LAGS, MOST_LAGS)
+        logged = range(-NEAR, depth if ahead > 0 else min(depth, max(NEAR, -ahead // 2)))
+        moved = [lag - ahead for lag in logged]
+        return self._gains(self._share(self.rows, depth, logged, moved), self._share(self.rows, depth, moved, logged))
+
 
 def find_offsets(log: Log) -> list[Offset]:
     """For each output, the move of that output, an input or the disturbances that clearly explains it best, if any."""
@@ -40,30 +107,37 @@ def find_offsets(log: Log) -> list[Offset]:
     reach = int(REACH_SECONDS / cell) if signals.calendar else REACH_CELLS
     if reach <= NEAR:
         return []
-    grid = _cells(log, rows_per_cell, reach)
+    grid = _cells(log, rows_per_cell, reach + MOST_LAGS)
     time, outputs, drivers = grid[:, 0], *np.split(grid[:, 1:], [len(signals.outputs)], axis=1)
     # Whatever recurs each day fits at any offset, and so says nothing of the clocks.
     phases = np.outer(time, np.arange(1, 4) if signals.calendar else []) * 2 * np.pi / 86400
     daily = np.hstack([np.sin(phases), np.cos(phases)])
     names = signals.inputs + signals.disturbances
-    groups = [names, *((name,) for name in signals.inputs), signals.disturbances]
-    found: dict[tuple[str, ...], Offset] = {}
-    for output, values in zip(signals.outputs, outputs.T, strict=True):
-        best = None
-        for group in filter(None, dict.fromkeys(groups)):
-            if (move := _best_move(values, daily, drivers, np.isin(names, group), reach)) is None:
+    best: dict[str, Offset] = {}
+    for group in filter(None, dict.fromkeys([names, *((name,) for name in signals.inputs), signals.disturbances])):
+        searches = [_Search(values[:, None], daily, drivers, np.isin(names, group)) for values in outputs.T]
+        for output, search in zip(signals.outputs, searches, strict=True):
+            if (move := search.best_move(reach)) is None:
                 continue
             cells, before, after = move
+            # A weak sign is worth a word only where it cannot be innocent.
+            if not _sure(before, after) and (group != names or cells < 0):
+                continue
             # All other columns early is the output late. That is the simpler story, so it wins a close call.
             if group == names:
-                best = Offset(output, (output,), _rounded(cells * cell, cell, log), before, after)
-            elif group == signals.disturbances and not _sure(before, after):
+                best[output] = Offset(output, (output,), _rounded(cells * cell, cell, log), before, after)
+            elif cells > 0 and not _helps_overall(searches, cells):
                 continue
-            elif best is None or 1 - after < 0.99 * (1 - best.after):
-                best = Offset(output, group, _rounded(-cells * cell, cell, log), before, after)
-        if best is not None:
-            found.setdefault(best.columns, best)
-    return list(found.values())
+            elif output not in best or 1 - after < 0.99 * (1 - best[output].after):
+                best[output] = Offset(output, group, _rounded(-cells * cell, cell, log), before, after)
+    return list({(offset.columns, offset.dead_time): offset for offset in reversed(best.values())}.values())[::-1]
+
+
+def _helps_overall(searches: Sequence[_Search], ahead: int) -> bool:
+    """A column has one clock, so a move that suits one output must not cost the others more."""
+    left = [(1 - search.explained(ahead), 1 - search.explained(search.near())) for search in searches]
+    after, before = np.log(np.maximum(left, 1e-12)).sum(axis=0)
+    return bool(after < before)
 
 
 def _cells(log: Log, rows_per_cell: int, reach: int) -> Array:
@@ -79,40 +153,6 @@ def _cells(log: Log, rows_per_cell: int, reach: int) -> Array:
     return grid
 
 
-def _best_move(output: Array, daily: Array, drivers: Array, moved: Mask, reach: int) -> tuple[int, float, float] | None:
-    """How many cells ahead the `moved` drivers explain the output best, and the shares explained before and after."""
-    present = np.isfinite(output)
-    rows = np.flatnonzero(np.all([np.roll(present, lag) for lag in (-1, 0, 1, 2)], axis=0))
-    if len(rows) < LEAST_CELLS:
-        return None
-    change = output[rows + 1] - output[rows]
-    change = np.clip(change, *np.quantile(change, [0.01, 0.99]))  # spikes would decide otherwise
-    own = np.column_stack([output[rows], output[rows - 1], output[rows - 2], daily[rows]])
-    fixed = np.hstack([drivers[rows][:, ~moved], drivers[rows - 1][:, ~moved]])
-    moving = drivers[:, moved]
-
-    def explained(ahead: int, part: slice = slice(None)) -> float:
-        kept = np.flatnonzero(present[rows + ahead] & present[rows + ahead - 1])[part]
-        if len(kept) < max(LEAST_CELLS // 2, len(rows[part]) // 3) or not np.ptp(change[kept]):
-            return 0.0
-        at = rows[kept] + ahead
-        regressors = np.hstack([own[kept], fixed[kept], moving[at], moving[at - 1]])
-        return 1 - unexplained(regressors, change[kept]) / max(unexplained(own[kept], change[kept]), 1e-300)
-
-    shares = {ahead: explained(ahead) for ahead in range(-reach, reach + 1)}
-    near = max(range(-NEAR, NEAR + 1), key=shares.__getitem__)
-    best, floor = max(shares, key=shares.__getitem__), float(np.quantile(list(shares.values()), 0.25))
-    before, after = shares[near], shares[best]
-    if after - before < (1 - before) * max(LEAST_GAIN, 30 / len(rows)) or after - floor < LEAST_RATIO * (
-        before - floor
-    ):
-        return None
-    halves = slice(len(rows) // 2), slice(-(len(rows) // 2), None)
-    if any(explained(best, half) < explained(near, half) for half in halves):
-        return None
-    return best, max(before, 0.0), after
-
-
 def _sure(before: float, after: float) -> bool:
     return after - before > SURE_GAIN * (1 - before)
 
@@ -124,27 +164,35 @@ def _rounded(seconds: float, cell: float, log: Log) -> float:
     return float(3600 * np.sign(seconds) * np.ceil(abs(seconds) / 3600 - 0.5))
 
 
-def clock_findings(log: Log) -> list[Finding]:
+def clock_findings(log: Log, horizon: int) -> list[Finding]:
     findings = []
     for offset in find_offsets(log):
-        size = _duration(offset.seconds)
-        columns = " and ".join(offset.columns)
-        options = " ".join(f"--shift {shlex.quote(f'{name}={size}')}" for name in offset.columns)
-        # A response that comes late may be dead time. One that comes before its cause cannot be.
-        late = (offset.seconds < 0) == (offset.columns == (offset.output,))
-        # The sun does reach an east or west window hours away from its noon.
-        innocent = (late and not log.signals.calendar) or offset.columns == log.signals.disturbances
-        findings.append(
-            Finding(
-                "problem" if _sure(offset.before, offset.after) and not innocent else "warning",
-                f"The clock of {columns} looks {size.lstrip('-')} {'early' if offset.seconds > 0 else 'late'}",
-                f"With {columns} moved {size.lstrip('-')} {'later' if offset.seconds > 0 else 'earlier'}, the inputs "
-                f"and disturbances explain {offset.after:.0%} of the changes in {offset.output}, against "
-                f"{offset.before:.0%} as logged. "
-                + ("A true dead time would look the same." if late else "As logged, it moves before its causes do."),
-                f"Check the loggers' time zones. If they differ, run again with {options}, added to any shift so far.",
-            )
+        size, columns = _duration(abs(offset.seconds)), " and ".join(offset.columns)
+        shift = _duration(offset.seconds)
+        options = " ".join(f"--shift {shlex.quote(f'{name}={shift}')}" for name in offset.columns)
+        again = f"run again with {options}, added to any shift so far."
+        text = (
+            f"With {columns} moved {size} {'later' if offset.seconds > 0 else 'earlier'}, the inputs and disturbances "
+            f"explain {offset.after:.0%} of the changes in {offset.output}, against {offset.before:.0%} as logged."
         )
+        # The sun does reach an east or west window hours away from its noon.
+        weather = offset.columns == log.signals.disturbances
+        if offset.dead_time:
+            cause = "" if offset.columns == (offset.output,) else f" to {columns}"
+            unseen = not weather and abs(offset.seconds) >= horizon * log.signals.step_seconds
+            remedy = f"A controller needs a horizon well above {size}. " * unseen
+            remedy += f"Only if you know that the loggers' clocks differ, {again}"
+            title = f"{offset.output} responds{cause} after a dead time of about {size}"
+            findings.append(Finding("warning" if unseen else "note", title, text, remedy))
+        else:
+            findings.append(
+                Finding(
+                    "problem" if _sure(offset.before, offset.after) and not weather else "warning",
+                    f"The clock of {columns} looks {size} {'early' if offset.seconds > 0 else 'late'}",
+                    f"{text} As logged, it moves before its causes do.",
+                    f"Check the loggers' time zones. If they differ, {again}",
+                )
+            )
     return findings
 
 

@@ -4,8 +4,10 @@ import numpy as np
 
 from gpmpc.arrays import Array
 from gpmpc.evaluation.comparison import Finding
+from gpmpc.evaluation.diagnosis.feedback import echoes_an_output
 from gpmpc.evaluation.diagnosis.regression import unexplained
 from gpmpc.logs.log import Log
+from gpmpc.models.ridge import Standard
 
 FEW_MOVES = 10
 LOCKED = 0.02  # share of an input's surprises below which other signals dictate it
@@ -52,19 +54,32 @@ def _follower(log: Log, index: int) -> Finding | None:
     target, own = values[rows], np.column_stack([values[rows - 1], values[rows - 2]])
     others = np.hstack([np.delete(log.inputs[0], index, axis=1), log.disturbances[0]])
     surprise = unexplained(own, target)
-    leaders = {"the outputs": log.outputs[0], "the other inputs and disturbances": others}
-    for leader, signals in leaders.items():
+
+    def dictate(signals: Array) -> bool:
         alone = unexplained(signals[rows], target) < 1e-4 * target.var() if signals.size else False
-        if alone or unexplained(np.hstack([own, signals[rows], signals[rows - 1]]), target) < LOCKED * surprise:
-            text = f"It is almost exactly a linear function of {leader}, so a model cannot tell its effect from theirs."
-            return Finding("problem", f"{name} merely follows {leader}", text, _EXCITE)
+        return alone or unexplained(np.hstack([own, signals[rows], signals[rows - 1]]), target) < LOCKED * surprise
+
+    if dictate(log.outputs[0]) or echoes_an_output(log, index):
+        text = (
+            "It moves in step with them and has no visible effect of its own, as under feedback without excitation. "
+            "Models learn the controller instead of the plant, and stating a sign does not mend that."
+        )
+        remedy = "Log a period in which it, or the controller's setpoint, is stepped at random."
+        return Finding("problem", f"{name} merely follows the outputs", text, remedy)
+    if dictate(others):
+        text = (
+            "It is almost exactly a linear function of them, as under a heating curve or feedback from rooms that "
+            "move alike, so a model cannot tell its effect from theirs."
+        )
+        return Finding("problem", f"{name} merely follows the other inputs and disturbances", text, _EXCITE)
     # A thermostat switches and saturates, which a tree can describe and a line cannot.
-    points, half = np.hstack([log.outputs[0, rows], own[:, :1]]), len(rows) // 2
-    tree = DecisionTreeRegressor(max_leaf_nodes=32, min_samples_leaf=3, random_state=0).fit(
-        points[:half], target[:half]
-    )
-    if np.mean((tree.predict(points[half:]) - target[half:]) ** 2) < LED * surprise:
-        text = "Its moves can be told from the outputs, as under a thermostat. Models may mistake cause for effect."
+    # Its tolerances are absolute, so it gets no units.
+    points, half, span = np.hstack([log.outputs[0, rows], own[:, :1]]), len(rows) // 2, np.ptp(values)
+    points, target = Standard.of(points).design(points), (target - values.min()) / span
+    tree = DecisionTreeRegressor(max_leaf_nodes=32, min_samples_leaf=3, random_state=0)
+    told = tree.fit(points[:half], target[:half]).predict(points[half:])
+    if np.mean((told - target[half:]) ** 2) < LED * surprise / span**2:
+        text = "Its moves can be told from the outputs, as under feedback. Models may mistake cause for effect."
         return Finding("warning", f"{name} mostly follows the outputs", text, _EXCITE)
     return None
 

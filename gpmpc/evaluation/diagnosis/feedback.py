@@ -1,0 +1,63 @@
+"""Whether an input is only a controller's answer to the outputs, so that models would learn the controller."""
+
+import numpy as np
+
+from gpmpc.arrays import Array, Indices
+from gpmpc.evaluation.diagnosis.regression import affordable_lags, lagged, regress, unexplained
+from gpmpc.logs.log import Log
+
+MOST_LAGS = 8
+MOST_ROWS = 20_000
+LEAST_ROWS = 100
+RESPONSE_STEPS = 24
+CHANCE = 4.0  # standard errors that chance may reach, in so many trials
+TOGETHER = 0.03  # share of an output's surprises that the input's must explain, in the same row
+ECHO = (-0.3, 2.5)  # bounds on the step response of an inverted P or PI controller, as multiples of its first value
+
+
+def echoes_an_output(log: Log, index: int) -> bool:
+    """Whether the input moves together with an output, and shows no effect on it afterwards.
+
+    A plant answers later than its input moves. A controller answers at once, so its log looks like that of a plant
+    which jumps with the input and does little more. Unlike an exact law, this sign survives rounding, noise, and a
+    controller that runs faster than the logger.
+    """
+    inputs, width = log.inputs[0], sum(signal.shape[2] for signal in (log.outputs, log.inputs, log.disturbances))
+    lags = affordable_lags(len(log), width, 2, MOST_LAGS)
+    rows, before = log.origins(lags, MOST_LAGS)[-MOST_ROWS:], range(1, lags + 1)
+    if len(rows) < max(LEAST_ROWS, 3 * lags * width):
+        return False
+    others = lagged(np.hstack([np.delete(inputs, index, axis=1), log.disturbances[0]]), rows, [0, *before])
+    for late in (0, 1):  # the controller's answer may be logged a row after the reading
+        values = np.roll(inputs[:, [index]], -late, axis=0)
+        for output in np.hsplit(log.outputs[0], log.outputs.shape[2]):
+            known = np.hstack([lagged(output, rows, before), lagged(values, rows, before), others])
+            jump = _echo(output[rows, 0], values[rows], known, lags)
+            if jump and not _has_effect(output, values, known, rows, -np.sign(jump)):
+                return True
+    return False
+
+
+def _echo(output: Array, values: Array, known: Array, lags: int) -> float:
+    """The output's jump with a unit of the input, if that is about all of its response, and else 0."""
+    from scipy.signal import lfilter
+
+    regressors = np.hstack([values, known])
+    share = 1 - unexplained(regressors, output) / max(unexplained(known, output), 1e-300)
+    if not np.ptp(output) or share < max(TOGETHER, CHANCE**2 / len(output)):
+        return 0.0
+    (jump,), poles, later, _ = np.split(regress(regressors, output)[0], 1 + lags * np.arange(3))
+    response = lfilter(np.r_[jump, later], np.r_[1, -poles], np.ones(RESPONSE_STEPS)) / jump
+    return float(jump) if ECHO[0] < response.min() and response.max() < ECHO[1] else 0.0
+
+
+def _has_effect(output: Array, values: Array, known: Array, rows: Indices, sign: float) -> bool:
+    """Whether the moves that the output does not explain go on to drive it the way that the controller relies on."""
+    # Resting at a limit departs from the controller's law too, but teaches little.
+    inside = (values[:, 0] > values.min()) & (values[:, 0] < values.max())
+    if (free := inside[rows] & inside[rows - 1]).sum() >= max(LEAST_ROWS, 3 * known.shape[1]):
+        rows, known = rows[free], known[free]
+    targets = np.hstack([values[rows], lagged(output, rows, range(-MOST_LAGS, 0))])
+    residuals = regress(np.hstack([output[rows], known]), targets)[1]
+    residuals /= np.linalg.norm(residuals, axis=0) + 1e-300
+    return bool((sign * residuals[:, 0] @ residuals[:, 1:]).max() * np.sqrt(len(rows) - known.shape[1]) > CHANCE)

@@ -104,4 +104,4 @@ def _judge(rule: Rule, outputs: Array, weights: Array, limits: Array) -> _Trial:
     settles = travel[1] < still or (swing[1] < 0.8 * swing[0] + still and travel[1] < 0.999 * travel[0])
     swings_on = travel[1] < 1.1 * travel[0] and swing[1] > drift[1]
     last = rule(outputs[-1:])
-    return _Trial(rule, np.mean(errors**2), settles, settles or swings_on, (last != last.clip(*limits)).all())
+    return _Trial(rule, float(np.mean(errors**2)), settles, settles or swings_on, (last != last.clip(*limits)).all())

@@ -5,7 +5,8 @@ import pandas as pd
 
 from gpmpc.arrays import Array, Mask
 from gpmpc.errors import InputError
-from gpmpc.logs.reading.table import NOTHING, TEXT, Table, count
+from gpmpc.logs.log import NO_VALUE
+from gpmpc.logs.reading.table import TEXT, Table, count
 
 MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0, -32768.0)
 HIGH_CODES = (999.0, 999.9, 9999.0, 9999.9, 99999.0, 32767.0, 65535.0, -99.0, -99.9, 99.9)  # only far from the rest
@@ -40,7 +41,7 @@ def read_measurements(table: Table, column: int, decimal: str | None = None) -> 
     empty = (cells == "" if cells.dtype == TEXT else cells.isna()).to_numpy(dtype=bool)
     words = np.isnan(values) & ~empty
     if cells.dtype == TEXT:
-        words[words] = ~cells[words].str.lower().isin(NOTHING).to_numpy(dtype=bool)
+        words[words] = ~cells[words].str.lower().isin(NO_VALUE).to_numpy(dtype=bool)
     if words.any():
         example = table.quote(column, int(words.argmax()))
         if words.sum() > np.isfinite(values).sum():

@@ -13,11 +13,11 @@ import pandas as pd
 import pyarrow as pa
 
 from gpmpc.errors import InputError, suggest
+from gpmpc.logs.log import NO_VALUE
 
 TEXT = pd.StringDtype("pyarrow")
 HEAD_LINES = 200  # searched for the separator and the header
 BATCH_ROWS = 20_000
-NOTHING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--")
 _SEPARATORS = "\t;|, "  # a comma or a space may as well be part of a cell, so the others go first
 _NAME_AND_UNIT = re.compile(r"(.+?)\s*[\[(]([^\[\]()]*)[\])]")
 _VALUE = re.compile(r"[-+−]?[.,]?\d.*|on|off|true|false", re.IGNORECASE)
@@ -183,7 +183,7 @@ def _first_data(body: list[Row]) -> int:
     """The first row that is not made of words, such as units and descriptions."""
     values = [_matching(_VALUE, cells) for _, cells in body]
     for row, (_, cells) in enumerate(body):
-        words = sum(cell.lower() not in NOTHING for cell in cells) - values[row]
+        words = sum(cell.lower() not in NO_VALUE for cell in cells) - values[row]
         if values[row] and (values[row] >= words or 2 * values[row] >= max(values) or _VALUE.fullmatch(cells[0])):
             return row
     return 0

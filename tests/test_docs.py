@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-from contextlib import contextmanager
 from pathlib import Path
 from textwrap import dedent
 
@@ -14,10 +13,12 @@ from gpmpc.cli import main, make_parser
 from gpmpc.commands.compare import EXAMPLE
 from gpmpc.config.experiment import read_experiment
 from gpmpc.config.run import read_run
-from gpmpc.errors import InputError
+from gpmpc.stages.prepare import read_experiments
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md")), CHECKOUT / "configs/README.md"]
+# Of these only the names are checked. Any other file that a page names must exist.
+NOT_DISTRIBUTED = ("office.npz", "chicago.epw", "e01-Or_S_pa_h_wh_ih_d_multiZapprox0.txt", "zurich_2017.csv")
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
 
@@ -57,24 +58,19 @@ def each(find):
     return pytest.mark.parametrize(("page", "example"), cases)
 
 
-@contextmanager
-def unless_a_readers_file_is_missing():
-    try:
-        yield
-    except InputError as error:
-        if not re.search(r"there is no file (?!.*examples[/\\][^/\\]*$)", str(error)):
-            raise
-        pytest.skip(f"It needs a file of the reader's: {error}")
-
-
 @pytest.fixture
-def readers_folder(tmp_path, monkeypatch):
-    """The working folder of a reader who has the examples and a log."""
+def readers_folder(page, tmp_path, monkeypatch):
+    """The folder of a reader who has the examples, a log, and the files that the page prints under their names."""
     shutil.copytree(CHECKOUT / "examples", tmp_path / "examples")
     shutil.copytree(CHECKOUT / "examples", tmp_path, dirs_exist_ok=True)
     for name in ("log.csv", "room.csv"):
         shutil.copy(EXAMPLE, tmp_path / name)
+    for name in NOT_DISTRIBUTED:
+        (tmp_path / name).touch()
     (tmp_path / "mine.yaml").write_text("extends: pendulum")
+    for block in experiments(page):
+        if named := re.match(r"# (\S+\.yaml)\n", block):
+            (tmp_path / named[1]).write_text(block, encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
@@ -90,22 +86,30 @@ def test_python_runs_in_order_in_an_empty_folder(page, example, tmp_path, monkey
 @each(experiments)
 def test_an_experiment_file_is_valid(page, example, readers_folder):
     (path := readers_folder / "example.yaml").write_text(example, encoding="utf-8")
-    with unless_a_readers_file_is_missing():
-        assert read_experiment(path).labels
+    assert read_experiment(path).labels
 
 
 @each(lambda page: commands(page, "gpmpc"))
 def test_a_command_is_understood_and_a_quick_one_succeeds(page, example, readers_folder):
     arguments = make_parser().parse_args(example)
     if arguments.command == "run":
-        with unless_a_readers_file_is_missing():
-            run = read_run(overrides={"experiments": arguments.experiments} if arguments.experiments else None)
+        run = read_run(overrides={"experiments": arguments.experiments} if arguments.experiments else None)
         assert all(read_experiment(Path(path)).labels for path in run.experiments)
     elif arguments.command == "settings":
         assert main(example) == 0
-    elif arguments.example or arguments.log.exists():
+    else:
         quick = ["--models", "persistence", "--cores", "1"] if arguments.out else []
         assert main([*example, *quick]) == 0
+
+
+def test_no_two_commands_would_refuse_each_other_s_folder():
+    subjects = {}
+    for page in PAGES:
+        for arguments in map(make_parser().parse_args, commands(page, "gpmpc")):
+            if folder := getattr(arguments, "out", None):
+                subjects.setdefault(folder, set()).add((arguments.command, getattr(arguments, "log", None)))
+    assert subjects
+    assert {folder: found for folder, found in subjects.items() if len(found) > 1} == {}
 
 
 @each(lambda page: commands(page, "snakemake"))
@@ -116,7 +120,8 @@ def test_snakemake_understands_a_command(page, example, monkeypatch):
     arguments = get_argument_parser().parse_args(example)
     rules = {name for file in ("Snakefile", *Path("workflow/rules").iterdir()) for name in rules_in(Path(file))}
     assert set(arguments.targets or ()) <= rules
-    assert all(Path(file).is_file() for file in arguments.configfile or ())
+    overrides = dict(pair.split("=", 1) for pair in arguments.config or ())
+    assert read_experiments(read_run([Path(file) for file in arguments.configfile or ()], overrides))
 
 
 def rules_in(file):

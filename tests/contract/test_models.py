@@ -10,12 +10,13 @@ from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
 from gpmpc.evaluation.validation import predict_horizons, score
 from gpmpc.logs.log import Log, Past, Signals
-from gpmpc.models.base import Model, Purpose
+from gpmpc.models.base import Purpose
 from gpmpc.models.store import load_model, save_model
 from gpmpc.registry import BUILT_IN, resolve
 
 HORIZON = 3
 every_model = pytest.mark.parametrize("name", BUILT_IN["model"])
+every_learner = pytest.mark.parametrize("name", [name for name in BUILT_IN["model"] if name != "persistence"])
 both_sights = pytest.mark.parametrize("forecast", [False, True], ids=["no forecast", "forecast"])
 
 
@@ -56,15 +57,22 @@ def window(model, steps=HORIZON):
     return past, log.inputs[:, ahead].copy(), log.disturbances[:, ahead].copy()
 
 
-@every_model
+def measured_ahead():
+    """For each origin of the test log, its outputs (devices, origins, 1 + steps, outputs) from there on."""
+    return two_rooms(1).outputs[:, np.arange(48, 500 - HORIZON)[:, None] + np.arange(HORIZON + 1)]
+
+
+def test_persistence_repeats_the_last_measurement():
+    np.testing.assert_array_equal(predictions(fitted("persistence")), measured_ahead()[:, :, [0] * HORIZON])
+
+
+@every_learner
 @both_sights
 def test_beats_persistence(name, forecast):
-    def errors(model):
-        log = two_rooms(1)
-        return np.array([row["rmse"] for row in score(predict_horizons(model, log, 48), log)])
+    def rmse(predicted):
+        return np.sqrt(np.mean((predicted - measured_ahead()[:, :, 1:]) ** 2, axis=(0, 1)))
 
-    ratio = errors(fitted(name, forecast)) / errors(fitted("persistence"))
-    assert (ratio == 1).all() if name == "persistence" else ratio.max() < 0.7
+    assert (rmse(predictions(fitted(name, forecast))) < 0.7 * rmse(measured_ahead()[:, :, :1])).all()
 
 
 @every_model
@@ -79,7 +87,7 @@ def test_predicts_any_length_causally(name, forecast):
     np.testing.assert_allclose(model.predict(0, past, inputs, disturbances)[:, :2], outputs[:, :2], rtol=1e-9)
 
 
-@pytest.mark.parametrize("name", sorted(set(BUILT_IN["model"]) - {"persistence"}))
+@every_learner
 def test_refuses_what_compiled_code_would_read_beyond(name):
     model = fitted(name, False)
     past, inputs, disturbances = window(model)
@@ -100,14 +108,24 @@ def test_linearisation_agrees_with_differences_of_predictions(name, forecast):
     model = fitted(name, forecast)
     past, plan, disturbances = window(model)
     disturbances = model.purpose.visible(past, disturbances)
-    own, differences = (Linearisation.zeros(2, HORIZON, 2, 2, model.has_modes) for _ in range(2))
-    model.linearise(past, plan, disturbances, own)
-    Model.linearise(model, past, plan, disturbances, differences)
-    np.testing.assert_allclose(own.outputs, differences.outputs, atol=1e-7)
-    np.testing.assert_allclose(own.sensitivity, differences.sensitivity, atol=1e-4)
+
+    def predicted(inputs):
+        rows = [slice(device, device + 1) for device in range(2)]
+        runs = [model.predict(r.start, Past(*(s[r] for s in past)), inputs[r], disturbances[r]) for r in rows]
+        return np.concatenate(runs).reshape(2, -1)
+
+    def linearised(inputs):
+        result = Linearisation.zeros(2, HORIZON, 2, 2, model.has_modes)
+        model.linearise(past, inputs, disturbances, result)
+        return result
+
+    own, nudges = linearised(plan), 1e-4 * np.eye(2 * HORIZON).reshape(-1, HORIZON, 2)
+    slopes = np.stack([(predicted(plan + nudge) - predicted(plan - nudge)) / 2e-4 for nudge in nudges], axis=2)
+    np.testing.assert_allclose(own.outputs.reshape(2, -1), predicted(plan), atol=1e-7)
+    np.testing.assert_allclose(own.sensitivity, slopes, atol=1e-4)
+    assert slopes.any() == (name != "persistence")
     if model.affine:
-        model.linearise(past, plan + 0.5, disturbances, differences)
-        np.testing.assert_allclose(own.sensitivity, differences.sensitivity, atol=1e-7)
+        np.testing.assert_allclose(linearised(plan + 0.5).sensitivity, own.sensitivity, atol=1e-7)
 
 
 @every_model
@@ -119,7 +137,7 @@ def test_survives_its_file(name, forecast, tmp_path):
     np.testing.assert_array_equal(predictions(loaded), predictions(fitted(name, forecast)))
 
 
-@every_model
+@every_learner
 def test_fits_repeat(name):
     np.testing.assert_array_equal(predictions(fit(name, two_rooms(0))), predictions(fitted(name)))
 
@@ -157,7 +175,7 @@ def test_needs_no_disturbances_or_calendar(name):
     assert np.sqrt(np.mean(error**2)) < (0.4 if name == "persistence" else 0.15)
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN["model"] if name != "persistence"])
+@every_learner
 def test_too_few_rows_are_refused_with_a_count(name):
     with pytest.raises(InputError, match=r"\d"):
         fit(name, two_rooms(0).rows(slice(3)))

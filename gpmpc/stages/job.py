@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, ClassVar
 
 from gpmpc.config.parts import own_traceback
 from gpmpc.errors import NO_SPACE, InputError
@@ -39,16 +39,13 @@ class Outcome:
     traceback: str = ""
     seconds: float = 0.0
     """The time that it took, without that for compiling."""
+    mishaps: ClassVar[int] = 0
+    """How many errors other than refusals this process has caught, also in steps that a case can do without."""
 
     @property
     def status(self) -> dict[str, str]:
         """The columns that tell in a table whether it failed."""
         return {"status": "failed" if self.error else "ok", "error": self.error}
-
-    @property
-    def has_failure(self) -> bool:
-        rows = (row for table in self.tables.values() for row in table)
-        return bool(self.error) or any(row.get("status") == "failed" for row in rows)
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -61,6 +58,7 @@ class Outcome:
             if isinstance(error, EarlierError):
                 self.error, self.traceback = error.outcome.error, error.outcome.traceback
                 return
+            Outcome.mishaps += not isinstance(error, InputError)
             self.error = f"{type(error).__name__}: {error}"
             self.traceback = "" if isinstance(error, InputError) else own_traceback(error)
             print(self.traceback or self.error, file=sys.stderr)
@@ -109,8 +107,9 @@ def run_job(folder: Path) -> None:
     wanted, failed = failed_cases(folder, SET_ASIDE) or list(cases), []
     with ledger.staging() as staging:
         for name in wanted:
-            outcome = _run_case(order["stage"], cases[name], staging / name)
-            if outcome.has_failure and order["stage"] != "report":  # which only tells of the others' failures
+            mishaps, outcome = Outcome.mishaps, _run_case(order["stage"], cases[name], staging / name)
+            # The report's error only tells of the others' failures.
+            if (outcome.error or Outcome.mishaps > mishaps) and order["stage"] != "report":
                 failed.append(name)
         if (folder / ORDER).read_bytes() != text:
             raise InputError(f"{folder}: the order changed while this job ran. Run again.")

@@ -60,8 +60,9 @@ class Ledger:
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """An empty folder in which to make files for `install`."""
-        folder = self.path.with_name("staging")
-        shutil.rmtree(folder, ignore_errors=True)
+        for leftover in self.path.parent.glob("staging*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        folder = self.path.with_name(f"staging-{os.getpid()}")  # a killed command's workers may still write to theirs
         folder.mkdir(parents=True)
         try:
             yield folder

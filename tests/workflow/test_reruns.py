@@ -61,6 +61,17 @@ def test_only_the_failed_cases_are_tried_again(experiment, tmp_path, fits):
     assert statuses() == (["ok", "ok"], set())
 
 
+@pytest.mark.parametrize(("error", "again"), [(ConnectionError, {0}), (InputError, set())])
+def test_a_selection_score_is_tried_again_unless_it_was_refused(experiment, tmp_path, fits, monkeypatch, error, again):
+    def fail(*_):
+        raise error("no score")
+
+    monkeypatch.setattr("gpmpc.stages.identify.selection_score", fail)
+    for expected in ({0, 1}, again):
+        assert list(run_experiment(experiment(FLAKY), tmp_path).tables["selection"].status) == ["failed"]
+        assert fits() == expected
+
+
 def test_both_commands_try_failures_again_and_keep_an_edited_report(experiment, tmp_path, fits, start):
     def outcome(*command):
         status = start(*command).returncode

@@ -16,8 +16,8 @@ from gpmpc.models.direct import DirectModel
 from gpmpc.models.ridge import Standard, solve_ridge
 from gpmpc.models.switching import SwitchingDynamics
 from gpmpc.models.trees.flat import Tree, join_trees, leaf_moments
-from gpmpc.models.trees.growing import Grower, count_pairs, thinned
-from gpmpc.models.tuning import hold_out
+from gpmpc.models.trees.growing import Grower, count_pairs
+from gpmpc.models.tuning import hold_out, thin
 
 ROWS_PER_MODE = 10
 FITTING_ROWS = 20_000
@@ -68,7 +68,7 @@ class KLinReg(DirectModel, OneStepModel):
         structure = self._tune(log, options)
         self.chosen = structure._asdict()
         origins = self._origins(log, structure.lags, 1)
-        self._fit(log, log.devices, origins[thinned(len(origins), FITTING_ROWS)], structure, self.settings.starts)
+        self._fit(log, log.devices, thin(origins, FITTING_ROWS), structure, self.settings.starts)
 
     def state(self, past: Past, disturbances: Array, device: int | None = None) -> Array:
         lagged = self.lags.vectors(past)
@@ -110,7 +110,7 @@ class KLinReg(DirectModel, OneStepModel):
         """Raise one setting at a time while that lowers the first device's held-out error over the horizon."""
         horizon = self.purpose.horizon
         origins = self._origins(log, options["lags"][-1], horizon)
-        known, held_out = (part[thinned(len(part), TUNING_ROWS)] for part in hold_out(log, origins, horizon))
+        known, held_out = (thin(part, TUNING_ROWS) for part in hold_out(log, origins, horizon))
         past, future = log.past(0, held_out, options["lags"][-1]), log.future(0, held_out, horizon)
         visible = self.purpose.visible(past, future.disturbances)
         floor = 1e-12 * future.outputs.var(axis=0) + np.finfo(float).tiny

@@ -35,5 +35,8 @@ def solve_ridge(gram: Array, moment: Array, ridge: float) -> Array:
     """
     if ridge == 0:
         return (np.linalg.pinv(gram, 1e-12, hermitian=True) @ moment[..., None])[..., 0]
-    penalty = ridge * gram[..., :1, :1] * np.diag(np.arange(gram.shape[-1]) > 0)
-    return np.asarray(np.linalg.solve(gram + penalty, moment[..., None])[..., 0], np.float64)
+    return np.asarray(np.linalg.solve(penalised(gram, ridge), moment[..., None])[..., 0], np.float64)
+
+
+def penalised(gram: Array, ridge: float) -> Array:
+    return gram + ridge * gram[..., :1, :1] * np.diag(np.arange(gram.shape[-1]) > 0)

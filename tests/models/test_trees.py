@@ -7,15 +7,13 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import minimize
+from scipy.optimize import lsq_linear, minimize
 from sklearn.tree import DecisionTreeRegressor
 
 from gpmpc.control.base import Briefing, Observation
 from gpmpc.control.mpc import MPC
 from gpmpc.costs import Tracking
 from gpmpc.errors import InputError
-from gpmpc.evaluation.claims.claim import Evidence
-from gpmpc.evaluation.claims.smarra import CLAIMS
 from gpmpc.evaluation.validation import predict_horizons
 from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Purpose
@@ -168,33 +166,41 @@ def test_klinreg_recovers_a_switching_arx_that_is_not_measured():
     np.testing.assert_allclose(weights[weights[:, 0].argsort()].T[[0, 1, 3]], [OFFSETS, POLES, GAINS], atol=1e-8)
 
 
-def test_claims_hold_on_results_shaped_like_the_papers():
-    errors = {
-        "sa_forecast": [1, 2.1, 2.5, 3, 3.5, 4],
-        "omjs": [1, 1.9, 2.6, 3.1, 3.6, 4.1],
-        "nmjs": [1, 2, 3, 4, 6, 7],
-        "sa": [1, 3, 4, 4.5, 5, 6],
-        "klinreg": [2, 4, 6, 8, 9, 9],
-    }
+@pytest.mark.parametrize("ridge", [0.0, 0.01])
+def test_leaves_with_fixed_signs_are_the_best_fits_that_keep_them(ridge):
+    log, options = jumping().rows(slice(400)), {"leaf_size": 400 - 3, "output_lags": 0, "disturbance_lags": 0}
+    signs = {"u": -1}
+    state_gains, input_gains, offsets = fit(SwitchingAffine, log, ridge=ridge, signs=signs, **options).leaf_models(2)
+    y, u = log.outputs[0, :, 0], log.inputs[0, :, 0]
+    columns = np.column_stack([y[:-3], u[:-3], u[1:-2], u[2:-1]])
+    penalty = np.sqrt(ridge * len(columns)) * np.diag(np.r_[0, columns.std(axis=0)])
+    design = np.vstack([np.column_stack([np.ones(len(columns)), columns]), penalty])
+    expected = lsq_linear(design, np.r_[y[3:], np.zeros(5)], (-np.inf, [np.inf, np.inf, 0, 0, 0]), "bvls").x
+    np.testing.assert_allclose(np.r_[offsets, state_gains[0], input_gains.ravel()], expected, atol=1e-8)
+    assert input_gains.min() < 0 == input_gains.max()
 
-    def verdicts(costs):
-        validation = [
-            {"model": model, "split": "test", "seed": seed, "horizon": step, "rmse": rmse}
-            for model, curve in errors.items()
-            for step, rmse in enumerate(curve, 1)
-            for seed in range(10)
-        ]
-        runs = [
-            {"controller": name, "seed": seed, "cost": cost, "cost_tracking": cost}
-            for name, cost in costs.items()
-            for seed in range(10)
-        ]
-        evidence = Evidence({"validation": pd.DataFrame(validation), "closed_loop": pd.DataFrame(runs)})
-        return {claim.id for claim in CLAIMS if claim.judge(evidence)["verdict"] != "holds"}
 
-    costs = {"oracle": 1, "sa_forecast": 2, "omjs": 2.1, "nmjs": 3, "sa": 4}
-    assert verdicts(costs) == set()
-    assert verdicts(costs | {"omjs": np.nan}) == {"omjs_cheaper_than_nmjs", "omjs_costs_like_forecast", "fewer_spikes"}
+def test_the_clock_finds_a_schedule_that_no_signal_shows_and_is_kept_in_the_file(tmp_path):
+    log = jumping()
+    stamps = pd.to_datetime(log.time, unit="s")
+    open_next = ((stamps.hour >= 8) & (stamps.hour < 18) & (stamps.day_of_week < 5)).astype(float)
+    log = replace(log, outputs=np.roll(5 * open_next[None, :, None] + log.inputs, 1, axis=1))
+    errors = {}
+    for clock in (False, True):
+        model = fit(OptimalMarkovJump, log, leaf_size=20, ridge=0, output_lags=0, clock=clock)
+        save_model(model, tmp_path / "model.npz")
+        predicted = predict_horizons(load_model(tmp_path / "model.npz"), log, 10).outputs[0, :, 0]
+        errors[clock] = np.std(predicted - log.outputs[0, 11:-2])
+    assert errors[True] < 0.2 * errors[False]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"), [({"signs": {"v": 1}}, "there is no input 'v'"), ({"clock": True}, "no dates")]
+)
+def test_signs_and_a_clock_that_the_log_lacks_are_refused(settings, message):
+    log = jumping()
+    with pytest.raises(InputError, match=message):
+        fit(SwitchingAffine, replace(log, signals=replace(log.signals, calendar=False)), **settings)
 
 
 def test_a_remembered_tree_is_the_one_that_would_be_grown():

@@ -10,9 +10,9 @@ from gpmpc.errors import InputError
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
-from gpmpc.models.trees.growing import GROWING_ROWS, count_pairs, thinned
+from gpmpc.models.trees.growing import GROWING_ROWS, count_pairs
 from gpmpc.models.trees.samples import Samples, row_shares
-from gpmpc.models.tuning import hold_out
+from gpmpc.models.tuning import hold_out, thin
 
 LEAST_WINDOWS = 20
 LEAF_SIZES = (25, 50, 100, 200, 400, 800, 1600)
@@ -47,8 +47,8 @@ def choose(log: Log, settings: Any, purpose: Purpose) -> Choice:
 
     @cache
     def samples(lags: Lags) -> list[Samples]:
-        kept = (part[thinned(len(part), GROWING_ROWS)] for part in parts)
-        return [Samples(log, 0, part, lags, horizon, not delayed) for part in kept]
+        kept = (thin(part, GROWING_ROWS) for part in parts)
+        return [Samples(log, 0, part, lags, horizon, not delayed, settings) for part in kept]
 
     @cache
     def trial(count: int, leaf_size: int) -> tuple[float, Choice]:

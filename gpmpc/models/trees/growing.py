@@ -9,16 +9,11 @@ import numpy as np
 from gpmpc.arrays import Array, Indices
 from gpmpc.models.ridge import Standard
 from gpmpc.models.trees.flat import Tree
-from gpmpc.settings import random_stream
+from gpmpc.models.tuning import thin
 
 LEVELS = 32
 MOST_LEAVES = 512
 GROWING_ROWS = 10_000
-
-
-def thinned(count: int, most: int) -> Indices:
-    """At most `most` of `count` rows, in order. They are drawn at random, as a stride could beat with the day."""
-    return np.sort(random_stream(0, "thinning").choice(count, min(count, most), replace=False))
 
 
 class Grower:
@@ -29,7 +24,7 @@ class Grower:
     """
 
     def __init__(self, features: Array) -> None:
-        self._rows = thinned(len(features), GROWING_ROWS)
+        self._rows = thin(np.arange(len(features)), GROWING_ROWS)
         columns = features[self._rows].T
         self._edges = [_edges(column) for column in columns]
         codes = np.array([np.searchsorted(*pair) for pair in zip(self._edges, columns, strict=True)], np.float32)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from pydantic import Field
 from gpmpc import settings
 from gpmpc.arrays import Array, Indices, NamedArrays
 from gpmpc.dynamics import Linearisation
-from gpmpc.errors import InputError
+from gpmpc.errors import InputError, require_known
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.direct import DirectModel
 from gpmpc.models.trees import flat
@@ -19,7 +19,7 @@ from gpmpc.models.trees.choice import Choice, choose
 from gpmpc.models.trees.flat import Forest, Tree, join_modes, join_trees
 from gpmpc.models.trees.forms import LeafModels, StateSpace, chain_matrix, state_space
 from gpmpc.models.trees.growing import count_pairs
-from gpmpc.models.trees.samples import Partition, Samples, row_shares
+from gpmpc.models.trees.samples import CLOCK_FEATURES, Partition, Samples, known_features, row_shares
 
 
 class Stage(NamedTuple):
@@ -42,6 +42,10 @@ class TreeModel(DirectModel):
         """Disturbances before the latest measured one that the trees may split on. None = tuned."""
         output_lags: int = Field(6, ge=0, le=48)
         """Outputs before y(k) in the state. A log of short episodes gets fewer."""
+        signs: dict[str, Literal[-1, 1]] = Field(default_factory=dict)
+        """Inputs that can only raise (1) or only lower (-1) the outputs, by name. Every leaf keeps to that."""
+        clock: bool = False
+        """Whether the trees may also split on the time of day and the weekday."""
 
     affine = True
     choice: Choice
@@ -56,23 +60,26 @@ class TreeModel(DirectModel):
 
     def identify(self, log: Log) -> None:
         purpose = self.purpose
+        require_known(self.settings.signs, log.signals.inputs, "signs: there is no input")
+        if self.settings.clock and not log.signals.calendar:
+            raise InputError("clock: the log has no dates, so there is no time of day to split on.")
         stages: dict[tuple[int, int], list[Stage]] = {}
         self.choice = choose(log, self.settings, purpose)
         self.chosen = self.choice._asdict()
         lags = self.choice.lags(purpose.delayed)
         origins = log.origins(lags.rows_before, purpose.horizon)
         for device in range(log.devices):
-            samples = Samples(log, device, origins, lags, purpose.horizon, self._sees_present)
+            samples = Samples(log, device, origins, lags, purpose.horizon, self._sees_present, self.settings)
             stages |= {(device, output): self._grow(samples, output) for output in range(len(log.signals.outputs))}
         self._adopt(stages)
 
     def predict_horizon(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
-        return flat.predict(self._forest, device, self._lags.vectors(past), inputs, disturbances)
+        return flat.predict(self._forest, device, self._known(past), inputs, disturbances)
 
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         if plan.shape[1] > self.purpose.horizon:
             raise InputError(f"These trees plan {self.purpose.horizon} steps; fit them for {plan.shape[1]}.")
-        flat.linearise(self._forest, self._modes, self._lags.vectors(past), plan, disturbances, result)
+        flat.linearise(self._forest, self._modes, self._known(past), plan, disturbances, result)
 
     def leaf_models(self, step: int, output: int = 0, device: int = 0) -> LeafModels:
         """Eq. 4 for each mode of this step, which counts from 0."""
@@ -84,7 +91,7 @@ class TreeModel(DirectModel):
         """For each step, the probability (batch, modes) of each mode, given d(k), … over the horizon."""
         if disturbances.shape[1:] != (expected := (self.purpose.horizon, len(self.signals.disturbances))):
             raise InputError(f"Expected disturbances with {expected} steps and signals, got {disturbances.shape[1:]}.")
-        features = np.hstack([self._lags.vectors(past), disturbances.reshape(len(disturbances), -1)])
+        features = np.hstack([self._known(past), disturbances.reshape(len(disturbances), -1)])
         stages = self._stages[device, output]
         return [mix[stage.gate.apply(features)] for stage, mix in zip(stages, self._mixtures(stages), strict=True)]
 
@@ -109,13 +116,13 @@ class TreeModel(DirectModel):
         output_lags, disturbance_lags, leaf_size, ridge = arrays["choice"].tolist()
         self.choice = Choice(int(output_lags), int(disturbance_lags), int(leaf_size), ridge)
         lags, horizon, signals = self.choice.lags(self.purpose.delayed), self.purpose.horizon, self.signals
-        states = lags.outputs * len(signals.outputs)
+        states, clock = lags.outputs * len(signals.outputs), CLOCK_FEATURES * self.settings.clock
 
         def stage(device: int, output: int, step: int) -> Stage:
             names = ("nodes", "thresholds", "weights", "jumps")
             nodes, thresholds, weights, jumps = (arrays[f"{device}/{output}/{step}/{name}"] for name in names)
             gate, counts = Tree(nodes, thresholds), np.zeros(jumps[:2].max(axis=1) + 1, np.int64)
-            gate.check(states + (lags.disturbances + step + 1) * len(signals.disturbances))
+            gate.check(states + clock + (lags.disturbances + step + 1) * len(signals.disturbances))
             if weights.shape != (counts.shape[1], 1 + states + horizon * len(signals.inputs)):
                 raise ValueError("its leaf models do not fit its signals")
             counts[jumps[0], jumps[1]] = jumps[2]
@@ -127,6 +134,9 @@ class TreeModel(DirectModel):
     @property
     def _sees_present(self) -> bool:
         return not self.purpose.delayed
+
+    def _known(self, past: Past) -> Array:
+        return known_features(past, self._lags, self.settings.clock)
 
     def _partition(self, samples: Samples, step: int, output: int, columns: int) -> tuple[Partition, Array]:
         modes = samples.partition(step, output, columns, self.choice.leaf_size)

@@ -1,23 +1,38 @@
 """The data set of eq. 19, and the trees and leaf models that are fitted on it."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpmpc.arrays import Array, Indices
 from gpmpc.logs.lags import Lags
-from gpmpc.logs.log import Log
-from gpmpc.models.ridge import Standard, solve_ridge
+from gpmpc.logs.log import Log, Past
+from gpmpc.models.ridge import Standard, penalised, solve_ridge
 from gpmpc.models.trees.flat import Tree, leaf_moments
 from gpmpc.models.trees.growing import Grower
+
+DAY = 86400.0
+CLOCK_FEATURES = 2
+
+
+def known_features(past: Past, lags: Lags, clock: bool) -> Array:
+    """x(k) and the past disturbances, and then, with `clock`, the time of day and the weekday."""
+    lagged = lags.vectors(past)
+    if not clock:
+        return lagged
+    days, seconds = np.divmod(past.time, DAY)
+    return np.column_stack([lagged, seconds, (days + 3) % 7])  # 1970 began on a Thursday
 
 
 class Samples:
     """One device's windows. Both tables are in order of time, so each step reads a leading part of them."""
 
-    def __init__(self, log: Log, device: int, origins: Indices, lags: Lags, horizon: int, sees_present: bool) -> None:
-        lagged, future = lags.vectors(log.past(device, origins, max(lags))), log.future(device, origins, horizon)
+    def __init__(
+        self, log: Log, device: int, origins: Indices, lags: Lags, horizon: int, sees_present: bool, settings: Any
+    ) -> None:
+        lagged = known_features(log.past(device, origins, max(lags)), lags, settings.clock)
+        future = log.future(device, origins, horizon)
         self._states, self._lagged = lags.outputs * log.outputs.shape[2], lagged.shape[1]
         self._inputs, self._disturbances = log.inputs.shape[2], log.disturbances.shape[2]
         self.features = np.hstack([lagged, future.disturbances.reshape(len(origins), -1)])
@@ -25,6 +40,8 @@ class Samples:
         self.targets = future.outputs
         self.measured = self._lagged + sees_present * self._disturbances
         """How many features make s_0."""
+        input_signs = [settings.signs.get(name, 0) for name in log.signals.inputs]
+        self._signs = np.r_[np.zeros(1 + self._states), np.tile(input_signs, horizon)]
 
     def foreseen(self, step: int) -> int:
         """How many features make s_j."""
@@ -51,7 +68,8 @@ class Samples:
         target = np.ascontiguousarray(self.targets[:, step, output])
         tree = self.grower.regress(target, columns, leaf_size)
         leaves, design = tree.apply(self.features), np.ascontiguousarray(self.design[:, : self.width(step)])
-        return Partition(tree, leaves, *leaf_moments(design, target, leaves, tree.leaves), self.standard)
+        moments = leaf_moments(design, target, leaves, tree.leaves)
+        return Partition(tree, leaves, *moments, self.standard, self._signs[: self.width(step)])
 
     def evaluate(self, weights: Array, leaves: Indices) -> Array:
         """Eq. 4 for each sample, with the weights of its leaf."""
@@ -66,12 +84,27 @@ class Partition(NamedTuple):
     gram: Array
     moment: Array
     standard: Standard
+    signs: Array  # that each weight must have; 0 leaves it free
 
     def weights(self, ridge: float) -> Array:
         """(leaves, width) on 1, x(k) and the inputs of the whole horizon, of which the later ones get zero."""
         weights = np.zeros((len(self.gram), 1 + len(self.standard.mean)))
-        weights[:, : self.moment.shape[1]] = solve_ridge(self.gram, self.moment, ridge)
+        fitted = solve_ridge(self.gram, self.moment, ridge)
+        for leaf in np.flatnonzero((fitted * self.signs < 0).any(axis=1)):
+            fitted[leaf] = _solve_signed(penalised(self.gram[leaf], ridge), self.moment[leaf], self.signs)
+        weights[:, : self.moment.shape[1]] = fitted
         return self.standard.in_units(weights)
+
+
+def _solve_signed(gram: Array, moment: Array, signs: Array) -> Array:
+    """Least squares in which no weight opposes its sign. A free weight is the difference of two positive ones."""
+    from scipy.optimize import nnls
+
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > 1e-12 * values[-1]
+    roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
+    directions = np.hstack([np.eye(len(signs))[:, signs >= 0], -np.eye(len(signs))[:, signs <= 0]])
+    return directions @ nnls((vectors * roots).T @ directions, moment @ vectors / roots, maxiter=100 * len(signs))[0]
 
 
 def row_shares(counts: Indices) -> Array:

@@ -13,6 +13,7 @@ experiments:
   - one_month
   - leaf_size
   - dither
+  - tcl_beta
   - tcl_days
   - tcl_horizons
   - drift

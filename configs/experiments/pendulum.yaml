@@ -43,9 +43,26 @@ methods:
   primal_dual_true_batch: &true {controller: &true_solver {<<: *solver, name: primal_dual_oracle}, told: true}
   primal_dual_true_100: {<<: *true, controller: {<<: *true_solver, iterations: 100}}
 
+  # The thesis's controller with the objective and information of gp, and the best settings of configs/tuning/.
+  primal_dual_batch_tuned:
+    description: The thesis's batch controller, tuned on development seeds.
+    model: {name: gp, prior: state, lags: 1, points: 100, window: 200, online: uncertain, keep_offline: true, refit_period: null}
+    discomfort: &tuned_discomfort
+      {name: gp, prior: zero, ignore: [speed], points: 100, window: 150, online: uncertain, keep_offline: true, refit_period: null}
+    controller: &tuned_solver {name: primal_dual, step_size: [0.3, 30, 3], dual_ratio: [3, 0.001, 1], regularisation: 1e-3}
+  primal_dual_100_tuned:
+    description: The thesis's online controller, tuned on development seeds.
+    model_from: primal_dual_batch_tuned
+    discomfort: *tuned_discomfort
+    controller: {<<: *tuned_solver, iterations: 100}
+
 # A study runs only where all its methods do.
 studies:
-  gp_scores: &scores {methods: [gp_thesis], dynamics_points: [5, 10, 25, 50]}
+  gp_scores: &scores
+    methods: [gp_thesis]
+    dynamics_points: [5, 10, 25, 50]
+    dynamics_axes: {angle: &half_turn [-3.1416, 3.1416], speed: *half_turn, torque: [-1, 1], pulse: [-0.5, 0.5]}
+    cost_axes: {angle: *half_turn}
   gp_predictions: {<<: *scores, seeds: 1}
   convergence: {methods: [primal_dual_batch, primal_dual_true_batch], seeds: 5}
   iterates: {methods: [primal_dual_batch], seeds: 1}

@@ -66,11 +66,11 @@ methods:
 
 # A study runs only where all its methods do.
 studies:
-  gp_scores: {methods: [gp_thesis]}
-  gp_predictions: {methods: [gp_thesis], seeds: 1, dynamics_points: [47, 95, 143, 287]}
+  gp_scores: &scores {methods: [gp_thesis], cost_axes: {temperature: [22, 28]}}
+  gp_predictions: {<<: *scores, seeds: 1, dynamics_points: [47, 95, 143, 287]}
   convergence: {methods: [primal_dual_batch], seeds: 5}
   iterates: {methods: [primal_dual_batch], seeds: 1}
-  convergence_rate: {methods: [primal_dual_batch], seeds: 2}
+  convergence_rate: {methods: [primal_dual_batch], seeds: 5}
   tracking:
     methods: [primal_dual_1, primal_dual_5, primal_dual_10, primal_dual_25, primal_dual_50, primal_dual_100]
     seeds: 3

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import expm
 
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.primal_dual.oracle import PrimalDualOracle
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.evaluation.studies.base import Case
-from gpmpc.evaluation.studies.saddle import distance, first_problem, saddle_point
+from gpmpc.evaluation.studies.saddle import distance, first_problem, saddle_point, theorem_rate
 from gpmpc.plants.pendulum import Pendulum
 from gpmpc.registry import resolve
 
@@ -65,6 +66,21 @@ def test_the_rate_is_the_largest_eigenvalue_of_the_iteration():
     largest = np.abs(np.linalg.eigvals((moved[1:] - moved[0]).reshape(limit.size, -1) / 1e-7)).max()
     row = table("convergence_rate", "2000", reduction=1e5, iterations=10**6).iloc[0]
     assert 1 - row.rate == pytest.approx(1 - largest, rel=0.2) and row.r2 > 0.95
+    assert largest - 0.2 * (1 - largest) < row.bound_rate < 1
+
+
+def test_the_theorems_rate_is_that_of_its_formula_on_a_nearly_linear_problem():
+    plant = Pendulum(Pendulum.Settings(steps=1, episodes=1, torque_weight=0.5))
+    scenario = plant.scenario()
+    scenario.episode.state[:] = 0.0
+    solver, point = first_problem(replace(CASE, plant=plant, scenario=scenario), "1")
+    continuous = np.array([[0, 1, 0], [9.81 / 0.5, -0.1 / 0.0375, 1 / 0.0375], [0, 0, 0]])
+    a, b = np.split(expm(0.1 * continuous)[:2], [2], axis=1)
+    jacobian = np.kron(np.eye(3), np.c_[np.eye(2), -b]) - np.kron(np.eye(3, k=-1), np.c_[a, np.zeros(2)])
+    coupling = np.sqrt(2) * np.linalg.norm(jacobian, 2)
+    # The curvatures are 2, 0 and 1, so the speed's leaves ρᴾ at 1, and ‖ηεI − H‖ at 2.
+    expected = np.sqrt(1 + 0.03**2 * (2 * 2 * coupling + coupling**2))
+    assert theorem_rate(solver, point) - 1 == pytest.approx(expected - 1, rel=0.01)
 
 
 def test_tracking_error_and_regret_vanish_at_the_batch_budget():

@@ -79,6 +79,10 @@ class Claim:
     least: float = -np.inf
     most: float = np.inf
     every_seed: bool = False
+    place: str = ""
+    """Where its source makes it."""
+    reading: str = ""
+    """Which of several fair ways to test it this is. They share the `id`."""
 
     def judge(self, evidence: Evidence) -> dict[str, Any]:
         """It holds if the whole 95% interval is within the limits, and fails if none of it is.
@@ -104,6 +108,8 @@ class Claim:
             "id": self.id,
             "source": self.source,
             "statement": self.statement,
+            "place": self.place,
+            "reading": self.reading,
             "verdict": verdict,
             "estimate": estimate.value,
             "ci_low": estimate.low,

@@ -78,7 +78,7 @@ CLAIMS = [
         "gp_beats_primal_dual",
         OURS,
         _NETWORK,
-        "gp_forecast is cheaper than the cheapest primal-dual variant in every seed (relative difference).",
+        "gp_forecast is cheaper than any primal-dual variant, tuned or not, in every seed (relative difference).",
         _against_primal_dual,
         most=0,
         every_seed=True,

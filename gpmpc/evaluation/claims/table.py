@@ -1,4 +1,4 @@
-"""`claims.csv`: every claim on every experiment that tests it."""
+"""`claims.csv`: the verdict of each claim on each experiment that tests it."""
 
 from contextlib import suppress
 
@@ -13,7 +13,7 @@ COLUMNS = ["id", "source", "experiment", "statement", "verdict", "estimate", "ci
 
 
 def judge_claims(experiments: dict[str, ExperimentInfo], tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """A row for each claim, experiment and sweep point for which the methods that it needs have run."""
+    """A row for each reading of a claim, experiment and sweep point for which the methods that it needs have run."""
     verdicts = []
     for experiment in experiments.values():
         claims = [claim for claim in CLAIMS if experiment.based_on in claim.experiments]

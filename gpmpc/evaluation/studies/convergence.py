@@ -1,4 +1,4 @@
-"""The primal-dual iteration at the first step: Figures 4.8, A.5 and A.6 of Henry (2021), and Theorem 3.3.1."""
+"""The primal-dual iteration at the first step: Figures 4.8, A.5 and A.6 of Henry (2021), and section 3.3.1."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 from gpmpc.arrays import Array
 from gpmpc.control.primal_dual.solver import PrimalDual
 from gpmpc.evaluation.studies.base import Case, Study
-from gpmpc.evaluation.studies.saddle import distance, first_problem, saddle_point
+from gpmpc.evaluation.studies.saddle import distance, first_problem, saddle_point, theorem_rate
 
 Tables = dict[str, list[dict[str, Any]]]
 
@@ -72,7 +72,7 @@ class Iterates(Study):
 
 
 class ConvergenceRate(Study):
-    """The factor by which an iteration shrinks the distance to the saddle point, and how constant that is."""
+    """The factor by which an iteration shrinks the distance to the saddle point, as measured and as in theory."""
 
     class Settings(Study.Settings):
         reduction: float = Field(1000.0, gt=1)
@@ -98,9 +98,12 @@ class ConvergenceRate(Study):
                 break
         iterations = stride * np.arange(len(distances))
         line = linregress(iterations, np.log(distances))
+        mean_rates = (np.array(distances[1:]) / distances[0]) ** (1 / iterations[1:])
         return {
             "rate": float(np.exp(line.slope)),
             "r2": float(line.rvalue**2),
+            "bound_rate": float(mean_rates.max()),
+            "theorem_rate": theorem_rate(solver, limit),
             "iterations": int(iterations[-1]),
             "reduction": distances[0] / distances[-1],
         }

@@ -15,6 +15,7 @@ from gpmpc.evaluation.studies.base import Case, Study
 from gpmpc.evaluation.studies.watching import watch
 from gpmpc.logs.log import Past
 from gpmpc.models.base import Model
+from gpmpc.models.tuning import thin
 
 Tables = dict[str, list[dict[str, Any]]]
 _MOST_ORIGINS = 150
@@ -92,8 +93,7 @@ def _next_outputs(planner: Planner, observation: Observation) -> list[Array]:
 def _scaled_errors(model: Model, case: Case, horizon: int) -> Array:
     """Absolute errors (samples, steps, outputs) on the test log, in predicted deviations."""
     log = case.validation["test"]
-    origins = log.origins(case.plant.settling_rows, horizon)
-    origins = origins[:: len(origins) // _MOST_ORIGINS + 1]
+    origins = thin(log.origins(case.plant.settling_rows, horizon), _MOST_ORIGINS)
     by_device = []
     for device in range(log.devices):
         past, future = log.past(device, origins, model.history), log.future(device, origins, horizon)

@@ -12,6 +12,8 @@ from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import run_closed_loop
 from gpmpc.evaluation.studies.base import Case
 
+_NUDGE = 1e-3  # large enough that the rounding in a GP's slope does not swamp a difference
+
 
 def watch(case: Case, label: str, steps: int, look: Callable[[PrimalDual, int], None]) -> None:
     """Run a method for `steps`, and `look` at it and the step's number whenever it is about to iterate."""
@@ -65,3 +67,24 @@ def saddle_point(solver: PrimalDual, near: Array) -> Array:
     bounds, options = Bounds(*solver.problem.box[primal].reshape(2, -1)), {"ftol": 0, "gtol": 1e-10, "maxcor": 30}
     objective(minimize(objective, near[primal].ravel(), jac=True, bounds=bounds, options=options).x)
     return with_best_duals(solver, point)[0]
+
+
+def theorem_rate(solver: PrimalDual, answer: Array) -> float:
+    """ρ of eq. 3.31 for this step's problem at δ = 0, where it is least. NaN with vectors of steps, which it lacks."""
+    problem, chosen = solver.problem, solver.settings
+    alpha, eta, epsilon, columns = chosen.step_size, chosen.dual_ratio, chosen.regularisation, problem.primal_columns
+    if isinstance(alpha, tuple) or isinstance(eta, tuple):
+        return np.nan
+
+    def gradient(move: Array) -> Array:
+        point = answer.copy()
+        point[:, :columns] += move.reshape(len(point), columns)
+        solver.advance(point, 0)
+        return np.nan_to_num(problem.gradient, neginf=0.0)  # a missing bound's constraint is −∞
+
+    size = len(answer) * columns
+    slopes = np.array([gradient(move) - gradient(-move) for move in _NUDGE * np.eye(size)]) / (2 * _NUDGE)
+    hessian, jacobian = (part.reshape(size, -1) for part in np.split(slopes, [columns], axis=2))
+    curvatures, coupling = np.linalg.eigvalsh(hessian + hessian.T) / 2, np.sqrt(eta) * np.linalg.norm(jacobian, 2)
+    apart = max(((1 - alpha * curvatures) ** 2).max(), (1 - eta * alpha * epsilon) ** 2)
+    return float(np.sqrt(apart + alpha**2 * (2 * np.abs(eta * epsilon - curvatures).max() * coupling + coupling**2)))

@@ -22,6 +22,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
     | {"<": "$<$", ">": "$>$", "|": "$|$", "−": "$-$", "∞": r"$\infty$", "≤": r"$\le$", "≥": r"$\ge$"}
     | {"Σ": r"$\Sigma$", "Δ": r"$\Delta$", "θ": r"$\theta$", "σ": r"$\sigma$", "ε": r"$\varepsilon$"}
+    | {"β": r"$\beta$", "ρ": r"$\rho$"}
 )
 
 

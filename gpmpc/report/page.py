@@ -7,7 +7,7 @@ from gpmpc.evaluation.results import Results
 from gpmpc.report import reference
 from gpmpc.report.document import write_page
 from gpmpc.report.figures.style import open_gallery
-from gpmpc.report.sections import across, claims, experiments, papers, provenance
+from gpmpc.report.sections import across, claims, duels, experiments, papers, provenance
 from gpmpc.report.sections import comparison as compared
 from gpmpc.report.sections.run import Run
 from gpmpc.report.sections.summary import Outcome
@@ -21,8 +21,11 @@ def write_report(results: Results, folder: Path) -> None:
     agreement = reference.agreement(costs)
     with open_gallery(folder, methods) as gallery:
         run = Run(results, gallery)
+        held = [duel for board in run.featured_boards for duel in duels.duels(board)]
+        against_papers, paired = duels.against_papers(held)
         sections = [
             experiments.featured_experiments(run),
+            against_papers,
             papers.smarra(run),
             papers.henry(run),
             papers.beyond(run),
@@ -33,6 +36,8 @@ def write_report(results: Results, folder: Path) -> None:
         ]
     boards = run.featured_boards or [board for boards in run.boards.values() for board in boards]
     write_csv(costs, folder / reference.SUMMARY)
+    if held:
+        write_csv(paired, folder / "tables" / "against_papers.csv")
     write_page(
         folder,
         "report.html",
@@ -40,6 +45,7 @@ def write_report(results: Results, folder: Path) -> None:
         experiments=run.experiments,
         methods=methods,
         outcomes=[Outcome(board) for board in boards],
+        duels=held,
         failed=[experiment.name for experiment in run.experiments if len(run.failures(experiment))],
         tallies={
             source: (title, tally) for source, title in papers.TITLES.items() if (tally := claims.tally(run, source))

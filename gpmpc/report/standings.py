@@ -85,6 +85,13 @@ class Standings:
         return excess.mask(np.isinf(self.costs), np.inf)
 
     @cached_property
+    def over_hindsight(self) -> pd.Series:
+        """By method, the median cost above that of hindsight, as a share of it. NaN where hindsight did not run."""
+        runs = self.runs.reindex(columns=["seed", "controller", "excess_over_hindsight"])
+        excess = runs.pivot(index="seed", columns="controller", values="excess_over_hindsight").astype(float)
+        return excess.mask(np.isinf(self.costs) & excess.notna().any(axis=None), np.inf).median()
+
+    @cached_property
     def oracles(self) -> list[str]:
         """The method that `excess` is measured from, if that is the oracle."""
         methods = self.experiment.methods
@@ -144,6 +151,7 @@ class Standings:
             "cost": self.costs[method].median(),
             **dict(zip(("excess", "excess_low", "excess_high"), estimate(excess), strict=True)),
             "excess_worst": excess.max(),
+            "excess_over_hindsight": self.over_hindsight[method],
             "nrmse": self._errors.get(_model_of(self.experiment, method), np.nan),
         }
         if self.experiment.baseline in self.costs and method != self.experiment.baseline:

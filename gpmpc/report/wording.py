@@ -11,6 +11,7 @@ from gpmpc.logs.log import Signals
 
 MISSING = "–"
 FORECAST_MARK, LEARNER_MARK, ORACLE_MARK = "†", "*", "‡"
+TUNED = "_tuned"  # ends the label of a paper's controller with the settings that did best on development seeds
 
 
 def number(value: Any) -> str:

@@ -14,11 +14,12 @@ from gpmpc.stages.storage import signals_from
 
 COLUMNS = {
     "validation": "experiment model forecast seed split output horizon rmse nrmse r2 status error",
-    "closed_loop": "experiment controller model solver forecast seed cost excess_cost violation energy step_ms_median "
-    "step_ms_p99 failed_steps status error",
-    "selection": "experiment model forecast score recommended complexity",
+    "closed_loop": "experiment controller model solver forecast seed cost excess_cost excess_over_hindsight violation "
+    "energy step_ms_median step_ms_p99 failed_steps status error",
+    "selection": "experiment model forecast score recommended complexity chosen",
     "studies": "experiment study seed status error",
 }
+_EXCESS_COLUMNS = {"oracle": "excess_cost", "hindsight": "excess_over_hindsight"}
 
 
 def collect(experiments: list[dict[str, Any]]) -> Results:
@@ -45,7 +46,7 @@ def _info(experiment: dict[str, Any]) -> ExperimentInfo:
 
 
 def _rows(experiment: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    info, oracle_costs = experiment["info"], {}
+    info = experiment["info"]
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     order = {label: place for place, label in enumerate(info["methods"])}
     for case in sorted(experiment["cases"], key=lambda case: (case["point"], order.get(case["label"], len(order)))):
@@ -57,14 +58,17 @@ def _rows(experiment: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
             keys |= {"model": label, "forecast": point["methods"][label]["forecast"]}
         for name, own in read_outcome(case["prefix"]).tables.items():
             rows[name] += [keys | row for row in own]
-        if (case["stage"], label) == ("simulate", "oracle"):
-            oracle_costs[case["seed"], *point["columns"].values()] = rows["closed_loop"][-1].get("cost")
-    for row in rows["closed_loop"]:
-        reference = oracle_costs.get((row["seed"], *(row[column] for column in info["points"][0]["columns"])))
-        if reference and "cost" in row:
-            # The same as cost / reference − 1, but it keeps its sign where earnings make the reference negative.
-            row["excess_cost"] = (row["cost"] - reference) / abs(reference)
+    _add_excess(rows["closed_loop"], ["seed", *info["points"][0]["columns"]])
     return rows
+
+
+def _add_excess(runs: list[dict[str, Any]], paired_by: list[str]) -> None:
+    costs = {(run["controller"], *map(run.get, paired_by)): run.get("cost") for run in runs}
+    for run in runs:
+        for label, column in _EXCESS_COLUMNS.items():
+            if (reference := costs.get((label, *map(run.get, paired_by)))) and "cost" in run:
+                # The same as cost / reference − 1, but it keeps its sign where earnings make the reference negative.
+                run[column] = (run["cost"] - reference) / abs(reference)
 
 
 def _table(name: str, rows: list[dict[str, Any]]) -> pd.DataFrame:

@@ -9,14 +9,15 @@ from gpmpc.logs.log import Signals
 
 SIGNALS = Signals(("room",), ("heating",), ("outside",), 3600.0, {"room": "°C", "heating": "kW"})
 STEPS = 24
+TRUTHS = {"oracle": "excess_cost", "hindsight": "excess_over_hindsight"}
 
 
 def _made_up(costs, name="office", sweep=None, tables=None, **info):
     """Results of one experiment from each method's cost by seed. NaN is a failed run."""
     seeds = tuple(range(len(next(iter(costs.values())))))
-    methods = {label: MethodInfo("A method.", label.endswith("_forecast"), label == "oracle") for label in costs}
+    methods = {label: MethodInfo("A method.", "_forecast" in label, label in TRUTHS) for label in costs}
     keys = [{"experiment": name} | point for point in sweep or [{}]]
-    oracle = costs.get("oracle", [np.nan] * len(seeds))
+    references = {column: costs.get(label, [np.nan] * len(seeds)) for label, column in TRUTHS.items()}
     runs, errors = [], []
     for key in keys:
         for label, values in costs.items():
@@ -24,9 +25,8 @@ def _made_up(costs, name="office", sweep=None, tables=None, **info):
                 row = key | {"seed": seed, "status": "failed" if np.isnan(cost) else "ok"}
                 error = "ValueError: <no> plan" if np.isnan(cost) else ""
                 measures = dict.fromkeys(["cost", "cost_energy", "energy", "step_ms_median"], cost)
-                runs.append(
-                    row | measures | {"controller": label, "excess_cost": cost / oracle[seed] - 1, "error": error}
-                )
+                measures |= {column: cost / reference[seed] - 1 for column, reference in references.items()}
+                runs.append(row | measures | {"controller": label, "error": error})
                 for step in (1, 2, 3) * (label != "oracle"):
                     scores = {"rmse": cost * step / 1e3, "nrmse": cost * step / 100}
                     errors.append(row | scores | {"model": label, "split": "test", "output": "room", "horizon": step})

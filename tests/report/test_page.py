@@ -37,15 +37,31 @@ def embedded(page, media_type):
 
 
 def test_first_screen_is_computed_from_the_tables(made_up, page_of):
-    claims = pd.DataFrame({"id": list("abcc"), "verdict": ["holds", "inconclusive", "holds", "fails"]}).assign(
-        source="Smarra 2020", experiment="office", statement="So.", estimate=1.0, least=0.0, most=np.inf
+    verdicts = ["holds", "inconclusive", "holds", "fails", "holds", "fails"]
+    claims = pd.DataFrame({"id": list("abccdd"), "reading": [""] * 5 + ["other"], "verdict": verdicts}).assign(
+        source="Smarra 2020", place="§5", experiment="office", statement="So.", estimate=1.0, least=0.0, most=np.inf
     )
     costs = {"oracle": ORACLE, "mine_forecast": 1.05 * ORACLE, "omjs": 2.1 * ORACLE, "rule_based": 1.5 * ORACLE}
     text = first_screen(page_of(made_up(costs, tables={"claims": claims})))
     assert "+5.0% against the oracle mine_forecast† wins." in text
     assert "30.0% less than rule_based and 50.0% less than omjs" in text
     assert "Lowest without a forecast: rule_based, at +50.0%." in text
-    assert "1 of 3 held 1 failed, 1 inconclusive" in text
+    assert "omjs (the best from the papers, but unlike it in information)" in text
+    assert "1 held, 1 failed 1 inconclusive, 1 depending on the reading" in text
+
+
+def test_the_headline_sets_ours_against_the_tuned_controller_on_the_same_terms(made_up, page_of, tmp_path):
+    shares = {"oracle": 1, "hindsight": 0.8, "regime_arx": 1.2, "omjs": 3, "omjs_tuned": 1.5, "nmjs_tuned": 1.0}
+    shares |= {"sa_tuned": 0.9, "sa_forecast_tuned": 0.85, "nmjs": 4}
+    config = {"methods": {label: {"horizon": 24 if label == "sa_tuned" else 6} for label in shares}}
+    costs = {label: share * ORACLE for label, share in shares.items()}
+    text = first_screen(page_of(made_up(costs, based_on="building", config=config)))
+    assert "+20.0% ours against theirs" in text
+    assert "regime_arx is at +20.0% (+50.0%) and nmjs_tuned is at 0.0% (+25.0%), with the same" in text
+    assert "lack the offset correction" in text and "published settings, omjs is at +200% (+275%)." in text
+    assert "−15.0% against the oracle +6.2% against hindsight" in text
+    (row,) = pd.read_csv(tmp_path / "tables" / "against_papers.csv").to_dict("records")
+    assert (row["tuned"], row["ours_excess_over_hindsight"]) == ("nmjs_tuned", pytest.approx(0.5))
 
 
 def test_names_stay_text_in_the_page_the_figures_and_the_tables(made_up, page_of, tmp_path):
@@ -66,6 +82,7 @@ def test_names_stay_text_in_the_page_the_figures_and_the_tables(made_up, page_of
         ({"mine": [5.0]}, {"stand_in": True}, "The plant of office is a stand-in"),
         ({"oracle": [np.nan], "mine": [np.nan]}, {}, "mine failed on 1 seed. ValueError: <no> plan"),
         ({"oracle": [np.nan, 1.0], "a": [2.0, 2.0], "b": [np.nan, 1e200]}, {}, "Some runs failed."),
+        ({"oracle": [1.0], "gp": [2.0], "primal_dual_100_tuned": [np.nan]}, {"based_on": "pendulum"}, "_tuned failed,"),
         ({"a": [1.0], "b": [2.0]}, {"sweep": [{"size": 25.0}, {"size": 100.0}]}, "office (size = 100)"),
     ],
 )

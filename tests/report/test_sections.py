@@ -42,7 +42,9 @@ def test_a_sweep_shows_how_a_verdict_moves_but_does_not_decide_it(made_up, run_o
         {"id": name, "experiment": "swept", "size": size, "verdict": "holds" if size == 25 else "fails"}
         for name, size in product(["plain", "swept only"], [25, 100])
     ]
-    table = pd.DataFrame(rows).assign(source="gpmpc", statement="So.", estimate=0.0, least=0.0, most=1.0)
+    table = pd.DataFrame(rows).assign(
+        source="gpmpc", statement="So.", place="", reading="", estimate=0.0, least=0.0, most=1.0
+    )
     run = run_of(made_up({"a": [1.0]}), made_up({"a": [1.0]}, "swept", [{"size": 25}, {"size": 100}]), claims=table)
     assert claims.tally(run, "gpmpc") == {"holds": 1, "fails": 1}
     _, along = claims.claim_tables(run, "gpmpc")

@@ -42,6 +42,20 @@ def test_failed_runs_count_against_their_method(made_up):
     assert "Failed: fragile in office, 2 runs: ValueError: <no> plan" in leaderboard(results)
 
 
+def test_costs_are_also_set_against_hindsight_where_it_ran(made_up):
+    costs = {"oracle": [10.0] * 3, "a": [10.0, 12.0, np.nan], "b": [np.nan] * 3}
+    results = made_up(costs | {"hindsight": [8.0] * 3})
+    assert table_of(results)["excess_over_hindsight"].to_dict() == {
+        "hindsight": 0,
+        "oracle": 0.25,
+        "a": 0.5,
+        "b": np.inf,
+    }
+    assert "vs hindsight" in leaderboard(results) and "+50.0%" in leaderboard(results)
+    assert table_of(made_up(costs))["excess_over_hindsight"].isna().all()
+    assert "hindsight" not in leaderboard(made_up(costs))
+
+
 def test_a_negative_cost_keeps_less_better(made_up):
     assert table_of(made_up({"a": [-50.0], "b": [-100.0]}))["excess"].to_dict() == {"b": 0, "a": 0.5}
 

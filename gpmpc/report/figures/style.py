@@ -19,6 +19,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gpmpc.files import whole_file
 from gpmpc.report.document import Figure, slug
+from gpmpc.report.wording import TUNED
 
 WIDTH = 6.6  # inches: the text of a page, or both columns of a journal
 _LINE = 112  # characters that fit in that width
@@ -74,7 +75,7 @@ _THEME: Any = {
 
 
 class Palette:
-    """A colour and a marker for each method. A `_forecast` variant has its method's, dashed and hollow."""
+    """A colour and a marker for each method. Variants have their method's: `_forecast` hollow, `_tuned` half filled."""
 
     def __init__(self, methods: Iterable[str]) -> None:
         self._looks = dict(_FIXED)
@@ -84,6 +85,10 @@ class Palette:
 
     def __getitem__(self, method: str) -> dict[str, Any]:
         """Keyword arguments of `Axes.plot`."""
+        if method.endswith(TUNED):
+            plain = self[method.removesuffix(TUNED)]
+            other_half = plain["color"] if plain["markerfacecolor"] == "white" else "white"
+            return plain | {"linestyle": (0, (4, 1.2, 1, 1.2)), "fillstyle": "left", "markerfacecoloralt": other_half}
         name = method.removesuffix("_forecast")
         if name not in self._looks:
             self._looks[name] = next(self._spare)

@@ -15,9 +15,10 @@ _WORST_FIRST = ("fails", "inconclusive", "holds")
 
 
 def tally(run: Run, source: str) -> Counter[str]:
-    """How many claims have each verdict. One that is tested more than once takes its worst."""
-    verdicts = _decisive(run, source).groupby("id")["verdict"]
-    return Counter(min(own, key=_WORST_FIRST.index) for _, own in verdicts)
+    """How many claims have each verdict. A reading takes its worst, and a claim `depends` if its readings differ."""
+    claims = _decisive(run, source)
+    readings = claims.groupby(["id", "reading"])["verdict"].agg(lambda own: min(own, key=_WORST_FIRST.index))
+    return Counter(own.iloc[0] if own.nunique() == 1 else "depends" for _, own in readings.groupby("id"))
 
 
 def claim_tables(run: Run, source: str) -> list[Block]:
@@ -26,16 +27,18 @@ def claim_tables(run: Run, source: str) -> list[Block]:
     if claims.empty:
         return []
     claims = claims.assign(tested_on=[_tested_on(run, row) for row in claims.to_dict("records")])
+    claims = claims.iloc[np.argsort(pd.factorize(claims["id"])[0], kind="stable")]
     columns = [
-        Column("statement", "Claim", cell=lambda row: Cell(*_sentences(row["statement"])), style="prose"),
+        Column("statement", "Claim", cell=_statement, style="prose"),
         Column("verdict", "Verdict", cell=lambda row: _verdict(row["verdict"]), style="centre"),
-        Column("tested_on", "Tested on", style="name"),
+        Column("tested_on", "Tested on", cell=lambda row: Cell(row["tested_on"], row["reading"]), style="name"),
         Column("estimate", "Estimate", "interval", cell=_estimate),
         Column("least", "Limits", cell=_limits),
     ]
     caption = (
         "A claim holds if the whole interval of its estimate lies within its limits. "
-        "One that is tested more than once is counted once, by its worst verdict."
+        "One that is tested on several plants is counted once, by its worst verdict. "
+        "Where it can fairly be tested in several ways, each has a row, and it depends on the reading if they disagree."
     )
     tables: list[Block] = [Table(f"claims-{slug(source)}", "Claims and verdicts", claims, columns, caption)]
     for experiment in run.experiments:
@@ -49,16 +52,22 @@ def _decisive(run: Run, source: str) -> pd.DataFrame:
     """A sweep only shows how a verdict moves, unless nothing else tests the claim."""
     claims = where(run.results.tables.get("claims", pd.DataFrame()), source=source)
     if claims.empty:
-        return pd.DataFrame(columns=["id", "verdict"])
+        return pd.DataFrame(columns=["id", "reading", "verdict"])
     swept = claims["experiment"].isin([experiment.name for experiment in run.experiments if experiment.sweep])
     return claims[~swept | ~claims["id"].isin(claims["id"][~swept])].dropna(axis=1, how="all")
 
 
 def _along_sweep(experiment: ExperimentInfo, source: str, claims: pd.DataFrame) -> Table:
     points = [sweep_point(point) for point in claims[list(experiment.sweep)].to_dict("records")]
-    verdicts = claims.assign(point=points).pivot_table("verdict", ["id", "statement"], "point", "first", sort=False)
+    verdicts = claims.assign(point=points).pivot_table(
+        "verdict", ["id", "statement", "reading"], "point", "first", sort=False
+    )
     values = [", ".join(map(setting, point)) for point in claims[list(experiment.sweep)].itertuples(index=False)]
-    columns = [Column("statement", "Claim", show=lambda text: _sentences(text)[0], style="prose")] + [
+    columns = [
+        Column(
+            "statement", "Claim", cell=lambda row: Cell(_sentences(row["statement"])[0], row["reading"]), style="prose"
+        )
+    ] + [
         Column(point, value, cell=lambda row, point=point: _verdict(row[point]), style="centre")  # type: ignore[misc]
         for point, value in dict(zip(points, values, strict=True)).items()
     ]
@@ -71,6 +80,11 @@ def _sentences(statement: str) -> tuple[str, str]:
     """The claim, and what follows it: how it is measured."""
     claim, stop, rest = statement.partition(". ")
     return claim + stop.strip(), rest
+
+
+def _statement(row: Row) -> Cell:
+    claim, measured = _sentences(row["statement"])
+    return Cell(claim, f"{row['place']}. {measured}" if row["place"] else measured)
 
 
 def _tested_on(run: Run, row: Row) -> str:

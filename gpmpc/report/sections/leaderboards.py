@@ -33,10 +33,11 @@ def leaderboard(boards: list[Standings], folded: bool) -> Table:
     columns = [
         *sweep_columns(experiment),
         Column("method", "Method", cell=partial(_method, experiment), style="name"),
-        Column("cost", "Cost", show=_or_failed(number)),
-        Column("excess", against, "95% interval", cell=partial(_interval, "excess")),
-        Column("excess_worst", "Worst seed", show=_or_failed(signed_percent)),
-        Column("difference", f"Against {experiment.baseline}", "paired", cell=partial(_interval, "difference")),
+        Column("cost", "Cost", show=or_failed(number)),
+        Column("excess", against, "95% interval", cell=partial(interval, "excess")),
+        Column("excess_worst", "Worst seed", show=or_failed(signed_percent)),
+        Column("excess_over_hindsight", "Against hindsight", show=or_failed(signed_percent)),
+        Column("difference", f"Against {experiment.baseline}", "paired", cell=partial(interval, "difference")),
         Column("violation", "Violation", _violation_unit(experiment)),
         Column("energy", "Energy", _energy_unit(experiment)),
         Column("nrmse", "NRMSE", "%"),
@@ -124,7 +125,7 @@ def _model(experiment: ExperimentInfo, row: Row) -> Cell:
     return Cell(marked(experiment, row["method"]), badge=badge)
 
 
-def _interval(key: str, row: Row) -> Cell:
+def interval(key: str, row: Row) -> Cell:
     value, low, high = row[key], row[f"{key}_low"], row[f"{key}_high"]
     if not np.isfinite(value):
         return Cell("failed", tone="failed") if np.isinf(value) else Cell(MISSING)
@@ -132,7 +133,7 @@ def _interval(key: str, row: Row) -> Cell:
     return Cell(signed_percent(value), note, tone="quiet" * (key == "difference" and not (low > 0 or high < 0)))
 
 
-def _or_failed(show: Callable[[float], str]) -> Callable[[float], str]:
+def or_failed(show: Callable[[float], str]) -> Callable[[float], str]:
     return lambda value: "failed" if np.isinf(value) else show(value)
 
 

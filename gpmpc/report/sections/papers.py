@@ -28,6 +28,8 @@ _ABLATION = (
     "gp_forecast",
     "gp_forecast_long",
     "hindsight",
+    "primal_dual_batch_tuned",
+    "primal_dual_100_tuned",
 )
 _FIRST_SWING = 30  # steps
 
@@ -42,7 +44,9 @@ _THESIS_RUNS = {
         ("4.10", "horizons", "The online solver at three horizons", r"primal_dual_100(_n\d+)?"),
         ("4.11", "budgets", "The online solver on small budgets of iterations", r"primal_dual_\d\d?"),
     ],
-    "pendulum": [("A.7", "solvers", "True and learned functions, batch and online", r"primal_dual_.*")],
+    "pendulum": [
+        ("A.7", "solvers", "True and learned functions, batch and online", r"primal_dual_(true_)?(batch|100)")
+    ],
 }
 
 
@@ -112,17 +116,17 @@ def _smarra_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Redrawn]:
 def _henry_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Redrawn]:
     add, palette, name = run.gallery.add, run.gallery.palette, experiment.name
     theirs = _THESIS_STUDIES[str(experiment.based_on)]
-    if len(rows := run.rows("gp_scores", experiment)):
+    if len(rows := _thesis_tests(run.rows("gp_scores", experiment))):
         title = f"GP score against training size on {name}"
         caption = f"The unexplained share of the variance, on samples that were not trained on. {SPREAD}"
         yield theirs["scores"], add(f"{name}-gp-scores", studies.gp_scores(palette, rows), title, caption)
-    if len(rows := _first_seed(run.rows("gp_predictions", experiment))):
+    if len(rows := _thesis_tests(_first_seed(run.rows("gp_predictions", experiment)))):
         canvas = studies.gp_predictions(palette, rows)
         caption = "From the fewest training points (above) and from the most (below), on one seed."
         yield theirs["predictions"], add(f"{name}-gp-predictions", canvas, f"GP predictions on {name}", caption)
     if len(rows := _first_seed(run.rows("convergence", experiment))):
         canvas = studies.convergence(palette, rows, _first_seed(run.rows("iterates", experiment)))
-        caption = "At the first step of one seed. Where the distance falls on a straight line, convergence is linear."
+        caption = "At the first step of one seed. Linear convergence keeps the distance under a falling straight line."
         yield theirs["convergence"], add(f"{name}-convergence", canvas, f"Convergence of the solver on {name}", caption)
     for number, key, title, pattern in _THESIS_RUNS[str(experiment.based_on)]:
         if curves := run.trajectories(experiment, filter(re.compile(pattern).fullmatch, experiment.methods)):
@@ -163,11 +167,12 @@ def _own_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
         if set(_ABLATION[:2]) <= set(board.order):
             canvas = costs.by_seed(palette, [(board, [method for method in _ABLATION if method in board.order])])
             caption = (
-                "From the top, one change a row: the thesis's controller, then our solver, then our priors, then our "
-                "training sets, then the weight on the last step, then a longer horizon. Hindsight is the floor. "
-                "Dots are seeds, and markers their median."
+                "From the top, one change a row: the thesis's controller as published, then our solver, our priors, "
+                "our training sets, the weight on the last step, and a longer horizon. Below hindsight comes the "
+                "thesis's own controller, tuned and with that weight, which shows how much of the gap needs none of "
+                "our changes. Dots are seeds, and markers their median."
             )
-            yield add(f"{name}-ablation", canvas, f"Where the gain comes from on {name}", caption)
+            yield add(f"{name}-ablation", canvas, f"From the thesis's settings to ours on {name}", caption)
     if len(rows := run.rows("drift", experiment)):
         yield add(f"{name}-days", studies.drift(palette, rows), f"Daily cost as the plant changes, on {name}", SPREAD)
     calibration, chance = run.rows("calibration", experiment), run.rows("chance", experiment)
@@ -175,6 +180,14 @@ def _own_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
         canvas = studies.promises(palette, calibration, chance)
         caption = f"Below the diagonal, the GP promises more than it keeps. {SPREAD}"
         yield add(f"{name}-promises", canvas, f"Promised and observed probabilities on {name}", caption)
+
+
+def _thesis_tests(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the next hour of a function that the thesis samples synthetically."""
+    if rows.empty:
+        return rows
+    synthetic = rows["target"].isin(where(rows, test="synthetic")["target"])
+    return rows[~(synthetic & (rows["test"] == "next_hour"))]
 
 
 def _first_seed(rows: pd.DataFrame) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from gpmpc.report.figures.style import Gallery
 from gpmpc.report.standings import Standings, rows_of, standings
 
 STRESSES = ("second_climate", "summer", "sensor_noise", "forecast_error", "delayed", "one_month")
-_SINGLE_QUESTIONS = ("drift", "chance")
+_SINGLE_QUESTIONS = ("drift", "chance", "tcl_beta")
 _FAILURE_COLUMNS = ["method", "seed", "status", "error"]
 
 

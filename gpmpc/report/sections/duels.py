@@ -1,0 +1,100 @@
+"""Our controller against that of the paper which studied the plant, tuned, and on the same terms."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpmpc.evaluation.results import ExperimentInfo
+from gpmpc.evaluation.statistics import Estimate
+from gpmpc.report.document import Passage, Section
+from gpmpc.report.sections.leaderboards import MARKS, interval, or_failed
+from gpmpc.report.standings import Standings, marked
+from gpmpc.report.tables import Cell, Column, Row, Table
+from gpmpc.report.wording import TUNED, signed_percent
+
+TREES = re.compile(r"(sa|nmjs|omjs)(_forecast)?(_tuned)?")
+PRIMAL_DUAL = re.compile(r"primal_dual_(?!true).*")
+# Ours are named in advance, while the paper is represented by whichever of its variants does best in the run.
+_PAIRINGS = {
+    "building": (("regime_arx", "regime_arx_forecast"), TREES),
+    "tcl": (("gp_forecast",), PRIMAL_DUAL),
+    "pendulum": (("gp",), PRIMAL_DUAL),
+}
+_SIDES = {"ours": "Ours", "tuned": "The paper's, tuned", "published": "The paper's, as published"}
+
+
+class Duel(NamedTuple):
+    board: Standings
+    ours: str
+    tuned: str
+    published: str | None
+
+    @property
+    def difference(self) -> Estimate:
+        return self.board.difference(self.ours, self.tuned)
+
+    @property
+    def lacks_offset(self) -> bool:
+        return bool(TREES.fullmatch(self.tuned))
+
+    @property
+    def row(self) -> Row:
+        table, row = self.board.table.set_index("method"), {"experiment": self.board.title}
+        for side in _SIDES:
+            method = getattr(self, side)
+            row[side] = method
+            for column in ("excess", "excess_worst", "excess_over_hindsight"):
+                row[f"{side}_{column}"] = table[column].get(method, np.nan)
+        return row | dict(zip(("difference", "difference_low", "difference_high"), self.difference, strict=True))
+
+
+def unlike_terms(experiment: ExperimentInfo, method: str, other: str) -> list[str]:
+    """What two methods are given differently, apart from their models and solvers."""
+
+    def terms(label: str) -> dict[str, Any]:
+        info, config = experiment.methods[label], experiment.config.get("methods", {}).get(label, {})
+        return {
+            "horizon": config.get("horizon"),
+            "terminal weight": config.get("terminal_weight"),
+            "information": (info.forecast, info.learns_cost, config.get("told")),
+        }
+
+    return [name for name, value in terms(method).items() if value != terms(other)[name]]
+
+
+def duels(board: Standings) -> Iterator[Duel]:
+    if board.experiment.based_on not in _PAIRINGS or not board.has_oracle:
+        return
+    labels, family = _PAIRINGS[board.experiment.based_on]
+    tuned = [name for name in board.order if name.endswith(TUNED) and family.fullmatch(name)]
+    for ours in filter(board.order.__contains__, labels):
+        if rivals := [name for name in tuned if not unlike_terms(board.experiment, ours, name)]:
+            yield Duel(board, ours, rivals[0], next((name for name in board.order if name + TUNED in rivals), None))
+
+
+def against_papers(held: list[Duel]) -> tuple[Section, pd.DataFrame]:
+    """The section, and its table's rows."""
+    data, experiments = pd.DataFrame([duel.row for duel in held]), {d.board.title: d.board.experiment for d in held}
+
+    def side(key: str, heading: str) -> Column:
+        def cell(row: Row) -> Cell:
+            if not isinstance(row[key], str):
+                return Cell("did not run", tone="quiet")
+            shares = [row[f"{key}_excess"], row[f"{key}_excess_over_hindsight"]]
+            text = " / ".join(or_failed(signed_percent)(share) for share in shares if not np.isnan(share))
+            return Cell(text, marked(experiments[row["experiment"]], row[key]))
+
+        return Column(f"{key}_excess", heading, "above oracle / hindsight", cell=cell)
+
+    columns = [
+        Column("experiment", "Experiment", style="name"),
+        *(side(key, heading) for key, heading in _SIDES.items()),
+        Column(
+            "difference", "Ours against tuned", "paired, 95% interval", cell=lambda row: interval("difference", row)
+        ),
+    ]
+    table = Table("against-papers", "Closed-loop cost", data, columns, f"Medians over seeds. {MARKS}")
+    return Section("against-papers", "Against the papers", blocks=[Passage("tuned"), table] if held else []), data

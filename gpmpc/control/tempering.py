@@ -29,7 +29,7 @@ def temper(task: Task, model: Linearisation, cost: Expansion) -> tuple[Task, flo
     if not max(prices.max(), penalties.max() / PLAIN_SPREAD) > PLAIN_SPREAD * least:
         return task, 1.0
     levels = np.unique(np.r_[least, prices[prices > least], penalties[penalties > least]])
-    factors: Array = np.cumprod(np.r_[1.0, np.minimum(WIDEST_GAP * levels[:-1] / levels[1:], 1.0)])
+    factors = np.cumprod(np.r_[1.0, np.minimum(WIDEST_GAP * levels[:-1] / levels[1:], 1.0)], dtype=np.float64)
 
     def factor(stakes: Array) -> Array:
         return factors[np.searchsorted(levels, stakes)]

@@ -143,7 +143,7 @@ both_scales = pytest.mark.parametrize("badly_scaled", [False, True], ids=["plain
 
 @both_kinds
 @both_scales
-@pytest.mark.parametrize(("method", "tolerance"), [("follow_central_path", 1e-10), ("solve", 1e-6)])
+@pytest.mark.parametrize(("method", "tolerance"), [("follow_central_path", 1e-10), ("solve", 1e-8)])
 def test_agrees_with_daqp_on_every_problem(degenerate, badly_scaled, method, tolerance):
     for seed in range(150):
         assert checked_iterations(random_qp(seed, degenerate), seed, degenerate, badly_scaled, method, tolerance) >= 0

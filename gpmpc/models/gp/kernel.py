@@ -189,11 +189,12 @@ def gram_gradient(points: Array, gram: Array, inverse: Array, weights: Array) ->
 
 @compiled
 def spread_out(points: Array, count: int) -> Indices:
-    """Indices of `count` of `points` (dimensions, rows): in turn, an evenly spaced one and the farthest from all."""
+    """Indices of `count` of `points` (dimensions, rows): in turn, one from an even block and the farthest from all."""
     rows = points.shape[1]
     nearest, distance, chosen = np.full(rows, np.inf), np.empty(rows), np.empty(count, np.int64)
     for n in range(count):
-        pick = (2 * n + 1) * rows // (2 * count)
+        # The golden ratio varies the place within the block, as a fixed stride could lock onto the hour or day.
+        pick = int((n + (n + 1) * 0.6180339887498949 % 1) * rows / count)
         if n % 2 or nearest[pick] < 0:
             for i in range(rows):
                 if nearest[i] > nearest[pick] * (1 + 1e-9):  # rounding must not decide between equals

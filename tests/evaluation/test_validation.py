@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import r2_score, root_mean_squared_error
 
-from gpmpc.evaluation.validation import predict_free_run, predict_horizons, score
+from gpmpc.evaluation.validation import predict_free_run, predict_horizons, score, with_past
 from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.persistence import Persistence
@@ -57,3 +57,27 @@ def test_a_prediction_that_is_not_finite_is_a_failure():
     log = ramp()
     log.disturbances[0, 7] = np.inf
     assert [row["status"] for row in score(predict_horizons(Echo(purpose=Purpose(1)).fit(log), log), log)] == ["failed"]
+
+
+def counting(rows):
+    return Log(SIGNALS, 60.0 * rows, *(rows[None, :, None].astype(float) for _ in range(3)))
+
+
+def first_origins(unseen):
+    """Of each stretch, by their numbers."""
+    origins = unseen.log.outputs[0, unseen.log.origins(unseen.settling_rows, 6), 0]
+    return origins[np.r_[True, np.diff(origins) > 1]].tolist()
+
+
+def test_rows_before_a_split_are_the_past_and_a_gap_is_waited_out():
+    unseen = with_past(counting(np.r_[:200]), counting(np.r_[200:300, 350:700]), 6)
+    assert first_origins(unseen) == [200, 350 + 72] and unseen.log.outputs[0, 0, 0] == 200 - 72
+    assert unseen.rows.outputs[0, 0, 0] == 200
+
+
+def test_a_short_past_is_made_up_for_by_waiting():
+    assert first_origins(with_past(counting(np.r_[:100, 180:200]), counting(np.r_[200:600]), 6)) == [180 + 72]
+
+
+def test_a_short_log_of_its_own_gives_up_a_third_of_its_windows_at_most():
+    assert first_origins(with_past(counting(np.r_[:200]), counting(np.r_[:66]), 6)) == [20]

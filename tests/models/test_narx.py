@@ -47,6 +47,14 @@ def test_recovers_a_linear_system_across_a_gap():
     np.testing.assert_allclose(coefficients(fit(log, **FIRST_ORDER)), [0.9, 0.1], atol=1e-4)
 
 
+def test_windows_do_not_lock_onto_a_period():
+    log, layout = record(lambda y, u: u, rows=4010), StateLayout(SIGNALS, Lags(), 0, 0)
+    log.outputs[0, :, 0] = np.arange(4010) % 4
+    for count in range(990, 1010):  # one of these would be every fourth row
+        phases = cut_windows(log, layout, 1, count).states[:, 0].astype(int)
+        assert np.bincount(phases, minlength=4).min() > 0.2 * count
+
+
 def test_sensor_noise_does_not_bias_it_as_it_does_least_squares():
     log = record(lambda y, u: 0.9 * y + 0.1 * u, noise=0.08, rows=3000)
     y, u = log.outputs[0, :, 0], log.inputs[0, :, 0]

@@ -66,6 +66,14 @@ def test_persistence_scores_its_closed_form_on_a_separate_test_file(compare, roo
     assert row["rmse"].item() == pytest.approx(np.sqrt((test["room"].iloc[72:].diff(6) ** 2).mean()))
 
 
+def test_a_test_file_in_utc_is_read_on_the_clock_of_the_log(compare, room_table, tmp_path):
+    table, errors = room_table(1100).tz_localize("Etc/GMT+6"), []
+    for zone in "Etc/GMT+6", "UTC":
+        table[900:].tz_convert(zone).to_csv(tmp_path / "test.csv")
+        errors.append(compare("--test", str(tmp_path / "test.csv"), table=table[:900])["validation"])
+    pd.testing.assert_frame_equal(*errors)
+
+
 def test_a_failed_model_stays_in_the_tables(compare, monkeypatch):
     monkeypatch.setattr(Narx, "identify", lambda *_: 1 / 0)
     tables = compare()

@@ -187,7 +187,7 @@ def clock_findings(log: Log, horizon: int) -> list[Finding]:
         else:
             findings.append(
                 Finding(
-                    "problem" if _sure(offset.before, offset.after) and not weather else "warning",
+                    "warning" if weather else "problem",
                     f"The clock of {columns} looks {size} {'early' if offset.seconds > 0 else 'late'}",
                     f"{text} As logged, it moves before its causes do.",
                     f"Check the loggers' time zones. If they differ, {again}",

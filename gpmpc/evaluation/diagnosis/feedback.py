@@ -10,6 +10,7 @@ MOST_LAGS = 8
 MOST_ROWS = 20_000
 LEAST_ROWS = 100
 RESPONSE_STEPS = 24
+SUSPECTS = 2
 CHANCE = 4.0  # standard errors that chance may reach, in so many trials
 TOGETHER = 0.03  # share of an output's surprises that the input's must explain, in the same row
 ONLY_ROUNDING = 0.95  # and above which the input has no moves of its own to speak of
@@ -38,12 +39,19 @@ def echoes_an_output(log: Log, index: int) -> bool:
     others = lagged(np.hstack([np.delete(inputs, index, axis=1), log.disturbances[0]]), rows, [0, *before])
     for late in (0, 1):  # the controller's answer may be logged a row after the reading
         answer = np.roll(values, -late)[:, None]
-        for output in np.hsplit(log.outputs[0], log.outputs.shape[2]):
+        for output in _suspects(log.outputs[0], answer, rows):
             known = np.hstack([lagged(output, rows, before), lagged(answer, rows, before), others])
             jump, share = _echo(output[rows, 0], answer[rows], known, lags)
             if jump and (share > ONLY_ROUNDING or not _has_effect(output, answer, known, rows, -np.sign(jump))):
                 return True
     return False
+
+
+def _suspects(outputs: Array, values: Array, rows: Indices) -> list[Array]:
+    """The outputs whose changes are most like the input's. Trying every pair would take minutes in a wide log."""
+    changes = outputs[rows] - outputs[rows - 1]
+    likeness = np.abs((values[rows, 0] - values[rows - 1, 0]) @ changes) / (np.linalg.norm(changes, axis=0) + 1e-300)
+    return [outputs[:, [output]] for output in np.argsort(-likeness)[:SUSPECTS]]
 
 
 def _echo(output: Array, values: Array, known: Array, lags: int) -> tuple[float, float]:

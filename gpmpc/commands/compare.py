@@ -74,7 +74,7 @@ def summary(comparison: "Comparison") -> str:
     """The ranking, the findings, the verdict and where the recommended models are."""
     validation, outputs = comparison.validation, comparison.signals.outputs
     measure = "rmse" if len(outputs) == 1 else "nrmse"
-    table = comparison.selection.set_index("model")[["score"]]
+    table = comparison.selection.set_index("model")[["score", "drift"]]
     for title, split, step in (
         (f"{comparison.horizon} steps", "test", comparison.horizon),
         ("free run", "free_run", 1),
@@ -84,7 +84,7 @@ def summary(comparison: "Comparison") -> str:
     table["fit for control"] = ["yes" if fit else "no" for fit in comparison.selection["fit_for_control"]]
     lines = [
         table.sort_values("score").to_string(float_format="{:.4g}".format, na_rep="-", index_names=False),
-        "The score is from the training rows; lower is better. Errors are on the test rows: "
+        "Score and drift are from the training rows; lower is better. Errors are on the test rows: "
         + (f"RMSE of {outputs[0]}." if len(outputs) == 1 else "mean NRMSE, %."),
         "",
     ]

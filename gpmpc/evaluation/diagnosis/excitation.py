@@ -64,7 +64,10 @@ def _follower(log: Log, index: int) -> Finding | None:
             "It moves in step with them and has no visible effect of its own, as under feedback without excitation. "
             "Models learn the controller instead of the plant, and stating a sign does not mend that."
         )
-        remedy = "Log a period in which it, or the controller's setpoint, is stepped at random."
+        remedy = (
+            "Log a period in which it, or the controller's setpoint, is stepped at random. If there is no controller, "
+            "each row's outputs already answer its input: use --shift to move the input one step earlier."
+        )
         return Finding("problem", f"{name} merely follows the outputs", text, remedy)
     if dictate(others):
         text = (

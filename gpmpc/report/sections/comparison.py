@@ -25,7 +25,9 @@ def ranking(comparison: Comparison) -> pd.DataFrame:
     table = validation.groupby("model", sort=False)[["forecast"]].first()
     for split in ("test", "free_run"):
         table = table.join(last_step_errors(where(validation, split=split)).add_prefix(f"{split}_"))
-    selection = comparison.selection.set_index("model").reindex(columns=["score", "fit_for_control", "objections"])
+    selection = comparison.selection.set_index("model").reindex(
+        columns=["score", "drift", "fit_for_control", "objections"]
+    )
     table = table.join(selection).join(failed)
     table["recommended"] = table.index.isin([choice.model for choice in comparison.recommendations])
     table["failed"] = table.index.isin(failed.index)
@@ -58,6 +60,7 @@ def _ranking(comparison: Comparison, table: pd.DataFrame, gallery: Gallery, mode
     columns = [
         Column("model", "Model", cell=_model, style="name"),
         Column("score", "Score", "lower is better"),
+        Column("drift", "Drift", "lower is better"),
         *([Column("test_rmse", ahead, rmse)] if len(signals.outputs) == 1 else []),
         Column("test_nrmse", ahead, "NRMSE, %"),
         Column("free_run_nrmse", "Free run", "NRMSE, %"),
@@ -65,7 +68,8 @@ def _ranking(comparison: Comparison, table: pd.DataFrame, gallery: Gallery, mode
         Column("remarks", "Remarks", style="prose"),
     ]
     caption = (
-        "The score comes from the training rows alone; the errors are on rows that no model saw. "
+        "The score and the drift come from the training rows alone; the errors are on rows that no model saw. "
+        "Drift, the error of long simulations, decides between models with like scores; 1 means no skill. "
         f"{FORECAST_MARK} is given the future disturbances."
     )
     blocks: list[Block] = [Table("ranking", "Ranking", table, columns, caption)]
@@ -112,7 +116,9 @@ def _predictions(comparison: Comparison, gallery: Gallery, models: list[str]) ->
     whole = logs.over_measurements(gallery.palette, test, {model: trace.free_run for model, trace in traces.items()})
     ahead = f"Predictions made {duration(comparison.horizon * test.signals.step_seconds)} earlier"
     stretch = f"The last {rows.stop - rows.start:,} rows of the longest unbroken stretch of the test log."
-    caption = "Each stretch of the test log simulated from its start, with the true inputs and disturbances alone."
+    caption = (
+        "Each stretch of the test log simulated from a measured past, with the true inputs and disturbances alone."
+    )
     if np.ptp(test.time) >= logs.MOST_POINTS * test.signals.step_seconds:
         caption += " Neighbouring rows are averaged for drawing."
     return [

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Mask
+from gpmpc.arrays import Array, Indices, Mask
 from gpmpc.evaluation.comparison import Finding
 from gpmpc.evaluation.diagnosis.regression import affordable_lags, lagged, unexplained
 from gpmpc.logs.log import Log
@@ -59,7 +59,7 @@ class _Search:
             rows = np.array_split(rows[np.isfinite(lagged(self._output, rows, [-ahead, 1 - ahead]).sum(1))], 2)[half]
         return self._share(rows, OWN_LAGS, [-ahead, 1 - ahead])
 
-    def _share(self, rows: Array, own_lags: int, lags: Sequence[int], needing: Sequence[int] = ()) -> float:
+    def _share(self, rows: Indices, own_lags: int, lags: Sequence[int], needing: Sequence[int] = ()) -> float:
         own = np.hstack([lagged(self._output, rows, range(own_lags)), self._daily[rows]])
         kept = np.isfinite(own.sum(axis=1) + lagged(self._output, rows, [*lags, *needing]).sum(axis=1))
         own, at = own[kept], rows[kept]

@@ -57,7 +57,7 @@ def behaviour(model: Model, training: Log) -> Behaviour:
     with np.errstate(over="ignore", invalid="ignore"):
         responses = _step_responses(model, training, RESPONSE_HORIZONS * horizon)
         origins = training.origins(0, horizon)
-        change = (training.outputs[0, origins + horizon] - training.outputs[0, origins]).std(axis=0)
+        change = np.sqrt(np.mean((training.outputs[0, origins + horizon] - training.outputs[0, origins]) ** 2, axis=0))
         effects = responses * np.ptp(training.inputs[0], axis=0)[:, None, None] / np.where(change > 0, change, np.inf)
         return Behaviour(responses, effects, drift(model, training), horizon)
 

@@ -12,6 +12,23 @@ methods:
   sa_forecast:
   nmjs:
   omjs:
+  # With the best settings of configs/tuning/.
+  sa_tuned:
+    description: &tuned The tree model of that name, tuned in closed loop on development seeds.
+    model: &tree
+      name: sa
+      signs: {blinds: 1, lighting: 1, cooling: -1, heating: 1}
+      clock: true
+      leaf_size: 50
+      ridge: 1e-2
+      output_lags: 6
+      disturbance_lags: 0
+  sa_forecast_tuned:
+    description: *tuned
+    model: {<<: *tree, leaf_size: 70, output_lags: 12, disturbance_lags: 2}
+    forecast: true
+  nmjs_tuned: {description: *tuned, model: {<<: *tree, name: nmjs}}
+  omjs_tuned: {description: *tuned, model: {<<: *tree, name: omjs}}
   arx:
   arx_forecast:
   bilinear_arx:

@@ -1,4 +1,4 @@
 extends: building
 description: Disturbances are measured one step late.
 sight: {delayed: true}
-only: [oracle, rule_based, omjs, arx, regime_arx]
+only: [oracle, rule_based, omjs, omjs_tuned, arx, regime_arx]

@@ -1,4 +1,4 @@
 extends: building
 description: Models learn from December alone.
 plant: {training_months: [12]}
-only: [oracle, rule_based, omjs, arx, regime_arx]
+only: [oracle, rule_based, omjs, omjs_tuned, arx, regime_arx]

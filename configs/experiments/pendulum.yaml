@@ -18,6 +18,12 @@ methods:
   sa:
   nmjs:
   omjs:
+  # With the best settings of configs/tuning/.
+  sa_tuned:
+    description: &tuned The tree model of that name, tuned in closed loop on development seeds.
+    model: &tree {name: sa, leaf_size: 30, ridge: 1e-4, output_lags: 1, disturbance_lags: 0}
+  nmjs_tuned: {description: *tuned, model: {<<: *tree, name: nmjs}}
+  omjs_tuned: {description: *tuned, model: {<<: *tree, name: omjs}}
 
   # Appendix A of Henry (2021). Only these runs are told of the knocks, and they minimise θ² alone.
   gp_thesis:

@@ -1,4 +1,4 @@
 extends: building
 description: The office stands in Greensboro, North Carolina, whose winter is milder and far sunnier.
 plant: {weather: greensboro}
-only: [oracle, rule_based, omjs, arx, regime_arx]
+only: [oracle, rule_based, omjs, omjs_tuned, arx, regime_arx]

@@ -25,6 +25,12 @@ methods:
   sa:
   nmjs:
   omjs:
+  # With the best settings of configs/tuning/.
+  sa_tuned:
+    description: &tuned The tree model of that name, tuned in closed loop on development seeds.
+    model: &tree {name: sa, leaf_size: 1000, ridge: 1e-2, output_lags: 2, disturbance_lags: 0, signs: {power: 1}}
+  nmjs_tuned: {description: *tuned, model: {<<: *tree, name: nmjs}}
+  omjs_tuned: {description: *tuned, model: {<<: *tree, name: omjs}}
 
   # The nine runs of Table 4.7 in Henry (2021), on one GP with the thesis's settings.
   gp_thesis:
@@ -46,6 +52,20 @@ methods:
   primal_dual_100: &online {<<: *thesis, controller: {name: primal_dual, iterations: 100}}
   primal_dual_100_n3: {<<: *online, horizon: 3}
   primal_dual_100_n12: {<<: *online, horizon: 12}
+
+  # The thesis's controller with the objective of gp_forecast, and the best settings of configs/tuning/.
+  primal_dual_batch_tuned:
+    description: The thesis's batch controller, tuned on development seeds.
+    model: {name: gp, prior: zero, lags: 1, points: 288, summarise: false}
+    discomfort: &tuned_discomfort
+      {name: gp, prior: zero, points: 168, window: 200, online: uncertain, keep_offline: true, refit_period: null}
+    controller: &tuned_solver {name: primal_dual, step_size: [0.02, 2], dual_ratio: 300, regularisation: 1e-4, within_data: false}
+    forecast: true
+  primal_dual_100_tuned:
+    description: The thesis's online controller, tuned on development seeds.
+    model_from: primal_dual_batch_tuned
+    discomfort: *tuned_discomfort
+    controller: {<<: *tuned_solver, iterations: 100, step_size: [0.02, 8]}
 
   # From primal_dual_batch to gp_forecast, one change at a time. The last is the terminal weight.
   ablation_solver:

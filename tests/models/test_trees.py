@@ -168,7 +168,7 @@ def test_klinreg_recovers_a_switching_arx_that_is_not_measured():
 
 @pytest.mark.parametrize("ridge", [0.0, 0.01])
 def test_leaves_with_fixed_signs_are_the_best_fits_that_keep_them(ridge):
-    log, options = jumping().rows(slice(400)), {"leaf_size": 400 - 3, "output_lags": 0, "disturbance_lags": 0}
+    log, options = jumping().rows(slice(400)), {"leaf_size": 1000, "output_lags": 0, "disturbance_lags": 0}
     signs = {"u": -1}
     state_gains, input_gains, offsets = fit(SwitchingAffine, log, ridge=ridge, signs=signs, **options).leaf_models(2)
     y, u = log.outputs[0, :, 0], log.inputs[0, :, 0]

@@ -74,13 +74,13 @@ def choose(log: Log, settings: Any, purpose: Purpose) -> Choice:
 def _reach(log: Log, horizon: int, least: int, settings: Any) -> int:
     """How many rows the lags may read: as many as leave most of the windows, which matters in short episodes."""
     windows = len(log.origins(least, horizon))
-    if windows < (needed := max(LEAST_WINDOWS, settings.leaf_size or 0)):
+    if windows < LEAST_WINDOWS:
         raise InputError(
-            f"The tree models need {needed + least + horizon} rows without a gap, or {needed} windows of"
+            f"The tree models need {LEAST_WINDOWS + least + horizon} rows without a gap, or {LEAST_WINDOWS} windows of"
             f" {least + horizon + 1} rows; the log has {windows} such windows."
         )
     wanted = range(least, max(least, settings.output_lags, DISTURBANCE_LAGS[-1]) + 1)
-    return max(rows for rows in wanted if len(log.origins(rows, horizon)) >= max(needed, 0.6 * windows))
+    return max(rows for rows in wanted if len(log.origins(rows, horizon)) >= max(LEAST_WINDOWS, 0.6 * windows))
 
 
 def _errors(known: Samples, held_out: Samples, leaf_size: int, ridges: tuple[float, ...]) -> Array:

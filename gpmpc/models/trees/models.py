@@ -35,7 +35,7 @@ class TreeModel(DirectModel):
 
     class Settings(settings.Settings):
         leaf_size: int | None = Field(None, ge=5)
-        """Fewest samples in a leaf. None = tuned."""
+        """Fewest samples in a leaf; a log with fewer gets a single one. None = tuned."""
         ridge: float | None = Field(None, ge=0)
         """Penalty per sample on a leaf's standardised weights; 0 is plain least squares. None = tuned."""
         disturbance_lags: int | None = Field(None, ge=0, le=48)

@@ -10,7 +10,6 @@ from gpmpc.control.live import Action as Action
 from gpmpc.control.live import LiveController as LiveController
 from gpmpc.errors import InputError as InputError
 from gpmpc.evaluation.validation import predict_horizons, score
-from gpmpc.goal import Goal as Goal
 from gpmpc.logs.checks import check_log
 from gpmpc.logs.lags import Lags as Lags
 from gpmpc.logs.log import Log as Log
@@ -20,6 +19,7 @@ from gpmpc.models.plugin import StepModel as StepModel
 from gpmpc.models.store import load_model as load_model
 from gpmpc.models.store import save_model as save_model
 from gpmpc.plants.plugin import SimplePlant as SimplePlant
+from gpmpc.problem.goal import Goal as Goal
 from gpmpc.registry import resolve
 from gpmpc.settings import Settings as Settings
 from gpmpc.settings import checked, whole_number

@@ -7,7 +7,7 @@ from functools import partial
 
 from gpmpc.commands import compare, run, settings
 from gpmpc.errors import exit_on_mistake
-from gpmpc.interrupts import run_interruptibly
+from gpmpc.stages.interrupts import run_interruptibly
 
 COMMANDS = {"run": run, "compare": compare, "settings": settings}
 

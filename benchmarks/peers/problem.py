@@ -6,7 +6,7 @@ import tempfile
 import casadi as ca
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.control.base import Briefing, Controller, Observation
 from gpmpc.models.gp.dynamics import GaussianProcessModel
 

@@ -8,7 +8,7 @@ from sklearn.tree._tree import NODE_DTYPE, Tree
 from gpmpc.control.base import Briefing, Controller, Decision, Observation
 from gpmpc.logs.log import Past
 from gpmpc.models.trees import flat
-from gpmpc.task import Task
+from gpmpc.problem.task import Task
 
 FAR = 1e3  # stands in for an output bound that is infinite
 

@@ -11,7 +11,7 @@ from gpmpc.commands.run import positive
 from gpmpc.errors import InputError
 
 if TYPE_CHECKING:
-    from gpmpc.evaluation.comparison import Comparison
+    from gpmpc.compare.comparison import Comparison
 
 EXAMPLE = Path(__file__).parents[1] / "data" / "room.csv"
 _EXAMPLE_COLUMNS = {"outputs": ["room"], "inputs": ["heater"], "disturbances": ["outside", "sun"], "time": "time"}
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     ranges = {name: _limits(name, text) for name, text in _once("--range", arguments.range).items()}
     shifts, signs = _once("--shift", arguments.shift), _once("--sign", arguments.sign)
 
-    from gpmpc.stages.compare import Request, compare
+    from gpmpc.compare.pipeline import Request, compare
 
     given = {name: getattr(arguments, name) for name in ("log", "out", "time", "resample", "test", "horizon", "cores")}
     given |= {name: tuple(getattr(arguments, name)) for name in ("outputs", "inputs", "disturbances", "models")}
@@ -101,8 +101,8 @@ def summary(comparison: "Comparison") -> str:
 
 
 def _list_columns(path: Path, time: str | None, spelling: dict[str, str | None]) -> int:
+    from gpmpc.compare.pipeline import check_size
     from gpmpc.logs.reading import describe_columns
-    from gpmpc.stages.compare import check_size
 
     check_size(path)
     print(describe_columns(path, time, **spelling).to_string(index=False))

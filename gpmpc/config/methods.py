@@ -16,9 +16,9 @@ from gpmpc.registry import BUILT_IN, resolve
 _BASES = {
     "plant": "gpmpc.plants.base:Plant",
     "model": "gpmpc.models.base:Model",
-    "discomfort": "gpmpc.costs:Discomfort",
+    "discomfort": "gpmpc.problem.costs:Discomfort",
     "controller": "gpmpc.control.base:Controller",
-    "study": "gpmpc.evaluation.studies.base:Study",
+    "study": "gpmpc.evaluation.study:Study",
 }
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
-from gpmpc.goal import check_names, schedule
 from gpmpc.logs.log import NO_VALUE
 from gpmpc.models.base import Model, OneStepModel
 from gpmpc.models.plugin import StepModel
+from gpmpc.problem.goal import check_names, schedule
 from gpmpc.settings import whole_number
 
 Values = Mapping[str, float | str | None] | ArrayLike

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
-from gpmpc.arrays import Array
-from gpmpc.costs import Discomfort
+from gpmpc._jit.arrays import Array
 from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Model
 from gpmpc.plants.base import Rule
+from gpmpc.problem.costs import Discomfort
+from gpmpc.problem.task import Task
 from gpmpc.settings import Settings
-from gpmpc.task import Task
 
 
 class Status(IntEnum):

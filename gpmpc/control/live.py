@@ -12,22 +12,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpmpc.arrays import Array, NamedArrays
+from gpmpc._jit.arrays import Array, NamedArrays
 from gpmpc.control.arguments import Values, forecast_table, horizon_for, numbers
 from gpmpc.control.base import FAILED, Briefing, Observation, Status
 from gpmpc.control.clock import Clock
 from gpmpc.control.live_file import read_arrays, read_header, write_controller
 from gpmpc.control.mpc import MPC
 from gpmpc.control.sensors import Sensor
-from gpmpc.costs import Tracking
 from gpmpc.errors import InputError
-from gpmpc.goal import Bounds, Goal
 from gpmpc.logs.checks import check_log
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model
 from gpmpc.models.store import load_model
 from gpmpc.plants.base import Rule
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.goal import Bounds, Goal
 from gpmpc.settings import checked
 
 CUT_SHORT = 0.05  # share of an input's range that the model's must lack before that is worth an alarm

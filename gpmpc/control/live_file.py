@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from gpmpc.arrays import NamedArrays
+from gpmpc._jit.arrays import NamedArrays
 from gpmpc.errors import InputError
 from gpmpc.files import whole_file
 from gpmpc.models.base import Model

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices, dense
-from gpmpc.binding import Held
-from gpmpc.compiled import compiled, kernel
+from gpmpc._jit.arrays import Array, Indices, dense
+from gpmpc._jit.binding import Held
+from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.control.base import Briefing
 from gpmpc.logs.log import Past
-from gpmpc.task import Task
+from gpmpc.problem.task import Task
 
 
 class Memory(NamedTuple):

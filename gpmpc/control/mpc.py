@@ -8,17 +8,17 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from gpmpc import settings
-from gpmpc.arrays import Array
-from gpmpc.binding import bound
+from gpmpc._jit.arrays import Array
+from gpmpc._jit.binding import bound
+from gpmpc._jit.matrices import Squares
 from gpmpc.control.base import BUDGET_USED, CONVERGED, FAILED, Briefing, Observation, Status
 from gpmpc.control.planner import Planner
 from gpmpc.control.qp.solver import Solver
 from gpmpc.control.sqp import Horizon, empty_qp, move_plan, pose_qp
 from gpmpc.control.tempering import temper
-from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
-from gpmpc.matrices import Squares
-from gpmpc.task import Task
+from gpmpc.problem.dynamics import Linearisation
+from gpmpc.problem.task import Task
 
 ROUNDING = 1e-12
 FINEST_TOLERANCE = 1e-11

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import PositiveInt, model_validator
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.control.base import Briefing, Decision, Observation, Status
 from gpmpc.control.memory import shift_plan
 from gpmpc.control.mpc import MPC
@@ -15,7 +15,7 @@ from gpmpc.errors import InputError
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model, OneStepModel, Purpose
 from gpmpc.plants.base import Scenario, Simulation
-from gpmpc.task import Task
+from gpmpc.problem.task import Task
 
 
 class TrueModel(OneStepModel):

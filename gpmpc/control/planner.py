@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gpmpc.arrays import Array, limits
-from gpmpc.binding import bound
+from gpmpc._jit.arrays import Array, limits
+from gpmpc._jit.binding import bound
 from gpmpc.control.base import FAILED, Briefing, Controller, Decision, Observation, Status
 from gpmpc.control.memory import Measurements, fresh_memory, move_on
-from gpmpc.costs import Expansion
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model
-from gpmpc.task import Task, check_layout
+from gpmpc.problem.costs import Expansion
+from gpmpc.problem.task import Task, check_layout
 
 
 class Planner(Controller):

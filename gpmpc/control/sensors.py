@@ -6,7 +6,7 @@ Distances outside the log's range are in spans, the range's width, so that nothi
 import math
 from dataclasses import dataclass
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 
 NEAR = 0.5  # spans within which any reading is believed
 ODD = 2.0  # spans within which a first reading is believed, and so is a leap that merely repeats itself

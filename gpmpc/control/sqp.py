@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array
-from gpmpc.binding import Held
-from gpmpc.compiled import compiled, kernel
+from gpmpc._jit.arrays import Array
+from gpmpc._jit.binding import Held
+from gpmpc._jit.compiled import compiled, kernel
+from gpmpc._jit.matrices import Squares, add_squares
+from gpmpc._jit.vectors import add_scaled
 from gpmpc.control.qp.blocks import QP
-from gpmpc.costs import Expansion, expand_cost, overshoot
-from gpmpc.dynamics import Linearisation
-from gpmpc.matrices import Squares, add_squares
-from gpmpc.task import Task
-from gpmpc.vectors import add_scaled
+from gpmpc.problem.costs import Expansion, expand_cost, overshoot
+from gpmpc.problem.dynamics import Linearisation
+from gpmpc.problem.task import Task
 
 CURVATURE_FLOOR = 1e-3  # of the largest curvature along the horizon, for stretches where a learned cost is concave
 

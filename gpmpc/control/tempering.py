@@ -6,10 +6,10 @@ already comes before them in any plan, so a wider gap can be narrowed to that. T
 
 import numpy as np
 
-from gpmpc.arrays import Array
-from gpmpc.costs import Expansion
-from gpmpc.dynamics import Linearisation
-from gpmpc.task import Task, median_size
+from gpmpc._jit.arrays import Array
+from gpmpc.problem.costs import Expansion
+from gpmpc.problem.dynamics import Linearisation
+from gpmpc.problem.task import Task, median_size
 
 WIDEST_GAP = 1e4
 PLAIN_SPREAD = 1e3  # of the stakes, up to which the solver's usual tolerance resolves the least

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices, dense
-from gpmpc.binding import Held, bound
-from gpmpc.compiled import compiled
+from gpmpc._jit.arrays import Array, Indices, dense
+from gpmpc._jit.binding import Held, bound
+from gpmpc._jit.compiled import compiled
 from gpmpc.control.base import Briefing, Controller, Decision, Observation
-from gpmpc.costs import Discomfort, Expansion, expand_cost
 from gpmpc.errors import InputError
 from gpmpc.evaluation.sight import Forecaster, Sight
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model
 from gpmpc.plants.base import Plant, Scenario, Simulation
-from gpmpc.task import Task, check_layout
+from gpmpc.problem.costs import Discomfort, Expansion, expand_cost
+from gpmpc.problem.task import Task, check_layout
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Run:
     time: Array  # (steps,) at the end of each step
     outputs: Array  # (devices, steps, outputs)
     inputs: Array  # (devices, steps, inputs)
-    costs: Array  # (steps, gpmpc.costs.PARTS)
+    costs: Array  # (steps, gpmpc.problem.costs.PARTS)
     net_power: Array  # (steps,)
     status: Indices
     iterations: Indices

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.control.base import Status
-from gpmpc.costs import PARTS
 from gpmpc.evaluation.closed_loop import Run
-from gpmpc.task import Task
+from gpmpc.problem.costs import PARTS
+from gpmpc.problem.task import Task
 
 DEMAND_SECONDS = 900.0
 

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from gpmpc.arrays import Array, Indices
+from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.log import Log
 from gpmpc.settings import Settings, random_stream
 

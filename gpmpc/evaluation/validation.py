@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
+from gpmpc._jit.arrays import Array, Indices
 from gpmpc.errors import InputError
 from gpmpc.evaluation.sight import Forecaster
 from gpmpc.logs.log import Log, join_logs

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices, Mask
+from gpmpc._jit.arrays import Array, Indices, Mask
 
 NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "unavailable", "unknown", "offline")
 """What loggers and home automation write in place of a reading, in lower case."""

@@ -8,16 +8,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gpmpc import dynamics
-from gpmpc.arrays import Array, Mask, NamedArrays, dense
-from gpmpc.binding import bound
-from gpmpc.dynamics import Linearisation
+from gpmpc._jit.arrays import Array, Mask, NamedArrays, dense
+from gpmpc._jit.binding import bound
+from gpmpc._jit.threads import one_blas_thread, over_devices
 from gpmpc.errors import InputError
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.lags import Lags, refill_vectors
 from gpmpc.logs.log import Log, Past, Signals
+from gpmpc.problem import dynamics
+from gpmpc.problem.dynamics import Linearisation
 from gpmpc.settings import Settings
-from gpmpc.threads import one_blas_thread, over_devices
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class Model(ABC):
 
 
 class OneStepModel(Model):
-    """A model with compiled one-step `dynamics` (see `gpmpc.dynamics`), whose state is by default its `lags`."""
+    """A model with compiled one-step `dynamics` (see `gpmpc.problem.dynamics`), whose state is by default its `lags`."""
 
     dynamics: Any
     """Controllers hold on to its arrays, so `update` must change them in place."""

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.logs.log import Past
 from gpmpc.models.base import Model
 

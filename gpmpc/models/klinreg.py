@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from gpmpc import settings
-from gpmpc.arrays import Array, Indices, NamedArrays
+from gpmpc._jit.arrays import Array, Indices, NamedArrays
 from gpmpc.errors import InputError
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past

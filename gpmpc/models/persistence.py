@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpmpc.arrays import Array, NamedArrays
+from gpmpc._jit.arrays import Array, NamedArrays
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model
 

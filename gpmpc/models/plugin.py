@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
+from gpmpc._jit.arrays import Array, Indices
 from gpmpc.errors import InputError
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past

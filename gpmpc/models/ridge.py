@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 
 
 class Standard(NamedTuple):

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import implements
-from gpmpc.dynamics import step
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.compiled import implements
 from gpmpc.logs.lags import shift_lags
+from gpmpc.problem.dynamics import step
 
 
 class SwitchingDynamics(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpmpc.arrays import Indices
+from gpmpc._jit.arrays import Indices
 from gpmpc.logs.log import Log
 from gpmpc.settings import random_stream
 

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, dense
-from gpmpc.costs import Tracking
-from gpmpc.dynamics import simulate
+from gpmpc._jit.arrays import Array, dense
 from gpmpc.logs.log import Log, Signals
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.dynamics import simulate
+from gpmpc.problem.task import Task
 from gpmpc.settings import Settings, random_stream
-from gpmpc.task import Task
 
 Policy = Callable[[int, Array], Array]
 """Inputs (devices, inputs) from the step's number and the measured outputs (devices, outputs)."""
@@ -64,7 +64,7 @@ class Plant(ABC):
     signals: Signals
     devices = 1
     dynamics: Any
-    """A NamedTuple with a body for `gpmpc.dynamics.step`, whose disturbances are an episode's drivers."""
+    """A NamedTuple with a body for `gpmpc.problem.dynamics.step`, whose disturbances are an episode's drivers."""
     rule: Rule
     settling_rows = 0
     """Rows at the start of a validation log that only serve as the past, so that all models meet the same origins."""

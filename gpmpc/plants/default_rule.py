@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array
-from gpmpc.costs import Tracking
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
 from gpmpc.plants.base import Episode, Plant, Rule
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.task import Task
 from gpmpc.settings import random_stream
-from gpmpc.task import Task
 
 RESPONSE_STEPS = (6, 2, 48)  # the usual; for a plant that runs away; for one that first answers late or the wrong way
 LOOP_GAIN = 0.9  # below 1, so that even a plant that settles within a step stays stable

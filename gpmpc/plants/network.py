@@ -6,13 +6,13 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from gpmpc import settings
-from gpmpc.arrays import Array, dense
-from gpmpc.costs import Tracking
+from gpmpc._jit.arrays import Array, dense
 from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.base import Episode, Plant, Rule, Scenario
 from gpmpc.plants.weather import TYPICAL_YEAR, load_weather
 from gpmpc.plants.zone import ZoneDynamics
-from gpmpc.task import make_task
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.task import make_task
 
 STEP_SECONDS = 300.0
 STEPS_PER_HOUR = 12

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from gpmpc import settings
-from gpmpc.arrays import Array
-from gpmpc.compiled import implements, kernel
-from gpmpc.costs import Tracking
-from gpmpc.dynamics import step
+from gpmpc._jit.arrays import Array
+from gpmpc._jit.compiled import implements, kernel
 from gpmpc.logs.log import Log, Signals, join_logs
 from gpmpc.plants.base import Episode, Plant, Rule, Scenario
-from gpmpc.task import make_task
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.dynamics import step
+from gpmpc.problem.task import make_task
 
 GRAVITY = 9.81
 STEP_SECONDS = 0.1

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from pydantic import NonNegativeFloat, PositiveInt
 
 from gpmpc import settings
-from gpmpc.arrays import Array, dense
+from gpmpc._jit.arrays import Array, dense
 from gpmpc.errors import InputError
-from gpmpc.goal import Goal
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Log
 from gpmpc.plants.base import Episode, Plant, Rule, Scenario
 from gpmpc.plants.default_rule import GENTLE_DITHER, default_rule
-from gpmpc.task import Task
+from gpmpc.problem.goal import Goal
+from gpmpc.problem.task import Task
 
 LOOKAHEAD = 200  # rows past the end of the closed-loop run, for its last horizons
 RUNAWAY = 30.0

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
 
 SHARE = "a share"

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from gpmpc.arrays import Array
-from gpmpc.compiled import implements
-from gpmpc.dynamics import step
+from gpmpc._jit.arrays import Array
+from gpmpc._jit.compiled import implements
+from gpmpc.problem.dynamics import step
 
 
 class ZoneDynamics(NamedTuple):

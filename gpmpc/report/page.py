@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from gpmpc.evaluation.comparison import Comparison
+from gpmpc.compare import sections as compared
+from gpmpc.compare.comparison import Comparison
 from gpmpc.evaluation.results import Results
+from gpmpc.papers.sections import claims, duels, papers
 from gpmpc.report import reference
 from gpmpc.report.document import write_page
 from gpmpc.report.figures.style import open_gallery
-from gpmpc.report.sections import across, claims, duels, experiments, papers, provenance
-from gpmpc.report.sections import comparison as compared
+from gpmpc.report.sections import across, experiments, provenance
 from gpmpc.report.sections.run import Run
 from gpmpc.report.sections.summary import Outcome
 from gpmpc.report.tables import write_csv

@@ -6,8 +6,8 @@ import sys
 from functools import partial
 from importlib import import_module
 
-from gpmpc.interrupts import run_interruptibly
 from gpmpc.stages import warm
+from gpmpc.stages.interrupts import run_interruptibly
 
 _OFTEN_NEEDED = ("scipy.optimize", "pandas", "pvlib", "sklearn.tree", "gpmpc.stages.report")
 
@@ -27,7 +27,7 @@ def _carry_out(order: str) -> None:
     from gpmpc.errors import exit_on_mistake
 
     with exit_on_mistake():
-        from gpmpc.compiled import BUILDING
+        from gpmpc._jit.compiled import BUILDING
         from gpmpc.stages.job import run_job
 
         run_job(Path(order).parent)
@@ -36,7 +36,7 @@ def _carry_out(order: str) -> None:
 
 
 def _serve(descriptor: int) -> None:
-    from gpmpc.compiled import load_numba
+    from gpmpc._jit.compiled import load_numba
 
     load_numba()
     import_module("gpmpc.stages.study")  # which imports all that a closed loop needs

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from gpmpc.evaluation.claims.table import judge_claims
 from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results
 from gpmpc.evaluation.selection import recommend
+from gpmpc.papers.claims.table import judge_claims
 from gpmpc.stages.job import read_outcome
 from gpmpc.stages.provenance import provenance
 from gpmpc.stages.storage import signals_from

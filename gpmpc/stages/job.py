@@ -120,7 +120,7 @@ def run_job(folder: Path) -> None:
 
 
 def _run_case(stage: str, case: dict[str, Any], prefix: Path) -> Outcome:
-    from gpmpc.compiled import BUILDING
+    from gpmpc._jit.compiled import BUILDING
 
     function = getattr(import_module(f"gpmpc.stages.{stage}"), stage)
     print(stage, case["prefix"], flush=True)

@@ -4,17 +4,17 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from gpmpc.arrays import NamedArrays
+from gpmpc._jit.arrays import NamedArrays
 from gpmpc.config.parts import Part, build, class_of, settings_of
 from gpmpc.control.base import Controller
 from gpmpc.evaluation.closed_loop import Entrant, Run, run_closed_loop
 from gpmpc.evaluation.measures import measure
 from gpmpc.evaluation.sight import Sight
 from gpmpc.logs.log import Log, Signals
+from gpmpc.problem.task import Task
 from gpmpc.stages.fitted import Fit, fitted_discomfort, fitted_model
 from gpmpc.stages.job import Outcome
 from gpmpc.stages.storage import load_log, load_object, write_columns
-from gpmpc.task import Task
 
 _DEVICES_KEPT = 10
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpmpc.arrays import Array, NamedArrays
+from gpmpc._jit.arrays import Array, NamedArrays
 from gpmpc.files import whole_file
 from gpmpc.logs.log import Log, Signals
 

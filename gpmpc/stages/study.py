@@ -5,7 +5,7 @@ from typing import Any
 
 from gpmpc.config.parts import Part, build
 from gpmpc.errors import InputError
-from gpmpc.evaluation.studies.base import Case
+from gpmpc.evaluation.study import Case
 from gpmpc.stages.job import Outcome, as_json, read_outcome
 from gpmpc.stages.simulate import Entry, load_entrant
 from gpmpc.stages.storage import load_log, load_object

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from gpmpc.interrupts import starting_workers
+from gpmpc.stages.interrupts import starting_workers
 
 _ADDRESS = "GPMPC_WARM"
 _OWN_WORK = b"own work"

@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 import pytest
 
-from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
 from gpmpc.evaluation.validation import predict_horizons, score
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.models.base import Purpose
 from gpmpc.models.store import load_model, save_model
+from gpmpc.problem.dynamics import Linearisation
 from gpmpc.registry import BUILT_IN, resolve
 
 HORIZON = 3

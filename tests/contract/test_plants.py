@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from gpmpc import dynamics
-from gpmpc.binding import bound
+from gpmpc._jit.binding import bound
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
+from gpmpc.problem import dynamics
 from gpmpc.registry import BUILT_IN, resolve
 
 # A stand-in has no default: it is whatever log the user brings.

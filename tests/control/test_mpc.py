@@ -6,11 +6,11 @@ from scipy.optimize import minimize
 
 from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.mpc import MPC
-from gpmpc.costs import Tracking
 from gpmpc.errors import InputError
 from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Model
-from gpmpc.task import make_task
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.task import make_task
 
 SIGNALS = Signals(("room",), ("heat",), ("outside",), 3600.0)
 

@@ -8,12 +8,12 @@ import pytest
 
 from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.primal_dual.solver import PrimalDual
-from gpmpc.costs import Tracking
 from gpmpc.errors import InputError
 from gpmpc.models.base import OneStepModel
 from gpmpc.models.persistence import Persistence
 from gpmpc.plants.network import CoolingNetwork, ZoneDynamics
-from gpmpc.task import make_task
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.task import make_task
 
 SIGNALS = replace(CoolingNetwork.signals, disturbances=("outside_air", "sun", "efficiency"))
 # Strong cooling makes the problem well conditioned, so that the iteration converges quickly.

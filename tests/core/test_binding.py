@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from gpmpc.binding import bound
+from gpmpc._jit.binding import bound
 from gpmpc.logs.lags import Lags, refill_vectors
 from gpmpc.logs.log import Past
 

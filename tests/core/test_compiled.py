@@ -6,7 +6,7 @@ import pytest
 import gpmpc
 
 SCRIPT = """
-from gpmpc.compiled import compiled
+from gpmpc._jit.compiled import compiled
 
 @compiled
 def double(x):
@@ -19,7 +19,7 @@ print(double(21), "loaded" if double.stats.cache_hits else "built")
 PAIR = "from typing import NamedTuple\nclass Pair(NamedTuple):\n left: float\n right: float\n"
 SWAPPED = PAIR.replace("left", "_").replace("right", "left").replace("_", "right")
 SCALED = """
-from gpmpc.compiled import compiled
+from gpmpc._jit.compiled import compiled
 from gpmpc.middle import (
     FACTOR,
 )
@@ -79,7 +79,7 @@ def test_a_damaged_cache_mends_itself(small, tmp_path):
 
 PLUG_IN = """
 from typing import NamedTuple
-from gpmpc.compiled import implements
+from gpmpc._jit.compiled import implements
 from gpmpc.generic import call, step
 
 class Mine(NamedTuple):
@@ -92,7 +92,7 @@ def own_step(arrays, x):
 print(call(Mine(2.0)), "loaded" if call.stats.cache_hits else "built")
 """
 GENERIC = """
-from gpmpc.compiled import compiled
+from gpmpc._jit.compiled import compiled
 
 def step(arrays, x): ...
 

@@ -2,7 +2,7 @@ import pytest
 
 SCRIPT = """
 import ctypes, signal, subprocess, sys, time
-from gpmpc.interrupts import run_interruptibly, starting_workers
+from gpmpc.stages.interrupts import run_interruptibly, starting_workers
 
 def plain():
     signal.raise_signal(signal.SIGINT)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gpmpc.errors import InputError
-from gpmpc.task import make_task
+from gpmpc.problem.task import make_task
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpmpc.evaluation.claims.claim import Claim, Evidence, NoEvidenceError
 from gpmpc.evaluation.statistics import median_interval
+from gpmpc.papers.claims.claim import Claim, Evidence, NoEvidenceError
 
 BASELINE = 100.0 * np.arange(1, 11)  # seeds differ far more than methods do, so only pairing can tell
 

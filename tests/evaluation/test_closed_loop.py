@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from gpmpc.control.base import Controller, Decision
-from gpmpc.costs import Tracking
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import DivergedError, Entrant, run_closed_loop
 from gpmpc.evaluation.measures import measure
@@ -14,7 +13,8 @@ from gpmpc.evaluation.sight import Forecaster, Sight
 from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.pendulum import Pendulum
-from gpmpc.task import make_task
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.task import make_task
 
 
 class StuckRoom(Plant):

@@ -7,8 +7,8 @@ from scipy.integrate import solve_ivp
 from sklearn.metrics import r2_score, root_mean_squared_error
 
 from gpmpc.errors import InputError
-from gpmpc.evaluation.studies.base import Case
-from gpmpc.evaluation.studies.gp_scores import GpPredictions, GpScores
+from gpmpc.evaluation.study import Case
+from gpmpc.papers.studies.gp_scores import GpPredictions, GpScores
 from gpmpc.plants.network import CoolingNetwork
 from gpmpc.plants.pendulum import Pendulum
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from gpmpc.evaluation.claims.claim import Evidence
-from gpmpc.evaluation.claims.henry import CLAIMS
-from gpmpc.evaluation.claims.table import judge_claims
+from gpmpc.papers.claims.claim import Evidence
+from gpmpc.papers.claims.henry import CLAIMS
+from gpmpc.papers.claims.table import judge_claims
 
 BATCH = "primal_dual_batch"
 

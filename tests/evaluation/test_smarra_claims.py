@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from gpmpc.evaluation.claims.claim import Evidence
-from gpmpc.evaluation.claims.smarra import CLAIMS, TREES
+from gpmpc.papers.claims.claim import Evidence
+from gpmpc.papers.claims.smarra import CLAIMS, TREES
 
 ERRORS = {
     "sa_forecast": [1, 2.1, 2.5, 3, 3.5, 4],

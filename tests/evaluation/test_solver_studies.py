@@ -11,8 +11,8 @@ from gpmpc.control.oracles import Oracle
 from gpmpc.control.primal_dual.oracle import PrimalDualOracle
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
-from gpmpc.evaluation.studies.base import Case
-from gpmpc.evaluation.studies.saddle import distance, first_problem, saddle_point, theorem_rate
+from gpmpc.evaluation.study import Case
+from gpmpc.papers.studies.saddle import distance, first_problem, saddle_point, theorem_rate
 from gpmpc.plants.pendulum import Pendulum
 from gpmpc.registry import resolve
 

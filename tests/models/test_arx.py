@@ -7,8 +7,6 @@ from sklearn.linear_model import Ridge
 
 from gpmpc.control.base import Briefing, Observation
 from gpmpc.control.mpc import MPC
-from gpmpc.costs import Tracking
-from gpmpc.dynamics import Linearisation
 from gpmpc.evaluation.selection import recommend, selection_score
 from gpmpc.evaluation.validation import predict_horizons, score
 from gpmpc.logs.log import Log, Signals
@@ -17,7 +15,9 @@ from gpmpc.models.arx.models import Arx, BilinearArx, RegimeArx
 from gpmpc.models.arx.regressors import Columns
 from gpmpc.models.base import Purpose
 from gpmpc.models.persistence import Persistence
-from gpmpc.task import make_task
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.dynamics import Linearisation
+from gpmpc.problem.task import make_task
 
 SIGNALS = Signals(("room",), ("heat",), ("outside",), 3600.0)
 

@@ -8,19 +8,19 @@ import pytest
 
 from gpmpc.control.mpc import MPC
 from gpmpc.control.oracles import Oracle
-from gpmpc.dynamics import Linearisation
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
-from gpmpc.evaluation.studies.base import Case
-from gpmpc.evaluation.studies.feeder import Feeder
-from gpmpc.evaluation.studies.learning import Calibration, ChanceConstraints, DailyCost
+from gpmpc.evaluation.study import Case
 from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.gp.discomfort import LearnedDiscomfort
 from gpmpc.models.gp.dynamics import GaussianProcessModel
 from gpmpc.models.store import load_model, save_model
+from gpmpc.papers.studies.feeder import Feeder
+from gpmpc.papers.studies.learning import Calibration, ChanceConstraints, DailyCost
 from gpmpc.plants.network import CoolingNetwork
 from gpmpc.plants.pendulum import Pendulum
+from gpmpc.problem.dynamics import Linearisation
 from gpmpc.settings import checked
 
 
@@ -188,7 +188,7 @@ def test_discomfort_needs_feedback():
 
 
 def test_a_fleets_run_does_not_depend_on_the_threads(monkeypatch):
-    monkeypatch.setattr("gpmpc.threads._DEVICES_PER_THREAD", 1)
+    monkeypatch.setattr("gpmpc._jit.threads._DEVICES_PER_THREAD", 1)
     plant, log = network(devices=5, steps=30)
     runs = []
     for threads in ("1", "4"):

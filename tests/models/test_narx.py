@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpmpc.dynamics import simulate
 from gpmpc.errors import InputError
 from gpmpc.evaluation.validation import predict_free_run, score
 from gpmpc.logs.lags import Lags
@@ -13,6 +12,7 @@ from gpmpc.models.narx.equations import weight_slopes
 from gpmpc.models.narx.fitting import cut_windows, first_guess
 from gpmpc.models.narx.model import Narx
 from gpmpc.models.narx.state import StateLayout
+from gpmpc.problem.dynamics import simulate
 
 SIGNALS = Signals(("y",), ("u",), (), 900.0, calendar=False)
 FIRST_ORDER = {"lags": 1, "averages": 0, "products": 0}

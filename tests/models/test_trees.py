@@ -12,7 +12,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 from gpmpc.control.base import Briefing, Observation
 from gpmpc.control.mpc import MPC
-from gpmpc.costs import Tracking
 from gpmpc.errors import InputError
 from gpmpc.evaluation.validation import predict_horizons
 from gpmpc.logs.log import Log, Signals
@@ -21,7 +20,8 @@ from gpmpc.models.klinreg import KLinReg
 from gpmpc.models.store import load_model, save_model
 from gpmpc.models.trees.growing import Grower, _grown_on
 from gpmpc.models.trees.models import NaiveMarkovJump, OptimalMarkovJump, SwitchingAffine
-from gpmpc.task import make_task
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.task import make_task
 
 JUMPS = np.array([[0.8, 0.2], [0.3, 0.7]])
 POLES, GAINS, OFFSETS = np.array([0.05, 0.1]), np.array([1.0, 0.4]), np.array([0.0, 10.0])

@@ -7,9 +7,9 @@ import pytest
 import gpmpc
 from gpmpc.cli import main
 from gpmpc.commands.compare import EXAMPLE
+from gpmpc.compare import pipeline as stage
 from gpmpc.models.narx.model import Narx
 from gpmpc.registry import BUILT_IN
-from gpmpc.stages import compare as stage
 
 COLUMNS = ["--outputs", "room", "--inputs", "heater", "--time", "time"]
 

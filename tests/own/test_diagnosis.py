@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import gpmpc
-from gpmpc.evaluation.diagnosis.clock import clock_findings, find_offsets
-from gpmpc.evaluation.diagnosis.excitation import excitation_findings, range_findings
-from gpmpc.evaluation.diagnosis.fitness import objections, read_signs, sign_findings
-from gpmpc.evaluation.diagnosis.responses import Behaviour, behaviour
-from gpmpc.evaluation.diagnosis.stability import Allowance
+from gpmpc.compare.diagnosis.clock import clock_findings, find_offsets
+from gpmpc.compare.diagnosis.excitation import excitation_findings, range_findings
+from gpmpc.compare.diagnosis.fitness import objections, read_signs, sign_findings
+from gpmpc.compare.diagnosis.responses import Behaviour, behaviour
+from gpmpc.compare.diagnosis.stability import Allowance
 
 SIGNALS = gpmpc.Signals(("y",), ("u",), ("d",), 900.0, calendar=False)
 SETTLES = Allowance(drift=3, free_run=10, steps=6, unstable=False)

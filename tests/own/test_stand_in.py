@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import gpmpc
+from gpmpc.compare.surrogate import StandIn
 from gpmpc.control.mpc import MPC
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
-from gpmpc.evaluation.stand_in import StandIn
 from gpmpc.stages.local import run_experiment
 
 COLUMNS = {"outputs": ["room"], "inputs": ["heater"], "disturbances": ["outside", "sun"], "time": "time"}

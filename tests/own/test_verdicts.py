@@ -9,10 +9,10 @@ import pytest
 from scipy.signal import lfilter
 
 import gpmpc
-from gpmpc.evaluation.diagnosis.clock import clock_findings
-from gpmpc.evaluation.diagnosis.excitation import excitation_findings
+from gpmpc.compare.diagnosis.clock import clock_findings
+from gpmpc.compare.diagnosis.excitation import excitation_findings
+from gpmpc.compare.pipeline import Request, compare
 from gpmpc.models.arx.models import Arx
-from gpmpc.stages.compare import Request, compare
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpmpc.evaluation.comparison import Comparison, Finding, Recommendation, Trace
+from gpmpc.compare.comparison import Comparison, Finding, Recommendation, Trace
+from gpmpc.compare.figures import MOST_POINTS, thinned
 from gpmpc.logs.log import Log, Signals
-from gpmpc.report.figures.logs import MOST_POINTS, thinned
 from gpmpc.report.page import write_comparison
 
 ROOM = "<b>room</b> $x^$"

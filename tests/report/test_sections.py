@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gpmpc.papers.sections import claims, papers
 from gpmpc.report.figures.style import open_gallery
-from gpmpc.report.sections import across, claims, papers
+from gpmpc.report.sections import across
 from gpmpc.report.sections.run import Run
 
 

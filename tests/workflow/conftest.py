@@ -9,7 +9,7 @@ import numpy as np
 
 from gpmpc import settings
 from gpmpc.control.base import Controller, Decision
-from gpmpc.evaluation.studies.base import Study
+from gpmpc.evaluation.study import Study
 from gpmpc.models.base import Model
 
 

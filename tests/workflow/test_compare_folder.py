@@ -9,7 +9,7 @@ import pytest
 
 from gpmpc.cli import main
 from gpmpc.commands.compare import EXAMPLE
-from gpmpc.stages import compare as stage
+from gpmpc.compare import pipeline as stage
 from gpmpc.stages.folder import Reports
 
 LINES = EXAMPLE.read_text().splitlines(keepends=True)

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array
-from gpmpc.binding import Held
-from gpmpc.compiled import compiled, kernel
-from gpmpc.costs import ENERGY, NETWORK, TRACKING, Expansion, expand_cost
-from gpmpc.dynamics import join_point, step
-from gpmpc.task import Task
+from gpmpc._jit.arrays import Array
+from gpmpc._jit.binding import Held
+from gpmpc._jit.compiled import compiled, kernel
+from gpmpc.problem.costs import ENERGY, NETWORK, TRACKING, Expansion, expand_cost
+from gpmpc.problem.dynamics import join_point, step
+from gpmpc.problem.task import Task
 
 
 class Problem(NamedTuple):

@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from gpmpc import settings
-from gpmpc.arrays import Array, limits
-from gpmpc.binding import bound
+from gpmpc._jit.arrays import Array, limits
+from gpmpc._jit.binding import bound
 from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.planner import Planner
 from gpmpc.control.primal_dual.kernels import Problem, iterate, set_box
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model, OneStepModel
-from gpmpc.task import Task, shaped
+from gpmpc.problem.task import Task, shaped
 
 
 class Progress(NamedTuple):

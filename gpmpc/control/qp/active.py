@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.binding import Held
-from gpmpc.compiled import compiled, kernel
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.binding import Held
+from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.control.qp.blocks import (
     QP,
     Blocks,

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import kernel, subroutine
-from gpmpc.matrices import Squares, add_products, add_squares, backward, cholesky, forward
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.compiled import kernel, subroutine
+from gpmpc._jit.matrices import Squares, add_products, add_squares, backward, cholesky, forward
 
 
 class QP(NamedTuple):

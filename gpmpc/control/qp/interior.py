@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array
-from gpmpc.binding import Held
-from gpmpc.compiled import compiled, kernel
+from gpmpc._jit.arrays import Array
+from gpmpc._jit.binding import Held
+from gpmpc._jit.compiled import compiled, kernel
+from gpmpc._jit.vectors import add_scaled, dot
 from gpmpc.control.qp.blocks import QP, Blocks, blocks_in_use, cost_gradient, factorise, row_values, solve_blocks
 from gpmpc.control.qp.start import Inequalities, Start, base_weights, list_inequalities, start_inside
-from gpmpc.vectors import add_scaled, dot
 
 MAX_ITERATIONS = 80
 PATIENCE = 20  # the second-order term and full steps can make the method cycle, so a long run goes on without them

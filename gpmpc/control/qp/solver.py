@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpmpc.binding import bound
+from gpmpc._jit.binding import bound
 from gpmpc.control.qp.active import empty_rows, follow_active_set
 from gpmpc.control.qp.blocks import QP, empty_blocks
 from gpmpc.control.qp.interior import follow_central_path

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import kernel, subroutine
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.compiled import kernel, subroutine
 from gpmpc.control.qp.blocks import QP, cost_gradient, count_rows, row_values
 
 INSIDE = 0.1  # how far within its bounds a row starts, as a share of its range

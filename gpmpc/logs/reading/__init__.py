@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming, suggest
 from gpmpc.logs.log import Log, Signals
 from gpmpc.logs.reading.faults import column_faults, drop_implausible, stacked_sensors

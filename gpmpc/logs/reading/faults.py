@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gpmpc.arrays import Array, Indices
+from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.reading.implausible import FEW_LEVELS, implausible
 from gpmpc.logs.reading.table import TEXT, Table, count
 

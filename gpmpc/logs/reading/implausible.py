@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpmpc.arrays import Array, Mask
+from gpmpc._jit.arrays import Array, Mask
 
 MOST_CODES = 5
 MOST_SHARE = 0.1

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gpmpc.arrays import Array, Mask
+from gpmpc._jit.arrays import Array, Mask
 from gpmpc.errors import InputError
 from gpmpc.logs.log import NO_VALUE
 from gpmpc.logs.reading.table import TEXT, Table, count

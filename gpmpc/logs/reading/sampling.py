@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpmpc.arrays import Array, Indices, Mask
+from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.errors import InputError
 from gpmpc.logs.reading.table import count
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
 from gpmpc.logs.reading.numbers import read_numbers
 from gpmpc.logs.reading.sampling import even_step, round_step

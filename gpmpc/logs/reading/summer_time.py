@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.logs.reading.table import count
 
 HOUR, DAY = 3600.0, 86400.0

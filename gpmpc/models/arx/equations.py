@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Mask
-from gpmpc.compiled import compiled, kernel
-from gpmpc.dynamics import Linearisation
+from gpmpc._jit.arrays import Array, Mask
+from gpmpc._jit.compiled import compiled, kernel
+from gpmpc._jit.vectors import dot
 from gpmpc.logs.log import Past
 from gpmpc.models.arx.outlook import Outlook, expect, first_variance
 from gpmpc.models.arx.regressors import Regressors, count_conditions, fill_row, step_width
-from gpmpc.vectors import dot
+from gpmpc.problem.dynamics import Linearisation
 
 OUTLIER = 3.0  # standard deviations
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices, Mask
+from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.models.arx.regressors import CLOCK, PRODUCT, Columns
 from gpmpc.models.ridge import Standard
 

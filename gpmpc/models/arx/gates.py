@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
+from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.log import Future, Past
 from gpmpc.models.arx.regressors import Regressors
 from gpmpc.models.ridge import Standard, solve_ridge

@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from gpmpc import settings
-from gpmpc.arrays import Array, Indices, Mask, NamedArrays, dense
-from gpmpc.dynamics import Linearisation
+from gpmpc._jit.arrays import Array, Indices, Mask, NamedArrays, dense
 from gpmpc.errors import InputError
 from gpmpc.logs.log import Future, Log, Past
 from gpmpc.models.arx.equations import Equations, adapt, linearise, predict
@@ -18,6 +17,7 @@ from gpmpc.models.arx.regressors import DAY, Regressors
 from gpmpc.models.direct import DirectModel
 from gpmpc.models.ridge import Standard
 from gpmpc.models.tuning import hold_out, thin
+from gpmpc.problem.dynamics import Linearisation
 
 LEAST_WINDOWS = 24
 MOST_WINDOWS = 30_000  # a longer log is thinned, which bounds time and memory

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import compiled, kernel
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.logs.log import Past, Signals
 from gpmpc.models.arx.regressors import DAY
 from gpmpc.models.base import Purpose

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 import gpmpc.models.gp.equations  # noqa: F401  (gives a Posterior its body as a discomfort)
-from gpmpc.arrays import Array, NamedArrays
-from gpmpc.costs import Discomfort
+from gpmpc._jit.arrays import Array, NamedArrays
+from gpmpc._jit.threads import one_blas_thread
 from gpmpc.errors import InputError, require_known
 from gpmpc.logs.log import Log
 from gpmpc.models.gp.learning import MOST_POINTS, Learning
@@ -15,7 +15,7 @@ from gpmpc.models.gp.likelihood import Search
 from gpmpc.models.gp.priors import Prior, linear_prior, quadratic_prior, relevant_columns, zero_prior
 from gpmpc.models.gp.stack import Stack
 from gpmpc.models.gp.window import Admission
-from gpmpc.threads import one_blas_thread
+from gpmpc.problem.costs import Discomfort
 
 # A shorter length scale would fit the noise of a few answers with dips, in which a plan can settle.
 SEARCH = Search(shortest=1.0, tolerance=1e-4, evaluations=40)

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from gpmpc.arrays import Array, Indices, Mask, NamedArrays, dense
+from gpmpc._jit.arrays import Array, Indices, Mask, NamedArrays, dense
+from gpmpc._jit.threads import over_devices
 from gpmpc.errors import InputError, require_known
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import OneStepModel
@@ -16,7 +17,6 @@ from gpmpc.models.gp.likelihood import Search
 from gpmpc.models.gp.stack import Stack
 from gpmpc.models.gp.structure import Shape, choose_shape, lags_of, samples, trusted_inputs
 from gpmpc.models.gp.window import Admission
-from gpmpc.threads import over_devices
 
 SEARCH = Search(shortest=0.5, tolerance=1e-4, evaluations=60)
 # Closed-loop inputs follow the state, so a free refit may credit an input's effect to another signal.

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import compiled, implements, kernel
-from gpmpc.costs import discomfort
-from gpmpc.dynamics import join_point, step
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.compiled import compiled, implements, kernel
 from gpmpc.logs.lags import shift_lags
 from gpmpc.models.gp.kernel import Posterior, posterior_mean
 from gpmpc.models.gp.window import Window, unexplained
+from gpmpc.problem.costs import discomfort
+from gpmpc.problem.dynamics import join_point, step
 
 
 class GaussianDynamics(NamedTuple):

@@ -13,8 +13,8 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import compiled, kernel
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.compiled import compiled, kernel
 
 _BLOCK = 512  # points at a time, so that the work space fits on the stack
 # 2^x on [−½, ½]. Dropping the highest Chebyshev terms of a long Taylor series leaves a short one that is as exact.

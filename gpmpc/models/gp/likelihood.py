@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.models.gp.kernel import fill_gram, gram_gradient
 
 LONGEST = 1e4  # length scale, in standard deviations of its input

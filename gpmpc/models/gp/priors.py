@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Mask
+from gpmpc._jit.arrays import Array, Mask
 
 _RIDGE = 1e-8  # a row, on standardised inputs: it only settles what collinear inputs leave open
 

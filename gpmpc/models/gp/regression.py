@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpmpc.arrays import Array, dense
+from gpmpc._jit.arrays import Array, dense
 from gpmpc.errors import InputError
 from gpmpc.models.gp.kernel import correlations
 from gpmpc.models.gp.likelihood import Search

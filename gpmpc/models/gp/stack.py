@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpmpc.arrays import Array, NamedArrays, dense
+from gpmpc._jit.arrays import Array, NamedArrays, dense
+from gpmpc._jit.threads import over_devices
 from gpmpc.models.gp.kernel import Posterior, correlations, means_and_slopes, spread_out
 from gpmpc.models.gp.likelihood import Hyperparameters, Search, factorise, fit_hyperparameters, solve
 from gpmpc.models.gp.priors import Prior, inverse_of, spread_of
 from gpmpc.models.gp.window import Admission, Window, learn
-from gpmpc.threads import over_devices
 
 _CHUNK = 2048  # rows at a time, so that memory does not grow with the log
 _REFIT_EVALUATIONS = 6

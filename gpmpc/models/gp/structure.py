@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices, dense
-from gpmpc.dynamics import simulate
+from gpmpc._jit.arrays import Array, Indices, dense
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log
 from gpmpc.models.gp.equations import GaussianDynamics
@@ -14,6 +13,7 @@ from gpmpc.models.gp.kernel import Posterior, means_and_slopes
 from gpmpc.models.gp.priors import Prior, inverse_of, linear_prior, spread_of, state_prior, zero_prior
 from gpmpc.models.gp.stack import Stack
 from gpmpc.models.tuning import thin
+from gpmpc.problem.dynamics import simulate
 
 DEPTHS = (1, 2, 3, 4, 6)
 RIDGES = (1e-8, 1e-5, 1e-4, 1e-3, 1e-2)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices, Mask
-from gpmpc.compiled import compiled, implements, kernel
-from gpmpc.dynamics import join_point, step
+from gpmpc._jit.arrays import Array, Indices, Mask
+from gpmpc._jit.compiled import compiled, implements, kernel
+from gpmpc.problem.dynamics import join_point, step
 
 
 class NarxDynamics(NamedTuple):

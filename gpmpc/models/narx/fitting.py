@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.dynamics import simulate
+from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
 from gpmpc.models.narx.equations import NarxDynamics, weight_slopes
 from gpmpc.models.narx.state import StateLayout
 from gpmpc.models.tuning import thin
+from gpmpc.problem.dynamics import simulate
 
 FACTOR_MARGIN = 0.05  # share of its training range by which a factor may leave that range
 MOST_FACTORS = 20  # signals whose products are considered

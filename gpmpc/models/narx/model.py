@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from gpmpc import settings
-from gpmpc.arrays import Array, NamedArrays
+from gpmpc._jit.arrays import Array, NamedArrays
 from gpmpc.errors import InputError, require_known
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import compiled, kernel
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Past, Signals
 

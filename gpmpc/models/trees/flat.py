@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
-from gpmpc.compiled import compiled, kernel
-from gpmpc.dynamics import Linearisation
-from gpmpc.matrices import add_products
-from gpmpc.vectors import dot
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.compiled import compiled, kernel
+from gpmpc._jit.matrices import add_products
+from gpmpc._jit.vectors import dot
+from gpmpc.problem.dynamics import Linearisation
 
 
 class Tree(NamedTuple):

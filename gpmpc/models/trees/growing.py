@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
+from gpmpc._jit.arrays import Array, Indices
 from gpmpc.models.ridge import Standard
 from gpmpc.models.trees.flat import Tree
 from gpmpc.models.tuning import thin

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from gpmpc import settings
-from gpmpc.arrays import Array, Indices, NamedArrays
-from gpmpc.dynamics import Linearisation
+from gpmpc._jit.arrays import Array, Indices, NamedArrays
 from gpmpc.errors import InputError, require_known
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.direct import DirectModel
@@ -20,6 +19,7 @@ from gpmpc.models.trees.flat import Forest, Tree, join_modes, join_trees
 from gpmpc.models.trees.forms import LeafModels, StateSpace, chain_matrix, state_space
 from gpmpc.models.trees.growing import count_pairs
 from gpmpc.models.trees.samples import CLOCK_FEATURES, Partition, Samples, known_features, row_shares
+from gpmpc.problem.dynamics import Linearisation
 
 
 class Stage(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, Indices
+from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.ridge import Standard, penalised, solve_ridge

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
 from gpmpc.plants.building.settings import BuildingSettings
 from gpmpc.plants.weather import load_weather, south_irradiance

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.plants.schedules import DAY, Schedule, sample
 from gpmpc.plants.units import SHARE
 from gpmpc.plants.weather.hourly import HOUR

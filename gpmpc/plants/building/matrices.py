@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from gpmpc.arrays import Array
-from gpmpc.compiled import implements
-from gpmpc.dynamics import step
+from gpmpc._jit.arrays import Array
+from gpmpc._jit.compiled import implements
+from gpmpc.problem.dynamics import step
 
 INPUTS = ("blinds", "lighting", "cooling", "heating")
 DISTURBANCES = (

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpmpc.arrays import Array, dense
+from gpmpc._jit.arrays import Array, dense
 from gpmpc.errors import InputError, naming
 from gpmpc.plants.building.matrices import DISTURBANCES, INPUTS, Matrices
 

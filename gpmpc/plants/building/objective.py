@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from gpmpc.arrays import Array
-from gpmpc.costs import Tracking
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
 from gpmpc.plants.base import Rule
 from gpmpc.plants.building.climate import Climate
@@ -12,7 +11,8 @@ from gpmpc.plants.building.settings import BuildingSettings
 from gpmpc.plants.schedules import Bound, Schedule, levels, sample
 from gpmpc.plants.units import PRICE, SHARE
 from gpmpc.plants.weather.hourly import HOUR, stamp
-from gpmpc.task import Task, make_task
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.task import Task, make_task
 
 MOST = (1.0, 7.2, 1.0, 23.0)
 MOST_WITH_HEAT_PUMP = (1.0, 0.0, 1.0, 35.0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc.arrays import Array, dense
+from gpmpc._jit.arrays import Array, dense
 from gpmpc.plants.building.matrices import DISTURBANCES, INPUTS, Matrices
 
 

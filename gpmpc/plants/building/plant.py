@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
 from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.base import Episode, Plant, Scenario

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
 from gpmpc.plants.units import convert
 from gpmpc.plants.weather.hourly import HOUR, QUANTITIES, Site, Weather, hourly_weather

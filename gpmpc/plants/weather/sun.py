@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpmpc.arrays import Array
+from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
 from gpmpc.plants.weather.hourly import HOUR, Weather, stamp
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from gpmpc.evaluation.statistics import Estimate
-from gpmpc.report.sections.duels import PRIMAL_DUAL, TREES, duels, unlike_terms
+from gpmpc.papers.sections.duels import PRIMAL_DUAL, TREES, duels, unlike_terms
 from gpmpc.report.standings import Standings
 from gpmpc.report.wording import listed
 

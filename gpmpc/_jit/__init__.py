@@ -1,0 +1,1 @@
+"""Compiling with Numba, binding arguments, small linear algebra and threads."""

@@ -1,0 +1,89 @@
+"""Arguments that compiled code unpacks once. Unpacking them on every call would be a third of a small control step."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, TypeVarTuple, cast
+
+import numba
+from numba.core import cgutils, types
+from numba.experimental import structref
+from numba.extending import intrinsic, overload_attribute
+
+from gpmpc._jit.compiled import compiled
+
+Values = TypeVarTuple("Values")
+Others = ParamSpec("Others")
+Result = TypeVar("Result")
+_NUMBERS = {int: numba.int64, float: numba.float64}
+
+
+@structref.register
+class _HeldType(types.StructRef):
+    pass
+
+
+class Held(structref.StructRefProxy, Generic[*Values]):
+    """A tuple in the form that compiled code reads. Its arrays are shared with Python, not copied."""
+
+    values: tuple[*Values]
+
+
+structref.define_proxy(Held, _HeldType, ["owned"])
+
+
+@overload_attribute(_HeldType, "values", strict=False, jit_options={"forceinline": True})  # type: ignore[call-arg]
+def _values(held: Any) -> Any:
+    return lambda held: _borrowed(held.owned)  # type: ignore[call-arg]
+
+
+@intrinsic
+def _borrowed(context: Any, owned: Any) -> Any:
+    """The same tuple with arrays that own nothing, so that no view of them has to count references."""
+
+    def disown(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            parts = zip(cast(Any, kind), cgutils.unpack_tuple(builder, value), strict=True)
+            return context.make_tuple(builder, kind, [disown(context, builder, *part) for part in parts])
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = cgutils.get_null_value(array.meminfo.type)
+            return array._getvalue()
+        return value
+
+    return owned(owned), lambda context, builder, _, given: disown(context, builder, owned, given[0])
+
+
+@compiled
+def _unpack(values: Any) -> Any:
+    return Held(values)
+
+
+def _hold(*values: *Values) -> Held[*Values]:
+    held = _unpack(values)
+    held.values = values
+    return held
+
+
+def bound(function: Callable[Concatenate[Held[*Values], Others], Result], *values: *Values) -> Callable[Others, Result]:
+    """A compiled `function` whose first argument holds `values`, which may go on changing in place.
+
+    Its other arguments are numbers. Their annotations give their types, so that no call has to look those up.
+    """
+    held, kinds = _hold(*values), [kind for name, kind in function.__annotations__.items() if name != "return"]
+    call = _Bound(cast(Any, function).compile((numba.typeof(held), *map(_NUMBERS.get, kinds[1:]))), held)
+    call.source = function.__module__, function.__name__
+    return call
+
+
+class _Bound(partial[Any]):
+    """Machine code cannot be pickled, so a copy binds the function again, by its name."""
+
+    source: tuple[str, str]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _bind_again, (*self.source, self.args[0].values)
+
+
+def _bind_again(module: str, name: str, values: tuple[Any, ...]) -> Callable[..., Any]:
+    return bound(getattr(import_module(module), name), *values)

@@ -1,0 +1,1 @@
+"""`gpmpc compare`: which model to trust with a user's log."""

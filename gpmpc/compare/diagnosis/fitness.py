@@ -1,0 +1,139 @@
+"""Objections to controlling with a model, and what the models say about the inputs' signs."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from gpmpc.compare.comparison import Finding
+from gpmpc.compare.diagnosis.clock import clock_findings
+from gpmpc.compare.diagnosis.excitation import excitation_findings
+from gpmpc.compare.diagnosis.responses import NEGLIGIBLE, Behaviour
+from gpmpc.compare.diagnosis.stability import Allowance, straying
+from gpmpc.errors import InputError, suggest
+from gpmpc.evaluation.validation import Predictions
+from gpmpc.logs.log import Log, Signals
+
+Signs = dict[tuple[int, int], int]
+"""+1 or −1, by the index of an input and of an output."""
+
+RUNS_AWAY = "it runs away in long simulations"
+_VERBS = {1: "raises", -1: "lowers"}
+_COOLS, _HEATS = re.compile("cool|chill", re.I), re.compile("heat|boiler|radiator", re.I)
+_TEMPERATURE = re.compile("temp|room|zone", re.I)
+_NO_POWER = re.compile("temp|set|sp$|supply|return|inlet|outlet|°|deg|bypass", re.I)
+
+
+def log_findings(training: Log, horizon: int) -> list[Finding]:
+    """What stands in the way of control whatever the model."""
+    return excitation_findings(training) + clock_findings(training, horizon)
+
+
+def read_signs(stated: Mapping[str, str], signals: Signals) -> Signs:
+    """Keys are `INPUT`, for its effect on the first output, or `INPUT:OUTPUT`. Values are `+` or `-`."""
+    places = {f"{u}:{y}": (i, o) for i, u in enumerate(signals.inputs) for o, y in enumerate(signals.outputs)}
+    places |= {name: (i, 0) for i, name in enumerate(signals.inputs)}
+    for key, sign in stated.items():
+        if key not in places:
+            raise InputError(f"A sign is given for '{key}', which is no INPUT or INPUT:OUTPUT. {suggest(key, places)}")
+        if sign not in ("+", "-"):
+            raise InputError(f"The sign of '{key}' must be + or -, not '{sign}'.")
+    return {places[key]: 1 if sign == "+" else -1 for key, sign in stated.items()}
+
+
+def objections(behaviour: Behaviour, signals: Signals, signs: Signs, allowed: Allowance) -> list[str]:
+    """Why a model should not control, judged on the training log alone."""
+    found = []
+    if behaviour.drift.max() > allowed.drift or not np.isfinite(behaviour.responses).all():
+        found.append(RUNS_AWAY)
+    elif not (np.abs(behaviour.effects) > NEGLIGIBLE).any():
+        found.append("it hardly responds to any input")
+    for (i, o), sign in signs.items():
+        if behaviour.contradicts(i, o, sign):
+            found.append(f"it says that more {signals.inputs[i]} {_VERBS[-sign]} {signals.outputs[o]}")
+    return found
+
+
+def prediction_objections(ahead: Predictions, test: Log, allowed: Allowance) -> list[str]:
+    """What its errors on the test rows, at the end of the horizon, hold against a model."""
+    measured, held = test.outputs[0, ahead.rows[:, allowed.steps - 1]], test.outputs[0, ahead.rows[:, 0] - 1]
+    moves = np.ptp(measured, axis=0) > 0
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        guesses = ahead.outputs[0, :, allowed.steps - 1], held, measured.mean(axis=0)
+        own, still, mean = (np.mean((guess - measured) ** 2, axis=0)[moves] for guess in guesses)
+        if not np.log(own / still).sum() < 0:
+            return ["it is no better than persistence on the test rows"]
+    if poor := ", ".join(np.array(test.signals.outputs)[moves][own > mean]):
+        return [f"its R² for {poor} is below 0 on the test rows"]
+    return []
+
+
+def free_run_objections(free_run: Predictions, training: Log, test: Log, allowed: Allowance) -> list[str]:
+    return ["its free run of the test rows explodes"] * bool(straying(free_run, training, test) > allowed.free_run)
+
+
+def overruled(own: Behaviour, best: Sequence[Behaviour], signals: Signals) -> list[str]:
+    """Objections to a model whose response is the opposite of that of all the `best`."""
+    return [
+        f"it has {signals.inputs[i]} act on {signals.outputs[o]} the other way from the best models"
+        for i, o in enumerate(best[0].strongest)
+        if all(own.opposes(other, i, o) for other in best)
+    ]
+
+
+def sign_findings(
+    models: Mapping[str, Behaviour], chosen: str, good: Sequence[str], signals: Signals, signs: Signs
+) -> list[Finding]:
+    """What each input does by the `chosen` model, and whether the `good` ones agree with each other and the user."""
+    findings: list[Finding] = []
+    for i, strongest in enumerate(models[good[0] if good else chosen].strongest):
+        for o in sorted({strongest} | {output for source, output in signs if source == i}):
+            if any(model.responses[i, :, o].any() for model in models.values()):
+                voters = {label: models[label] for label in good}
+                findings += _pair_findings(chosen, models[chosen], voters, signals, (i, o), signs.get((i, o), 0))
+    return findings
+
+
+def _pair_findings(
+    chosen: str, own: Behaviour, good: Mapping[str, Behaviour], signals: Signals, pair: tuple[int, int], stated: int
+) -> Iterator[Finding]:
+    i, o = pair
+    name, output, sign = signals.inputs[i], signals.outputs[o], int(own.signs[pair])
+    response = own.responses[i, own.horizon - 1, o]
+    says = f"By {chosen}, one unit more of {name} changes {output} by {response:+.3g} in {own.horizon} steps."
+    remedy = "Check the clocks, log the loads that the input reacts to, or step it at random."
+
+    expected = stated or _sign_by_name(name, output)
+    voters = {chosen: own, **good}
+    contrary = [label for label, model in voters.items() if model.contradicts(i, o, expected)]
+    if contrary and (stated or 2 * len(contrary) >= len(voters)):
+        text = f"More {name} {_VERBS[-expected]} it by {', '.join(contrary)}. {says}"
+        if stated:
+            # A poorer model that happens to have the right sign has not learned the effect either.
+            refuted = chosen in contrary or (bool(good) and set(good) <= set(contrary))
+            title = f"More {name} appears to {_VERBS[-expected][:-1]} {output}, against the stated sign"
+            yield Finding("problem" if refuted else "warning", title, text, remedy)
+        else:
+            title = f"{'Cooling appears to warm' if expected < 0 else 'Heating appears to cool'} {output}"
+            option = shlex.quote(f"{name if o == 0 else f'{name}:{output}'}={'+' if expected > 0 else '-'}")
+            yield Finding(
+                "warning", title, text, f"Only the names suggest a sign. If it is right, add --sign {option}."
+            )
+    elif sign:
+        yield Finding("note", f"More {name} {_VERBS[sign]} {output}", says)
+    else:
+        yield Finding("warning", f"{name} has hardly any effect within the horizon", says, "Try a longer horizon.")
+
+    if split := next(((a, b) for a, b in combinations(good, 2) if good[a].opposes(good[b], i, o)), None):
+        text = f"{' and '.join(split)} predict about equally well, and respond to it in opposite ways."
+        title = f"Good models disagree on what {name} does to {output}"
+        yield Finding("warning" if stated else "problem", title, text, remedy)
+
+
+def _sign_by_name(name: str, output: str) -> int:
+    """The sign that the names suggest, or 0. A setpoint or a supply temperature works the other way for cooling."""
+    if not _TEMPERATURE.search(output) or _NO_POWER.search(name):
+        return 0
+    return bool(_HEATS.search(name)) - bool(_COOLS.search(name))

@@ -1,0 +1,97 @@
+"""What a model says that each input does, and how it behaves when left to run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array, Indices
+from gpmpc.evaluation.validation import settling_rows
+from gpmpc.logs.log import Log
+from gpmpc.models.base import Model
+
+RESPONSE_HORIZONS = 4
+STEP_SHARE = 0.25  # of an input's range
+NEGLIGIBLE = 0.1  # effect of an input's whole range, as a share of the output's usual change over a horizon
+FALSE_START = 0.25  # share of its last value by which a response may first go the other way
+MIRRORED = 0.5  # cosine
+LONG_RUN_STEPS = 128
+_STARTS = 48
+
+
+class Behaviour(NamedTuple):
+    responses: Array  # (inputs, steps, outputs) to a step of one unit
+    effects: Array  # the same for the input's whole range, over the output's usual change in a horizon
+    drift: Array  # (outputs,)
+    horizon: int
+
+    @property
+    def signs(self) -> Array:
+        """(inputs, outputs) at the end of the horizon, and 0 where the effect is negligible."""
+        effects = self.effects[:, self.horizon - 1]
+        return np.where(np.abs(effects) > NEGLIGIBLE, np.sign(effects), 0.0)
+
+    @property
+    def strongest(self) -> list[int]:
+        """The output that each input moves the most."""
+        return [int(effects.argmax()) for effects in np.nan_to_num(np.abs(self.effects[:, self.horizon - 1]))]
+
+    @property
+    def capped_drift(self) -> float:
+        """The outputs' geometric mean, up to 1: going nowhere is no better than diverging as an unstable plant does."""
+        return float(np.exp(np.log(np.clip(self.drift, 1e-4, 1)).mean()))
+
+    def contradicts(self, source: int, output: int, sign: int) -> bool:
+        """Whether an input clearly acts against `sign`, at the end of the horizon or of the whole response."""
+        early, late = sign * self.effects[source, [self.horizon - 1, -1], output]
+        return bool(min(early, late) < -max(NEGLIGIBLE, FALSE_START * late))
+
+    def opposes(self, other: "Behaviour", source: int, output: int) -> bool:
+        """Whether the two responses mirror each other over the horizon. One step says little of a plant that rings."""
+        own, theirs = (each.effects[source, : self.horizon, output] for each in (self, other))
+        clear = min(np.abs(own).max(), np.abs(theirs).max()) > NEGLIGIBLE
+        return bool(clear and own @ theirs < -MIRRORED * np.linalg.norm(own) * np.linalg.norm(theirs))
+
+
+def behaviour(model: Model, training: Log) -> Behaviour:
+    horizon = model.purpose.horizon
+    with np.errstate(over="ignore", invalid="ignore"):
+        responses = _step_responses(model, training, RESPONSE_HORIZONS * horizon)
+        origins = training.origins(0, horizon)
+        change = np.sqrt(np.mean((training.outputs[0, origins + horizon] - training.outputs[0, origins]) ** 2, axis=0))
+        effects = responses * np.ptp(training.inputs[0], axis=0)[:, None, None] / np.where(change > 0, change, np.inf)
+        return Behaviour(responses, effects, drift(model, training), horizon)
+
+
+def _spread(log: Log, steps: int) -> Indices:
+    origins = log.origins(settling_rows(log, steps), steps)
+    # Golden-ratio spacing never locks on to one hour of the day, as even spacing can.
+    return origins[(np.arange(1, _STARTS + 1) * 0.6180339887 % 1 * len(origins)).astype(np.int64)]
+
+
+def _step_responses(model: Model, log: Log, steps: int) -> Array:
+    """Means over starts throughout the log. Each step goes towards the middle of the input's range, so stays in it."""
+    origins = _spread(log, 1)
+    past, first = log.past(0, origins, model.history), log.future(0, origins, 1)
+    held, disturbances = (np.repeat(signal, steps, axis=1) for signal in (first.inputs, first.disturbances))
+    usual = model.predict(0, past, held, disturbances)
+    responses = np.zeros((held.shape[2], steps, usual.shape[2]))
+    for index, values in enumerate(log.inputs[0].T):
+        if span := np.ptp(values):
+            size = STEP_SHARE * span * np.where(held[:, :1, index] > values.min() + span / 2, -1.0, 1.0)
+            stepped = held.copy()
+            stepped[:, :, index] += size
+            responses[index] = np.mean(
+                (model.predict(0, past, stepped, disturbances) - usual) / size[..., None], axis=0
+            )
+    return responses
+
+
+def drift(model: Model, log: Log) -> Array:
+    """By output, the RMSE of long simulations over that of going nowhere: standing still, or keeping to the mean."""
+    steps = min(LONG_RUN_STEPS, max(int(np.diff(log.segments).max()) // 2, 1))
+    origins = _spread(log, steps)
+    past, future = log.past(0, origins, model.history), log.future(0, origins, steps)
+    guesses = model.predict(0, past, future.inputs, future.disturbances), past.outputs[:, -1:], log.outputs[0].mean(0)
+    own, *nowhere = (np.mean((guess - future.outputs) ** 2, axis=(0, 1)) for guess in guesses)
+    least = np.minimum(*nowhere)
+    return np.nan_to_num(np.sqrt(own / np.where(least > 0, least, np.inf)), nan=np.inf, posinf=np.inf)

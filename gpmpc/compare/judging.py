@@ -1,0 +1,167 @@
+"""From the trials on a user's log to a recommendation, and a verdict on whether it can support control."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gpmpc.compare.comparison import SEVERITIES, Comparison, Finding, Recommendation
+from gpmpc.compare.diagnosis.excitation import range_findings
+from gpmpc.compare.diagnosis.fitness import RUNS_AWAY, Signs, objections, overruled, sign_findings
+from gpmpc.compare.diagnosis.stability import Allowance
+from gpmpc.compare.trial import Trial
+from gpmpc.errors import InputError
+from gpmpc.evaluation.selection import CLEARLY_WORSE, recommend
+from gpmpc.logs.log import Log, Signals
+from gpmpc.registry import resolve
+
+YARDSTICK = "persistence"
+NEARLY_ALL = 0.9  # share of the best model's lead over persistence, in logarithms
+_VALIDATION = ["experiment", "model", "forecast", "seed", "split", "output", "horizon", "rmse", "nrmse", "r2", "status"]
+_UNSTABLE = Finding(
+    "note",
+    "The plant looks unstable, or integrates",
+    "A plain linear fit runs away without feedback. The true model would too, so a large free-run error is no fault.",
+)
+
+
+def judge(
+    name: str,
+    training: Log,
+    test: Log,
+    trials: Sequence[Trial],
+    found: Sequence[Finding],
+    signs: Signs,
+    allowed: Allowance,
+    folder: Path,
+) -> Comparison:
+    """`found` is what is already known of the log, and `folder` is where the models will be."""
+    signals, by_label = training.signals, {trial.label: trial for trial in trials}
+    behaviours = {trial.label: trial.behaviour for trial in trials if trial.behaviour is not None}
+    faults = {label: objections(behaviour, signals, signs, allowed) for label, behaviour in behaviours.items()}
+    good = _good([by_label[label] for label, own in faults.items() if label != YARDSTICK and RUNS_AWAY not in own])
+    for label in behaviours.keys() - good if good else ():
+        faults[label] += overruled(behaviours[label], [behaviours[other] for other in good], signals)
+    chosen = _choose(name, trials, faults)
+
+    # The test rows may withdraw a model's fitness and its vote, but have no say in which one is recommended.
+    refuted = {label: _refutations(by_label[label], by_label) for label in behaviours if label != YARDSTICK}
+    leader = next(iter(chosen.values()))
+    # If standing still predicts best, the next best model still has something to say of the signs.
+    speaker = min(behaviours, key=lambda label: (label == YARDSTICK, label != leader, by_label[label].score))
+    findings = [*found, *range_findings(training, test)]
+    findings += sign_findings(behaviours, speaker, [label for label in good if not refuted[label]], signals, signs)
+    findings += [Finding("note", f"{trial.label} failed", trial.error) for trial in trials if trial.error]
+    problems = [finding.title for finding in findings if finding.severity == "problem"]
+    if allowed.unstable and not problems:
+        findings.append(_UNSTABLE)
+    for label, own in faults.items():
+        own += refuted.get(label, []) + ["the log has a problem"] * bool(problems)
+
+    recommendations = tuple(
+        Recommendation(label, forecast, folder / f"{label}.npz", tuple(faults[label]))
+        for forecast, label in chosen.items()
+    )
+    selection = _scores(name, trials).assign(
+        drift=[trial.drift for trial in trials],
+        recommended=[trial.label in chosen.values() for trial in trials],
+        fit_for_control=[not faults.get(trial.label, True) for trial in trials],
+        objections=["; ".join(faults.get(trial.label, ["it failed"])) for trial in trials],
+    )
+    rows = [{"model": trial.label, "forecast": trial.forecast, **row} for trial in trials for row in trial.validation]
+    validation = pd.DataFrame(rows).assign(experiment=name, seed=0).reindex(columns=[*_VALIDATION, "error"])
+    return Comparison(
+        name=name,
+        signals=signals,
+        horizon=behaviours[leader].horizon,
+        training_rows=len(training),
+        test=test,
+        validation=validation,
+        selection=selection,
+        step_responses=_step_responses(trials, signals),
+        traces={trial.label: trial.trace for trial in trials if trial.trace is not None},
+        descriptions={trial.label: trial.description for trial in trials},
+        recommendations=recommendations,
+        fit_for_control=any(not choice.objections for choice in recommendations),
+        verdict=_verdict(recommendations, faults, problems),
+        findings=tuple(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))),
+    )
+
+
+def _scores(name: str, trials: Sequence[Trial]) -> pd.DataFrame:
+    rows = [
+        (
+            name,
+            trial.label,
+            trial.forecast,
+            trial.score,
+            resolve("model", trial.name).complexity,
+            json.dumps(trial.chosen, default=str) * (not trial.error),
+            "failed" if trial.error else "ok",
+        )
+        for trial in trials
+    ]
+    return pd.DataFrame(rows, columns=["experiment", "model", "forecast", "score", "complexity", "chosen", "status"])
+
+
+def _shortlist(trials: Sequence[Trial]) -> list[Trial]:
+    """Those that predict the horizon about as well as the best, with drift weighed into their scores.
+
+    A model that is right at the horizon for the wrong reasons drifts. But a steady one earns no place by that alone.
+    """
+    best = min((trial.score for trial in trials if np.isfinite(trial.score)), default=np.nan)
+    near = [trial for trial in trials if trial.score <= max(CLEARLY_WORSE * best, best**NEARLY_ALL)]
+    return [replace(trial, score=trial.score * np.sqrt(trial.drift)) for trial in near]
+
+
+def _good(trials: Sequence[Trial]) -> list[str]:
+    """The models with a vote on signs: those that could be recommended, with at least half of the best one's lead."""
+    best = min((trial.score for trial in trials if trial.score < 1), default=0.0)
+    near = sorted(_shortlist([trial for trial in trials if trial.score**2 < best]), key=lambda trial: trial.score)
+    return [trial.label for trial in near if trial.score <= CLEARLY_WORSE * near[0].score]
+
+
+def _choose(name: str, trials: Sequence[Trial], faults: dict[str, list[str]]) -> dict[bool, str]:
+    """The label for a user without a forecast and one with. A model with a fault is chosen only if all have one."""
+    scored = [trial for trial in trials if np.isfinite(trial.score)]
+    if not scored:
+        raise InputError(f"No model could be fitted. {trials[0].label}: {trials[0].error}")
+    chosen = {}
+    for forecast in sorted({trial.forecast for trial in trials}):
+        allowed = [trial for trial in scored if trial.forecast <= forecast]
+        sound = [trial for trial in allowed if not faults[trial.label]] or allowed
+        table = recommend(_scores(name, _shortlist([trial for trial in sound if trial.forecast == forecast] or sound)))
+        chosen[forecast] = table[table["recommended"]]["model"].item()
+    return chosen
+
+
+def _refutations(trial: Trial, by_label: dict[str, Trial]) -> list[str]:
+    """What the test rows hold against a model. An error that a forecast removes is the weather's, not the model's."""
+    told = by_label.get(f"{trial.name}_forecast", trial)
+    return (trial.at_horizon if told.at_horizon or told.error else []) + trial.in_free_run
+
+
+def _step_responses(trials: Sequence[Trial], signals: Signals) -> pd.DataFrame:
+    rows = [
+        (trial.label, signals.inputs[i], signals.outputs[o], step + 1, response)
+        for trial in trials
+        if trial.behaviour is not None and trial.label != YARDSTICK
+        for (i, step, o), response in np.ndenumerate(trial.behaviour.responses)
+    ]
+    return pd.DataFrame(rows, columns=["model", "input", "output", "step", "response"])
+
+
+def _verdict(recommendations: Sequence[Recommendation], faults: dict[str, list[str]], problems: list[str]) -> str:
+    if problems:
+        return f"No model here is fit for control. {'. '.join(problems)}."
+    unfit = {choice.model: " and ".join(choice.objections) for choice in recommendations if choice.objections}
+    fit = list(dict.fromkeys(choice.model for choice in recommendations if not choice.objections))
+    reasons = " ".join(f"{model} is unfit, because {why}." for model, why in unfit.items())
+    if fit:
+        return f"No check speaks against control with {' or '.join(fit)}. {reasons}".strip()
+    if others := [label for label, own in faults.items() if not own]:
+        return f"No recommended model is fit for control: {reasons} The checks passed for {', '.join(others)}."
+    return f"No model here is fit for control. The recommended {reasons}"

@@ -1,0 +1,243 @@
+"""A user's log as an experiment's data, and a model fitted to it as the plant."""
+
+import logging
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from gpmpc import settings
+from gpmpc._jit.arrays import Array, dense
+from gpmpc.compare.diagnosis.fitness import (
+    free_run_objections,
+    log_findings,
+    objections,
+    prediction_objections,
+    read_signs,
+    sign_findings,
+)
+from gpmpc.compare.diagnosis.responses import behaviour
+from gpmpc.compare.diagnosis.stability import allowance
+from gpmpc.compare.trial import LEAST_PAST, build_model, split_log
+from gpmpc.errors import InputError
+from gpmpc.evaluation.validation import predict_free_run, predict_horizons, settling_rows
+from gpmpc.logs.checks import check_log
+from gpmpc.logs.habits import Habits
+from gpmpc.logs.log import Log, Past, Signals
+from gpmpc.models.base import Model, Purpose
+from gpmpc.models.store import load_model
+from gpmpc.plants.base import Plant, Rule, Scenario
+from gpmpc.plants.default_rule import default_rule
+from gpmpc.plants.schedules import Schedule, sample
+from gpmpc.plants.units import PRICE
+from gpmpc.problem.goal import Goal
+
+CHECKED_STEPS = 6
+LOOKAHEAD = 48  # rows that a run of the default length leaves for its last horizons
+MOST_STEPS = 500  # in a run of the default length
+WARM_UP_ROWS = 100
+
+
+class StandIn(Plant):
+    """A learned stand-in: a model fitted to a log, driven by the log's own disturbances."""
+
+    class Settings(settings.Settings):
+        file: Path
+        """The log, CSV or Parquet. Methods learn from its first 70%, and are validated and run on the rest."""
+        outputs: tuple[str, ...] = Field(min_length=1)
+        """Names of columns."""
+        inputs: tuple[str, ...] = Field(min_length=1)
+        """Names of columns."""
+        disturbances: tuple[str, ...] = ()
+        """Names of columns."""
+        time: str | None = None
+        """The time column."""
+        resample: str | None = None
+        """A step to bring the rows to, such as `15min`."""
+        shifts: dict[str, str] = Field(default_factory=dict)
+        """How much later to move a column, such as `8h`."""
+        dates: Literal["dmy", "mdy", "ymd"] | None = None
+        """The order of day, month and year in 01/02/25."""
+        decimal: Literal[".", ","] | None = None
+        """The decimal mark, where 1.234 leaves it in doubt."""
+        timezone: str | None = None
+        """The site's time zone, such as `Europe/Zurich`."""
+        encoding: str | None = None
+        """Of a file that is not UTF-8, such as `cp1252`."""
+        implausible: Literal["drop", "keep"] | None = None
+        """What becomes of readings that look like a sensor's error codes. By default they are dropped."""
+        signs: dict[str, Literal["+", "-"]] = Field(default_factory=dict)
+        """What more of an input must do to the first output, by `INPUT`, or to any, by `INPUT:OUTPUT`."""
+        ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
+        """The physical limits of an output."""
+        model: str = "narx"
+        """The built-in model that plays the plant. It is fitted on the whole log."""
+        model_file: Path | None = None
+        """A saved model to play the plant instead, which spares a slow fit in every job."""
+        bounds: dict[str, tuple[Schedule | None, Schedule | None]] = Field(default_factory=dict)
+        """Lower and upper, by input or output. An input without them keeps to its range in the log."""
+        reference: dict[str, Schedule] = Field(default_factory=dict)
+        """By output."""
+        weight: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+        """Of an output's squared error (1 if it has a reference), or of an input's square."""
+        price: dict[str, Schedule] = Field(default_factory=dict)
+        """By input: the cost of one unit for one step."""
+        violation_price: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+        """By output: the cost of one unit outside its bounds for one step. By default, enough to keep it inside."""
+        noise: NonNegativeFloat = 1.0
+        """Sensor noise, as a multiple of the model's one-step error on the log."""
+        steps: PositiveInt | None = None
+        """Length of the closed-loop run. By default, what the log's longest test stretch allows, up to 500."""
+
+    stand_in = True
+    dynamics = None
+    power_unit = "input units"
+
+    @cached_property
+    def _evidence(self) -> "_Evidence":
+        files = (self.settings.file, self.settings.model_file)
+        versions = tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files if file and file.exists())
+        return _evidence(self.settings.model_dump_json(include=_EVIDENCE_SETTINGS), versions)
+
+    @property
+    def signals(self) -> Signals:  # type: ignore[override]
+        return self._evidence.log.signals
+
+    @property
+    def settling_rows(self) -> int:  # type: ignore[override]
+        return self._evidence.test.settling_rows
+
+    @cached_property
+    def rule(self) -> Rule:  # type: ignore[override]
+        scenario = self.scenario()
+        rule = default_rule(self, scenario.episode, scenario.task, scenario.discomfort)
+        return rule._replace(offset=self._evidence.log.inputs.mean(axis=1))
+
+    def check(self, horizon: int) -> None:
+        if faults := self._evidence.faults():
+            raise InputError(
+                f"{self.settings.file}: a model of this log is not fit to stand in for the plant. {faults}"
+            )
+        for note in self._evidence.notes:
+            logging.getLogger(__name__).warning("%s: %s", self.settings.file, note)
+        split_log(self._evidence.log, horizon)
+        scenario = self.scenario()
+        if (rows := len(scenario.episode.time)) < (needed := scenario.steps + horizon - 1):
+            raise InputError(
+                f"{self.settings.file}: {scenario.steps} steps with a horizon of {horizon} need {needed} test rows "
+                f"without a gap, and the longest stretch gives {rows}. Set fewer steps."
+            )
+
+    def training_log(self) -> Log:
+        return self._evidence.training
+
+    def validation_logs(self) -> dict[str, Log]:
+        return {"test": self._evidence.test.log}
+
+    def scenario(self) -> Scenario:
+        log, model = self._evidence.log, self._evidence.model
+        stretches = np.maximum(log.segments + np.array([LEAST_PAST, 0]), len(self._evidence.training))
+        start, end = stretches[np.diff(stretches).argmax()]
+        spare = min(LOOKAHEAD, (end - start) // 2)
+        steps = self.settings.steps or int(min(end - start - spare, MOST_STEPS))
+        run = log.rows(slice(start, min(end, start + steps + 4 * LOOKAHEAD)))
+        state = _pack(log.past(0, np.array([start]), model.history))
+        episode = self.episode("closed loop", run.time, state, run.disturbances, sensor_noise=1.0)
+        episode.sensor_noise[:] *= self.settings.noise * self._evidence.one_step_error
+        task, discomfort = self._goal(run.time).build(log.signals, Habits.of(self._evidence.training))
+        before = log.segments[np.searchsorted(log.segments[:, 0], start, side="right") - 1, 0]
+        warm_up = log.rows(slice(max(before, start - WARM_UP_ROWS), start))
+        return Scenario(steps, episode, task, discomfort, np.zeros(len(run)), warm_up)
+
+    def advance(self, state: Array, inputs: Array, drivers: Array) -> Array:
+        model, inputs, drivers = self._evidence.model, dense(inputs[:, None]), dense(drivers[:, None])
+        past = _unpack(state, model)
+        newest = model.predict(0, past, inputs, drivers), inputs, drivers
+        aged = (np.concatenate([old[:, 1:], new], axis=1) for old, new in zip(past[:3], newest, strict=True))
+        return _pack(Past(*aged, past.time + model.signals.step_seconds))  # type: ignore[call-arg]
+
+    def _goal(self, time: Array) -> Goal:
+        given, log = self.settings, self._evidence.log
+        if not (given.reference or given.bounds.keys() & set(given.outputs)):
+            raise InputError("The plant needs something to achieve: a reference or bounds for an output.")
+
+        def during(schedule: Schedule | None, name: str, unit: str | None = None) -> Any:
+            if schedule is None:
+                return None
+            if not isinstance(schedule, float) and not log.signals.calendar:
+                raise InputError("A schedule needs a log with dates.")
+            # An output's row of the task is about the end of the step.
+            times, unit = time + log.signals.step_seconds * (name in given.outputs), unit or log.signals.units.get(name)
+            return sample(schedule, times, unit=unit or "", utc_offset=log.signals.utc_offset)
+
+        logged = {name: (row.min(), row.max()) for name, row in zip(given.inputs, log.inputs[0].T, strict=True)}
+        bounds = {name: (during(lower, name), during(upper, name)) for name, (lower, upper) in given.bounds.items()}
+        reference = {name: during(schedule, name) for name, schedule in given.reference.items()}
+        price = {name: during(schedule, name, PRICE) for name, schedule in given.price.items()}
+        return Goal(logged | bounds, reference, given.weight, price, given.violation_price)
+
+
+_EVIDENCE_SETTINGS = set(StandIn.Settings.model_fields) - {*Goal.__annotations__, "noise", "steps"}
+
+
+class _Evidence:
+    """The log and its model, which all seeds and goals share."""
+
+    def __init__(self, given: StandIn.Settings) -> None:
+        from gpmpc.logs.reading import read_log
+        from gpmpc.logs.reading.spelling import Spelling
+
+        roles, self._given = (given.outputs, given.inputs, given.disturbances), given
+        options = given.model_dump(include={"time", "resample", "shifts", *Spelling.__annotations__})
+        reading = read_log(given.file, *roles, **options)
+        self.log, self.notes = reading.log, reading.notes
+        self.training, self.test = split_log(self.log, CHECKED_STEPS)
+        self.model = self._fit(self.log)
+        check_log(self.log, like=self.model.signals, devices=self.model.devices)
+
+    def _fit(self, log: Log) -> Model:
+        if self._given.model_file is not None:
+            return load_model(self._given.model_file)
+        return build_model(self._given.model, Purpose(CHECKED_STEPS, forecast=True), self._given.ranges).fit(log)
+
+    @cached_property
+    def one_step_error(self) -> Array:
+        rows, predicted = predict_horizons(self.model, self.log, settling_rows(self.log, self.model.purpose.horizon))
+        return np.asarray(np.sqrt(np.mean((predicted - self.log.outputs[:, rows])[0, :, 0] ** 2, axis=0)))
+
+    def faults(self) -> str:
+        """What `gpmpc compare` would hold against the model; empty if nothing."""
+        signals, own = self.log.signals, behaviour(self.model, self.log)
+        signs, name = read_signs(self._given.signs, signals), "the model"
+        findings = log_findings(self.training, own.horizon) + sign_findings({name: own}, name, [name], signals, signs)
+        found = [f"{each.title}. {each.text} {each.remedy}" for each in findings if each.severity == "problem"]
+        allowed = allowance(self.training, self.test, own.horizon)
+        if not (against := objections(own, signals, signs, allowed)) and not found:
+            unseen, (test, settling, _) = self._fit(self.training), self.test
+            with np.errstate(over="ignore", invalid="ignore"):
+                against += prediction_objections(predict_horizons(unseen, test, settling), test, allowed)
+                against += free_run_objections(predict_free_run(unseen, test, settling), self.training, test, allowed)
+        found += [f"I{objection[1:]}." for objection in against]
+        return " ".join(found)
+
+
+@lru_cache(maxsize=4)
+def _evidence(settings_json: str, versions: tuple[Any, ...]) -> _Evidence:
+    return _Evidence(StandIn.Settings.model_validate_json(settings_json))
+
+
+def _pack(past: Past) -> Array:
+    """The past as a state: each signal with its newest row first, so that the outputs lead, and then the time."""
+    return np.column_stack([*(signal[:, ::-1].reshape(len(signal), -1) for signal in past[:3]), past.time])
+
+
+def _unpack(state: Array, model: Model) -> Past:
+    widths = np.array([len(getattr(model.signals, kind)) for kind in Past._fields[:3]])
+    *signals, time = np.split(state, np.cumsum(model.history * widths), axis=1)
+    outputs, inputs, disturbances = (
+        dense(signal.reshape(len(state), model.history, width)[:, ::-1])
+        for signal, width in zip(signals, widths, strict=True)
+    )
+    return Past(outputs, inputs, disturbances, dense(time[:, 0]))

@@ -1,0 +1,129 @@
+"""One model's turn on a user's log: fitted and scored on the training rows, then validated on the test rows."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array
+from gpmpc.compare.comparison import Trace
+from gpmpc.compare.diagnosis.fitness import free_run_objections, prediction_objections
+from gpmpc.compare.diagnosis.responses import Behaviour, behaviour
+from gpmpc.compare.diagnosis.stability import Allowance
+from gpmpc.errors import InputError
+from gpmpc.evaluation.validation import (
+    Predictions,
+    Unseen,
+    predict_free_run,
+    predict_horizons,
+    score,
+    unscored,
+    with_past,
+)
+from gpmpc.logs.log import Log
+from gpmpc.models.base import Model, Purpose
+from gpmpc.models.store import save_model
+from gpmpc.registry import headline, resolve
+from gpmpc.settings import checked
+
+TRAINING_SHARE = 0.7
+LEAST_PAST = 2  # rows before a window, for it to count towards the least that a log must have
+LEAST_STARTS = {"training": 60, "test": 15}
+Ranges = dict[str, tuple[float, float]]
+
+
+@dataclass
+class Trial:
+    name: str
+    """In the registry."""
+    forecast: bool
+    description: str = ""
+    error: str = ""
+    score: float = np.nan
+    chosen: dict[str, Any] = field(default_factory=dict)
+    validation: list[dict[str, Any]] = field(default_factory=list)
+    behaviour: Behaviour | None = None
+    trace: Trace | None = None
+    at_horizon: list[str] = field(default_factory=list)
+    in_free_run: list[str] = field(default_factory=list)
+    """Objections that the test rows raise."""
+
+    @property
+    def label(self) -> str:
+        return self.name + "_forecast" * self.forecast
+
+    @property
+    def drift(self) -> float:
+        return np.nan if self.behaviour is None else self.behaviour.capped_drift
+
+
+def split_log(log: Log, horizon: int, test: Log | None = None) -> tuple[Log, Unseen]:
+    """Training and test rows: the first 70% and the rest, unless there is a `test` log. Too few are refused."""
+    edge = int(TRAINING_SHARE * len(log))
+    parts = (
+        (log.rows(slice(edge)), log.rows(slice(edge, None))) if test is None else (log, test.on_clock_of(log.signals))
+    )
+    window = LEAST_PAST + horizon
+    needed = [least + window for least in LEAST_STARTS.values()]
+    for (role, least), part, rows in zip(LEAST_STARTS.items(), parts, needed, strict=True):
+        if (starts := len(part.origins(LEAST_PAST, horizon))) < least:
+            if test is None:
+                rows = int(np.ceil(max(needed[0] / TRAINING_SHARE, needed[1] / (1 - TRAINING_SHARE))))
+            gaps = "" if len(part.segments) == 1 else f" Gaps cut it into {len(part.segments)} stretches."
+            raise InputError(
+                f"Too few rows: a horizon of {horizon} steps needs {rows} rows without a gap. The {role} part has "
+                f"{len(part)} rows, which give {starts} of the {least} windows of {window + 1} rows needed.{gaps}"
+            )
+    return parts[0], with_past(*parts, horizon)
+
+
+def build_model(name: str, purpose: Purpose, ranges: Ranges) -> Model:
+    """A built-in model with its defaults, and the outputs' ranges if it can use them."""
+    kind = resolve("model", name)
+    settings = {"output_range": ranges} if "output_range" in kind.Settings.model_fields else {}
+    return kind(checked(kind.Settings, settings), purpose)
+
+
+def run_trial(
+    name: str, purpose: Purpose, ranges: Ranges, training: Log, test: Unseen, allowed: Allowance, folder: Path
+) -> Trial:
+    """Saves the model in `folder`. A model's failure is its result; a full disk or memory is not."""
+    from gpmpc.evaluation.selection import selection_score
+
+    trial = Trial(name, purpose.forecast)
+    try:
+        model = build_model(name, purpose, ranges)
+        trial.description = headline(type(model))
+        model.fit(training)
+        own = behaviour(model, training)
+        selection = selection_score(model, training, allowed.steps)
+        with np.errstate(over="ignore", invalid="ignore"):
+            ahead, free = (run(model, test.log, test.settling_rows) for run in (predict_horizons, predict_free_run))
+        save_model(model, folder / f"{trial.label}.npz")
+    except (MemoryError, OSError):
+        raise
+    except Exception as error:
+        trial.error = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        trial.validation = [
+            {"split": split, **row}
+            for split, steps in (("test", purpose.horizon), ("free_run", 1))
+            for row in unscored(test.log, steps, trial.error)
+        ]
+        return trial
+    trial.score, trial.behaviour, trial.chosen = selection, own, dict(model.chosen)
+    trial.at_horizon = prediction_objections(ahead, test.log, allowed)
+    trial.in_free_run = free_run_objections(free, training, test.log, allowed)
+    trial.trace = Trace(_by_row(ahead, test), _by_row(free, test))
+    trial.validation = [
+        {"split": split, **row}
+        for split, predictions in (("test", ahead), ("free_run", free))
+        for row in score(predictions, test.log)
+    ]
+    return trial
+
+
+def _by_row(predictions: Predictions, test: Unseen) -> Array:
+    values = np.full(test.log.outputs.shape[1:], np.nan)
+    values[predictions.rows[:, -1]] = predictions.outputs[0, :, -1]
+    return values[test.first :]

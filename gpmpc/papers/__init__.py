@@ -1,0 +1,1 @@
+"""The two publications: their claims, the studies that test them, and their part of the report."""

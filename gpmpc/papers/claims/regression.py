@@ -1,0 +1,48 @@
+"""Our claims for the ARX family on the building."""
+
+import pandas as pd
+
+from gpmpc.papers.claims.claim import OURS, Claim, Evidence
+
+
+def _cost(name: str, experiment: str, rival: str, most: float, every_seed: bool = False) -> Claim:
+    def excess(evidence: Evidence) -> pd.Series:
+        return evidence.closed_loop("regime_arx") / evidence.closed_loop(rival) - 1
+
+    margin = f"at most {most:.0%} more" if most else "no more"
+    statement = f"Without a forecast, regime_arx costs {margin} than {rival}{' in every seed' * every_seed}."
+    return Claim(name, OURS, (experiment,), statement, excess, most=most, every_seed=every_seed)
+
+
+def _against_tuned_trees(evidence: Evidence) -> pd.Series:
+    trees = pd.concat([evidence.closed_loop(f"{name}_tuned") for name in ("sa", "nmjs", "omjs")], axis=1)
+    return evidence.closed_loop("regime_arx") / trees.min(axis=1) - 1
+
+
+def _shuffled_error(evidence: Evidence) -> pd.Series:
+    return evidence.rmse("regime_arx", "shuffled", horizon=6) / evidence.rmse("omjs", "shuffled", horizon=6) - 1
+
+
+CLAIMS = [
+    _cost("near_oracle", "building", "oracle", 0.02),
+    _cost("near_oracle_in_every_seed", "building", "oracle", 0.05, every_seed=True),
+    _cost("near_oracle_with_heat_pump", "heat_pump", "oracle", 0.1),
+    _cost("near_oracle_when_delayed", "delayed", "oracle", 0.12),
+    *(_cost(f"cheaper_than_{rival}", "building", rival, 0) for rival in ("klinreg", "sa", "nmjs", "omjs")),
+    Claim(
+        "cheaper_than_tuned_trees",
+        OURS,
+        ("building",),
+        "Without a forecast, regime_arx costs no more than the cheapest tuned tree model. Those lack its offset.",
+        _against_tuned_trees,
+        most=0,
+    ),
+    Claim(
+        "predicts_shuffled_inputs",
+        OURS,
+        ("building",),
+        "On shuffled inputs, the RMSE of regime_arx at step 6 is at least 35% below that of oMJS.",
+        _shuffled_error,
+        most=-0.35,
+    ),
+]

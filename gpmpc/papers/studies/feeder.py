@@ -1,0 +1,77 @@
+"""Whether a fleet's plans respect the feeder's limit, and whether any device gets trapped, at each iteration budget."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from gpmpc._jit.arrays import Array, Mask
+from gpmpc.control.base import Observation
+from gpmpc.control.planner import Planner
+from gpmpc.evaluation.closed_loop import Run
+from gpmpc.evaluation.study import Case, Study
+from gpmpc.papers.studies.watching import watch
+from gpmpc.settings import checked
+
+_SLACK = 1e-3  # in units of power: a plan this near a limit is at it
+
+
+class Feeder(Study):
+    """Planned power against the feeder's limit, and trapped devices, by iteration budget."""
+
+    class Settings(Study.Settings):
+        iterations: tuple[PositiveInt, ...] = Field((1, 2, 8), min_length=1)
+        """The budgets to try."""
+        trap_distance: PositiveFloat = 1.5
+        """A trapped device's output is this far from what its user prefers, with an input that drives it further."""
+        trap_steps: PositiveInt = 12
+        """It stays so for this many steps in a row, in none of which the feeder's limit is to blame."""
+
+    def run(self, case: Case) -> dict[str, list[dict[str, Any]]]:
+        rows = []
+        for method in self.settings.methods:
+            for budget in self.settings.iterations:
+                entrant = case.entrant(method)
+                chosen = dict(entrant.settings or {}) | {"iterations": budget}
+                entrant = replace(entrant, settings=checked(entrant.controller.Settings, chosen))
+                run, seen = watch(case, entrant, _against_limit)
+                beyond, unavoidable = seen.T
+                limited, feasible = beyond > -_SLACK, unavoidable <= 0
+                rows.append(
+                    {
+                        "method": method,
+                        "iterations": budget,
+                        "cost": float(run.costs.sum()),
+                        "limited_steps": int(limited.sum()),
+                        "infeasible_steps": int((~feasible).sum()),
+                        "planned_excess": float(beyond[feasible].max(initial=0.0)),
+                        "trapped": self.trapped(case, run, limited),
+                    }
+                )
+        return {"feeder": rows}
+
+    def trapped(self, case: Case, run: Run, limited: Mask) -> int:
+        """How many devices got trapped. An input drives away if it is half a deviation beyond its training mean."""
+        reference, usual = case.scenario.discomfort.arrays.reference, case.training.inputs
+        error = run.outputs - reference[:, np.minimum(np.arange(len(run.time)), reference.shape[1] - 1)]
+        far = np.where(np.abs(error) > self.settings.trap_distance, error, 0.0)
+        remedy = np.sign(far @ case.plant.rule.gain.T)
+        wrong = remedy * (run.inputs - usual.mean(axis=1, keepdims=True)) < -usual.std(axis=1, keepdims=True) / 2
+        stuck = wrong.any(axis=2) & ~limited
+        spells = sliding_window_view(stuck, min(self.settings.trap_steps, len(limited)), axis=1)
+        return int(np.any(spells.all(axis=2), axis=1).sum())
+
+
+def _against_limit(planner: Planner, observation: Observation) -> list[float]:
+    """How far the plan goes beyond a limit at its worst step, and how far the best possible plan would."""
+    task, memory = observation.task, planner.memory
+    rows = np.minimum(observation.step + np.arange(memory.plan.shape[1]), len(task.power_lower) - 1)
+
+    def beyond(most: Array, least: Array) -> float:
+        most, least = (planner.load + power.sum(axis=(0, 2)) for power in (most, least))
+        return float(np.maximum(task.power_lower[rows] - most, least - task.power_upper[rows]).max())
+
+    planned, extremes = memory.plan * task.power, memory.bounds * task.power
+    return [beyond(planned, planned), beyond(extremes.max(axis=0), extremes.min(axis=0))]

@@ -1,0 +1,106 @@
+"""What learning is worth after a change, and whether the GP's uncertainty can be relied on."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from gpmpc._jit.arrays import Array, dense
+from gpmpc.control.base import Observation
+from gpmpc.control.planner import Planner
+from gpmpc.errors import InputError
+from gpmpc.evaluation.closed_loop import run_closed_loop
+from gpmpc.evaluation.study import Case, Study
+from gpmpc.logs.log import Past
+from gpmpc.models.base import Model
+from gpmpc.models.tuning import thin
+from gpmpc.papers.studies.watching import watch
+
+Tables = dict[str, list[dict[str, Any]]]
+_MOST_ORIGINS = 150
+
+
+class DailyCost(Study):
+    """The true cost of each day of the run."""
+
+    def run(self, case: Case) -> Tables:
+        rows = []
+        for method in self.settings.methods:
+            run = run_closed_loop(case.plant, case.scenario, case.entrant(method))
+            days = (np.arange(len(run.time)) * case.plant.signals.step_seconds // 86400).astype(int)
+            costs = np.bincount(days, run.costs.sum(axis=1))
+            rows += [{"method": method, "day": day, "cost": float(cost)} for day, cost in enumerate(costs, 1)]
+        return {"drift": rows}
+
+
+class Calibration(Study):
+    """The share of test measurements that fall within a model's predicted intervals."""
+
+    class Settings(Study.Settings):
+        levels: tuple[float, ...] = Field((0.5, 0.8, 0.9, 0.95, 0.99), min_length=1)
+        """Probabilities that the intervals promise."""
+
+    def run(self, case: Case) -> Tables:
+        rows = []
+        for method in self.settings.methods:
+            entrant = case.entrant(method)
+            if entrant.model is None:
+                raise InputError(f"calibration: {method} has no model.")
+            errors = _scaled_errors(entrant.model, case, entrant.horizon)
+            for promised in self.settings.levels:
+                observed = (errors <= NormalDist().inv_cdf((1 + promised) / 2)).mean(axis=0)
+                for (step, output), share in np.ndenumerate(observed):
+                    labels = {"model": method, "output": case.plant.signals.outputs[output], "horizon": step + 1}
+                    rows.append(labels | {"promised": promised, "observed": float(share)})
+        return {"calibration": rows}
+
+
+class ChanceConstraints(Study):
+    """How often the output bounds held: over the steps in which they limited the plan, and over all."""
+
+    def run(self, case: Case) -> Tables:
+        rows, task = [], case.scenario.task
+        schedule = np.minimum(np.arange(case.scenario.steps), task.price.shape[1] - 1)
+        lower, upper = task.output_lower[:, schedule], task.output_upper[:, schedule]
+        for method in self.settings.methods:
+            entrant = case.entrant(method)
+            promised = getattr(entrant.settings, "confidence", None)
+            run, seen = watch(case, entrant, _next_outputs)
+            expected, deviation = seen.transpose(1, 2, 0, 3)
+            # A bound binds if the plan is beyond its tightened value, or within a tenth of a deviation of it.
+            reach = (NormalDist().inv_cdf(promised or 0.5) + 0.1) * deviation
+            binds = (expected + reach >= upper) | (expected - reach <= lower)
+            held = (lower <= run.outputs) & (run.outputs <= upper)
+            rates = {"observed": held[binds].mean() if binds.any() else np.nan, "overall": held.mean()}
+            rows.append({"method": method, "promised": promised or np.nan, **rates, "binding": binds.mean()})
+        return {"chance": rows}
+
+
+def _deviation(model: Model, past: Past, plan: Array, disturbances: Array) -> Array:
+    deviation = model.deviation(past, plan, disturbances)
+    if deviation is None:
+        raise InputError(f"This study needs a model that knows its uncertainty; {type(model).__name__} does not.")
+    return deviation
+
+
+def _next_outputs(planner: Planner, observation: Observation) -> list[Array]:
+    memory = planner.memory
+    deviation = _deviation(planner.model, memory.past, dense(memory.plan[:, :1]), dense(memory.disturbances[:, :1]))
+    return [planner.predicted[:, 0].copy(), deviation[:, 0]]
+
+
+def _scaled_errors(model: Model, case: Case, horizon: int) -> Array:
+    """Absolute errors (samples, steps, outputs) on the test log, in predicted deviations."""
+    log = case.validation["test"]
+    origins = thin(log.origins(case.plant.settling_rows, horizon), _MOST_ORIGINS)
+    by_device = []
+    for device in range(log.devices):
+        past, future = log.past(device, origins, model.history), log.future(device, origins, horizon)
+        seen = model.purpose.visible(past, future.disturbances)
+        by_device.append(
+            (future.outputs - model.predict(device, past, future.inputs, seen), future.inputs, seen, *past)
+        )
+    by_origin = zip(*(dense(np.stack(part, axis=1)) for part in zip(*by_device, strict=True)), strict=True)
+    scaled = [np.abs(error) / _deviation(model, Past(*past), plan, seen) for error, plan, seen, *past in by_origin]
+    return np.concatenate(scaled)

@@ -1,0 +1,56 @@
+"""How closely the online primal-dual solver follows the batch one: eqs. 3.23, 3.24 and C.8 of Henry (2021)."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveInt
+
+from gpmpc._jit.arrays import Array
+from gpmpc.control.primal_dual.solver import PrimalDual
+from gpmpc.evaluation.study import Case, Study
+from gpmpc.papers.studies.saddle import distance, watch, with_best_duals
+
+
+class TrackingError(Study):
+    """Tracking error, temporal variability and regret against the iteration budget."""
+
+    class Settings(Study.Settings):
+        period: PositiveInt = 48
+        """Steps between two comparisons, each of which costs two batch solves."""
+        batch_iterations: PositiveInt = 2000
+        """Most iterations of a batch solve."""
+
+    def run(self, case: Case) -> dict[str, list[dict[str, Any]]]:
+        return {"tracking": [{"method": name} | self._follow(case, name) for name in self.settings.methods]}
+
+    def _follow(self, case: Case, method: str) -> dict[str, float]:
+        steps, period = case.scenario.steps, self.settings.period
+        regular = list(range(min(period, steps - 1) // 2, steps, period))
+        # The batch answer moves fastest where the task jumps, which evenly spaced steps would miss.
+        jumps = np.flatnonzero(np.diff(case.scenario.task.power_reference[:steps])) + 1
+        moves = {*(step + 1 for step in regular if step + 1 < steps), *jumps[: len(regular)].tolist()}
+        answers: dict[int, Array] = {}
+        errors, regrets, settled, speeds, budget = {}, {}, {}, [], 0
+
+        def compare(solver: PrimalDual, step: int) -> None:
+            nonlocal budget
+            if not (step in regular or step in moves or step + 1 in moves):
+                return
+            budget, tolerance = solver.settings.iterations, solver.settings.tolerance
+            online, batch = solver.point.copy(), solver.point.copy()
+            solver.advance(online, budget, tolerance)
+            settled[step] = solver.advance(batch, self.settings.batch_iterations, tolerance).change < tolerance
+            answers[step], errors[step] = batch, distance(solver, online, batch)
+            regrets[step] = with_best_duals(solver, online)[1] - with_best_duals(solver, batch)[1]
+            if step in moves:
+                speeds.append(distance(solver, batch, answers[step - 1]))
+
+        watch(case, method, steps, compare)
+        return {
+            "iterations": budget,
+            "tracking_error": float(np.mean([errors[step] for step in regular])),
+            "worst_tracking_error": float(np.max(list(errors.values()))),
+            "variability": float(np.max(speeds)) if speeds else np.nan,
+            "regret": float(np.mean([regrets[step] for step in regular])),
+            "batch_converged": float(np.mean(list(settled.values()))),
+        }

@@ -1,0 +1,1 @@
+"""The control problem: the goal, the task, its costs and the dynamics."""

@@ -1,0 +1,114 @@
+"""One-step dynamics, true or learned, and the rollouts that all of them share.
+
+Dynamics are a NamedTuple of arrays, stacked by device, with a body for `step`. The outputs are the first entries of
+the state.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array
+from gpmpc._jit.binding import Held
+from gpmpc._jit.compiled import compiled, kernel
+
+
+def step(dynamics: Any, device: int, point: Array, following: Array, jacobian: Array, curvature: Array) -> None:
+    """Fill `following`, the state one step after `point` = (state, inputs, disturbances), and its derivatives.
+
+    `jacobian` is (states, states + inputs). `curvature` is (states, inputs), the second derivative along each input.
+    Both start as zeros and are reused, so a body writes the same entries on every call and may skip the rest. Only
+    compiled code can call this: each kind of dynamics supplies a body through `gpmpc._jit.compiled.implements`.
+    """
+    raise NotImplementedError
+
+
+class Linearisation(NamedTuple):
+    """Outputs over the horizon near a plan. Rows are (step, output) and columns (step, input), flattened.
+
+    Only the upper triangles of `spread` count.
+    """
+
+    outputs: Array  # (devices, steps, outputs) at the plan
+    sensitivity: Array  # (devices, rows, columns)
+    curvature: Array  # (devices, rows, columns): second derivative along each column
+    spread: Array  # (devices, rows, columns + 1, columns + 1): covariance between modes of (sensitivity, output)
+
+    @classmethod
+    def zeros(cls, devices: int, steps: int, outputs: int, inputs: int, modes: bool = False) -> "Linearisation":
+        """Room for one. Without `modes`, `spread` is empty."""
+        shape = (devices, steps * outputs, steps * inputs)
+        width = steps * inputs + 1 if modes else 0
+        spread = np.zeros((devices, steps * outputs, width, width))
+        return cls(np.zeros((devices, steps, outputs)), np.zeros(shape), np.zeros(shape), spread)
+
+
+@kernel
+def join_point(state: Array, inputs: Array, disturbances: Array, point: Array) -> None:
+    """Lay out `point` as `step` reads it."""
+    for i in range(len(state)):
+        point[i] = state[i]
+    for i in range(len(inputs)):
+        point[len(state) + i] = inputs[i]
+    for i in range(len(disturbances)):
+        point[len(state) + len(inputs) + i] = disturbances[i]
+
+
+@compiled
+def simulate(dynamics: Any, device: int, states: Array, inputs: Array, disturbances: Array, kept: int) -> Array:
+    """The first `kept` states after each step, (batch, steps, kept), from `states` (batch, states).
+
+    The whole batch belongs to `device`. If that is negative, the batch is the devices themselves.
+    """
+    (batch, steps, n_inputs), n_states = inputs.shape, states.shape[1]
+    point, state = np.empty(n_states + n_inputs + disturbances.shape[2]), np.empty(n_states)
+    jacobian, curvature = np.zeros((n_states, n_states + n_inputs)), np.zeros((n_states, n_inputs))
+    path = np.empty((batch, steps, kept))
+    for b in range(batch):
+        for j in range(steps):
+            join_point(state if j else states[b], inputs[b, j], disturbances[b, j], point)
+            step(dynamics, device if device >= 0 else b, point, state, jacobian, curvature)
+            for i in range(kept):
+                path[b, j, i] = state[i]
+    return path
+
+
+@compiled
+def linearise(held: Held[Any, Array, Array, Array, Linearisation], first: int, last: int) -> None:
+    """Roll the devices from `first` up to `last` out along `plan` (devices, steps, inputs), and fill `result`."""
+    dynamics, states, plan, disturbances, result = held.values
+    (_, steps, n_inputs), n_states, n_outputs = plan.shape, states.shape[1], result.outputs.shape[2]
+    point, state = np.empty(n_states + n_inputs + disturbances.shape[2]), np.empty(n_states)
+    jacobian, curvature = np.zeros((n_states, n_states + n_inputs)), np.zeros((n_states, n_inputs))
+    # First and second derivatives of the state along each planned input, before and after a step by turns.
+    tangents = np.empty((2, n_states, steps * n_inputs, 2))
+    for d in range(first, last):
+        for i in range(n_states):
+            state[i] = states[d, i]
+        for j in range(steps):
+            join_point(state, plan[d, j], disturbances[d, j], point)
+            step(dynamics, d, point, state, jacobian, curvature)
+            _carry_tangents(jacobian, curvature, j, tangents)
+            for i in range(n_outputs):
+                result.outputs[d, j, i] = state[i]
+                for column in range((j + 1) * n_inputs):
+                    result.sensitivity[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 0]
+                    result.curvature[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 1]
+
+
+@kernel
+def _carry_tangents(jacobian: Array, curvature: Array, j: int, tangents: Array) -> None:
+    (n_states, n_inputs), before, after = curvature.shape, tangents[~j & 1], tangents[j & 1]
+    earlier = j * n_inputs
+    for i in range(n_states):
+        for column in range(earlier):
+            after[i, column, 0] = after[i, column, 1] = 0.0
+        for source in range(n_states):
+            gain = jacobian[i, source]
+            if gain != 0.0:  # lagged states make most gains zero
+                for column in range(earlier):
+                    after[i, column, 0] += gain * before[source, column, 0]
+                    after[i, column, 1] += gain * before[source, column, 1]
+        for column in range(n_inputs):
+            after[i, earlier + column, 0] = jacobian[i, n_states + column]
+            after[i, earlier + column, 1] = curvature[i, column]

@@ -10,7 +10,7 @@ BUILT_IN = {
         "building": "gpmpc.plants.building.plant:Building",
         "pendulum": "gpmpc.plants.pendulum:Pendulum",
         "tcl": "gpmpc.plants.network:CoolingNetwork",
-        "log": "gpmpc.compare.surrogate:StandIn",
+        "log": "gpmpc.compare.surrogate:Surrogate",
     },
     "model": {
         "persistence": "gpmpc.models.persistence:Persistence",

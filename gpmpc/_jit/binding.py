@@ -19,22 +19,22 @@ _NUMBERS = {int: numba.int64, float: numba.float64}
 
 
 @structref.register
-class _HeldType(types.StructRef):
+class _BindingType(types.StructRef):
     pass
 
 
-class Held(structref.StructRefProxy, Generic[*Values]):
+class Binding(structref.StructRefProxy, Generic[*Values]):
     """A tuple in the form that compiled code reads. Its arrays are shared with Python, not copied."""
 
     values: tuple[*Values]
 
 
-structref.define_proxy(Held, _HeldType, ["owned"])
+structref.define_proxy(Binding, _BindingType, ["owned"])
 
 
-@overload_attribute(_HeldType, "values", strict=False, jit_options={"forceinline": True})  # type: ignore[call-arg]
-def _values(held: Any) -> Any:
-    return lambda held: _borrowed(held.owned)  # type: ignore[call-arg]
+@overload_attribute(_BindingType, "values", strict=False, jit_options={"forceinline": True})  # type: ignore[call-arg]
+def _values(binding: Any) -> Any:
+    return lambda binding: _borrowed(binding.owned)  # type: ignore[call-arg]
 
 
 @intrinsic
@@ -56,27 +56,29 @@ def _borrowed(context: Any, owned: Any) -> Any:
 
 @compiled
 def _unpack(values: Any) -> Any:
-    return Held(values)
+    return Binding(values)
 
 
-def _hold(*values: *Values) -> Held[*Values]:
-    held = _unpack(values)
-    held.values = values
-    return held
+def _hold(*values: *Values) -> Binding[*Values]:
+    binding = _unpack(values)
+    binding.values = values
+    return binding
 
 
-def bound(function: Callable[Concatenate[Held[*Values], Others], Result], *values: *Values) -> Callable[Others, Result]:
+def bind(
+    function: Callable[Concatenate[Binding[*Values], Others], Result], *values: *Values
+) -> Callable[Others, Result]:
     """A compiled `function` whose first argument holds `values`, which may go on changing in place.
 
     Its other arguments are numbers. Their annotations give their types, so that no call has to look those up.
     """
-    held, kinds = _hold(*values), [kind for name, kind in function.__annotations__.items() if name != "return"]
-    call = _Bound(cast(Any, function).compile((numba.typeof(held), *map(_NUMBERS.get, kinds[1:]))), held)
+    binding, kinds = _hold(*values), [kind for name, kind in function.__annotations__.items() if name != "return"]
+    call = _Call(cast(Any, function).compile((numba.typeof(binding), *map(_NUMBERS.get, kinds[1:]))), binding)
     call.source = function.__module__, function.__name__
     return call
 
 
-class _Bound(partial[Any]):
+class _Call(partial[Any]):
     """Machine code cannot be pickled, so a copy binds the function again, by its name."""
 
     source: tuple[str, str]
@@ -86,4 +88,4 @@ class _Bound(partial[Any]):
 
 
 def _bind_again(module: str, name: str, values: tuple[Any, ...]) -> Callable[..., Any]:
-    return bound(getattr(import_module(module), name), *values)
+    return bind(getattr(import_module(module), name), *values)

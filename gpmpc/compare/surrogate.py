@@ -40,7 +40,7 @@ MOST_STEPS = 500  # in a run of the default length
 WARM_UP_ROWS = 100
 
 
-class StandIn(Plant):
+class Surrogate(Plant):
     """A learned stand-in: a model fitted to a log, driven by the log's own disturbances."""
 
     class Settings(settings.Settings):
@@ -91,7 +91,7 @@ class StandIn(Plant):
         steps: PositiveInt | None = None
         """Length of the closed-loop run. By default, what the log's longest test stretch allows, up to 500."""
 
-    stand_in = True
+    surrogate = True
     dynamics = None
     power_unit = "input units"
 
@@ -151,10 +151,10 @@ class StandIn(Plant):
         warm_up = log.rows(slice(max(before, start - WARM_UP_ROWS), start))
         return Scenario(steps, episode, task, discomfort, np.zeros(len(run)), warm_up)
 
-    def advance(self, state: Array, inputs: Array, drivers: Array) -> Array:
-        model, inputs, drivers = self._evidence.model, dense(inputs[:, None]), dense(drivers[:, None])
+    def advance(self, state: Array, inputs: Array, exogenous: Array) -> Array:
+        model, inputs, exogenous = self._evidence.model, dense(inputs[:, None]), dense(exogenous[:, None])
         past = _unpack(state, model)
-        newest = model.predict(0, past, inputs, drivers), inputs, drivers
+        newest = model.predict(0, past, inputs, exogenous), inputs, exogenous
         aged = (np.concatenate([old[:, 1:], new], axis=1) for old, new in zip(past[:3], newest, strict=True))
         return _pack(Past(*aged, past.time + model.signals.step_seconds))  # type: ignore[call-arg]
 
@@ -179,13 +179,13 @@ class StandIn(Plant):
         return Goal(logged | bounds, reference, given.weight, price, given.violation_price)
 
 
-_EVIDENCE_SETTINGS = set(StandIn.Settings.model_fields) - {*Goal.__annotations__, "noise", "steps"}
+_EVIDENCE_SETTINGS = set(Surrogate.Settings.model_fields) - {*Goal.__annotations__, "noise", "steps"}
 
 
 class _Evidence:
     """The log and its model, which all seeds and goals share."""
 
-    def __init__(self, given: StandIn.Settings) -> None:
+    def __init__(self, given: Surrogate.Settings) -> None:
         from gpmpc.logs.reading import read_log
         from gpmpc.logs.reading.spelling import Spelling
 
@@ -225,7 +225,7 @@ class _Evidence:
 
 @lru_cache(maxsize=4)
 def _evidence(settings_json: str, versions: tuple[Any, ...]) -> _Evidence:
-    return _Evidence(StandIn.Settings.model_validate_json(settings_json))
+    return _Evidence(Surrogate.Settings.model_validate_json(settings_json))
 
 
 def _pack(past: Past) -> Array:

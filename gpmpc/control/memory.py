@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, dense
-from gpmpc._jit.binding import Held
+from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.control.base import Briefing
 from gpmpc.logs.log import Past
@@ -73,10 +73,10 @@ def _all_finite(values: Array) -> bool:
 
 @compiled
 def move_on(
-    held: Held[Memory, Task, Measurements, Array, Array, bool], step: int, time: float, forecast_rows: int
+    binding: Binding[Memory, Task, Measurements, Array, Array, bool], step: int, time: float, forecast_rows: int
 ) -> bool:
     """Take in a step's measurements and shift the plan, in one call. Says whether all measurements were there."""
-    memory, task, (outputs, disturbances, forecast), predicted, trusted, delayed = held.values
+    memory, task, (outputs, disturbances, forecast), predicted, trusted, delayed = binding.values
     complete = _remember(memory, time, outputs, disturbances, forecast[:, :forecast_rows], predicted, delayed)
     shift_plan(memory, task, step, trusted)
     return complete

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from gpmpc import settings
 from gpmpc._jit.arrays import Array
-from gpmpc._jit.binding import bound
+from gpmpc._jit.binding import bind
 from gpmpc._jit.matrices import Squares
 from gpmpc.control.base import BUDGET_USED, CONVERGED, FAILED, Briefing, Observation, Status
 from gpmpc.control.planner import Planner
@@ -66,7 +66,7 @@ class MPC(Planner):
         self._qp = empty_qp(model, task)
         self._bind_cost(task)
         self._solver = Solver(self._qp)
-        self._move = bound(move_plan, model, bounds, self._solver.x, plan)
+        self._move = bind(move_plan, model, bounds, self._solver.x, plan)
         self._exact = self.model.affine and self.discomfort.quadratic
         self._limited = bool(np.isfinite([task.power_lower, task.power_upper]).any())
         # A QP that is only a real-time iteration's approximation need not be solved as finely as one that decides.
@@ -111,7 +111,7 @@ class MPC(Planner):
         (_, plan, expected, bounds, _, _), qp = self.memory, self._qp
         horizon = Horizon(plan, bounds, expected, self.load, self._margin, float(self.briefing.terminal_weight))
         room = Squares.empty(*qp.rows.shape[1:]), np.zeros(qp.rows.shape[1])
-        self._pose = bound(pose_qp, qp, self._linearisation, task, self.discomfort.arrays, horizon, self.cost, *room)
+        self._pose = bind(pose_qp, qp, self._linearisation, task, self.discomfort.arrays, horizon, self.cost, *room)
 
     def _evaluate(self, step: int) -> float:
         """The plan's cost. Leaves the QP posed around it."""
@@ -152,7 +152,7 @@ class MPC(Planner):
         return BUDGET_USED
 
     def _tighten_bounds(self) -> None:
-        deviation = self.model.deviation(self.memory.past, self.memory.plan, self.memory.disturbances)
+        deviation = self.model.standard_deviation(self.memory.past, self.memory.plan, self.memory.disturbances)
         if deviation is None:
             raise InputError(
                 f"confidence needs a model that knows its uncertainty; {type(self.model).__name__} does not."

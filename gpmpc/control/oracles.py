@@ -19,12 +19,12 @@ from gpmpc.problem.task import Task
 
 
 class TrueModel(OneStepModel):
-    """The plant's own equations, from its true state. Its disturbances are all of the plant's drivers."""
+    """The plant's own equations, from its true state. Its disturbances are all of the plant's exogenous inputs."""
 
     def __init__(self, simulation: Simulation, horizon: int) -> None:
         super().__init__(purpose=Purpose(horizon, forecast=True))
         self._simulation = simulation
-        hidden = simulation.episode.drivers.shape[2] - len(simulation.plant.signals.disturbances)
+        hidden = simulation.episode.exogenous.shape[2] - len(simulation.plant.signals.disturbances)
         names = simulation.plant.signals.disturbances + ("hidden",) * hidden
         self.signals, self.devices = replace(simulation.plant.signals, disturbances=names), simulation.plant.devices
         self.dynamics = simulation.plant.dynamics
@@ -57,7 +57,7 @@ class UncompiledTrueModel(TrueModel):
 
 
 class PerfectKnowledge(Planner):
-    """Gives a planner the true equations, state and discomfort, and the true future of the drivers and the load."""
+    """Gives a planner the true equations, state and discomfort, and the future of the exogenous inputs and load."""
 
     needs_model = None
     reads_plant = True
@@ -73,9 +73,9 @@ class PerfectKnowledge(Planner):
         self._simulation, self._scenario = simulation, scenario
 
     def step(self, observation: Observation) -> Decision:
-        drivers = self._scenario.episode.drivers
-        rows = np.minimum(observation.step + np.arange(self.briefing.horizon), drivers.shape[1] - 1)
-        forecast = drivers.take(rows, axis=1)
+        exogenous = self._scenario.episode.exogenous
+        rows = np.minimum(observation.step + np.arange(self.briefing.horizon), exogenous.shape[1] - 1)
+        forecast = exogenous.take(rows, axis=1)
         self.load[:] = self._scenario.load[rows]
         outputs, present = self._simulation.outputs.copy(), forecast[:, 0].copy()
         return super().step(

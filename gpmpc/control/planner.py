@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gpmpc._jit.arrays import Array, limits
-from gpmpc._jit.binding import bound
+from gpmpc._jit.binding import bind
 from gpmpc.control.base import FAILED, Briefing, Controller, Decision, Observation, Status
 from gpmpc.control.memory import Measurements, fresh_memory, move_on
 from gpmpc.errors import InputError
@@ -81,7 +81,7 @@ class Planner(Controller):
         _expect("the task's devices and inputs", task.input_lower.shape[::2], self.memory.rest.shape)
         check_layout(task)  # compiled code checks no index
         delayed = bool(self.model.purpose.delayed)
-        self._move_on = bound(move_on, self.memory, task, self._measured, self.predicted, self._trusted, delayed)
+        self._move_on = bind(move_on, self.memory, task, self._measured, self.predicted, self._trusted, delayed)
 
     def _observe(self, observation: Observation, learn: bool) -> bool:
         step, time, outputs, disturbances, task, forecast, applied, feedback, net_power = observation

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc._jit.binding import Held
+from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc._jit.matrices import Squares, add_squares
 from gpmpc._jit.vectors import add_scaled
@@ -30,9 +30,9 @@ class Horizon(NamedTuple):
 
 
 @compiled
-def pose_qp(held: Held[QP, Linearisation, Task, Any, Horizon, Expansion, Squares, Array], step: int) -> float:
+def pose_qp(binding: Binding[QP, Linearisation, Task, Any, Horizon, Expansion, Squares, Array], step: int) -> float:
     """Fill `qp` for changes to the plan, and give the plan's cost."""
-    qp, model, task, discomfort, horizon, cost, room, weights = held.values
+    qp, model, task, discomfort, horizon, cost, room, weights = binding.values
     plan, bounds, disturbances, load, margin, terminal_weight = horizon
     expand_cost(task, discomfort, step, terminal_weight, model.outputs, plan, disturbances, load, cost)
     _fill_bounds(qp, model, task, cost, step, plan, bounds, margin)
@@ -59,8 +59,8 @@ def _horizon_cost(model: Linearisation, task: Task, cost: Expansion, step: int, 
         for j in range(steps):
             row = min(step + j, task.price.shape[1] - 1)
             for i in range(n_outputs):
-                if model.spread.size:
-                    value += cost.curvature[d, j, i] / 2 * model.spread[d, j * n_outputs + i, -1, -1]
+                if model.covariance.size:
+                    value += cost.curvature[d, j, i] / 2 * model.covariance[d, j * n_outputs + i, -1, -1]
                 if margin[d, j, i] != 0:
                     for sign, tightening in ((1.0, margin[d, j, i]), (-1.0, 0.0)):
                         lower, upper = _tightened(task, d, row, i, tightening)
@@ -146,9 +146,9 @@ def _fill_cost(qp: QP, model: Linearisation, cost: Expansion, room: Squares, wei
                 r, causal, weight = j * n_outputs + i, (j + 1) * n_inputs, cost.curvature[d, j, i]
                 weights[r] = weight = floor if weight <= 0 else weight
                 add_scaled(qp.gradient[d, :causal], cost.slope[d, j, i], qp.rows[d, r])
-                for a in range(causal if model.spread.size else 0):
-                    qp.gradient[d, a] += weight * model.spread[d, r, a, size]
-                    add_scaled(qp.hessian[d, a, a:causal], weight, model.spread[d, r, a, a:])
+                for a in range(causal if model.covariance.size else 0):
+                    qp.gradient[d, a] += weight * model.covariance[d, r, a, size]
+                    add_scaled(qp.hessian[d, a, a:causal], weight, model.covariance[d, r, a, a:])
         add_squares(qp.rows[d], weights, room, qp.hessian[d])
         for a in range(size):
             for b in range(a):
@@ -156,12 +156,12 @@ def _fill_cost(qp: QP, model: Linearisation, cost: Expansion, room: Squares, wei
 
 
 @compiled
-def move_plan(held: Held[Linearisation, Array, Array, Array], share: float) -> float:
+def move_plan(binding: Binding[Linearisation, Array, Array, Array], share: float) -> float:
     """Scale `change` by `share` and add it to `plan`, which `model.outputs` follows.
 
     Gives the largest move, as a share of that input's range.
     """
-    model, bounds, change, plan = held.values
+    model, bounds, change, plan = binding.values
     (devices, steps, n_inputs), n_outputs = plan.shape, model.outputs.shape[2]
     move = 0.0
     for d in range(devices):

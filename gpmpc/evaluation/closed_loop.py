@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, dense
-from gpmpc._jit.binding import Held, bound
+from gpmpc._jit.binding import Binding, bind
 from gpmpc._jit.compiled import compiled
 from gpmpc.control.base import Briefing, Controller, Decision, Observation
 from gpmpc.errors import InputError
@@ -76,7 +76,7 @@ def run_closed_loop(
     simulation = Simulation(plant, scenario.episode)
     known = scenario if entrant.told else _without_surprises(plant, scenario)
     controller = _build(entrant, simulation, known)
-    disturbances = known.episode.drivers[:, :, : len(plant.signals.disturbances)]
+    disturbances = known.episode.exogenous[:, :, : len(plant.signals.disturbances)]
     forecaster = Forecaster(disturbances, sight, training, plant.seed) if entrant.forecast else None
     before_start = disturbances[:, 0] if scenario.warm_up is None else scenario.warm_up.disturbances[:, -1]
     # The controller gets a copy, so that nothing it does to the task can change its score.
@@ -88,7 +88,7 @@ def run_closed_loop(
     status, iterations, seconds = np.zeros(steps, np.int64), np.zeros(steps, np.int64), np.zeros(steps)
     diagnostics: dict[str, Array] = defaultdict(lambda: np.full(steps, np.nan))
     wanted, applied, net_power = inputs[:, 0].copy(), None, np.nan
-    actuate = bound(_actuate, task, wanted, inputs)
+    actuate = bind(_actuate, task, wanted, inputs)
     for step in range(steps):
         latest = step - sight.delayed
         feedback = None if entrant.discomfort is None else simulation.feedback(scenario.discomfort)
@@ -137,9 +137,9 @@ def run_closed_loop(
 def _without_surprises(plant: Plant, scenario: Scenario) -> Scenario:
     if not plant.surprises:
         return scenario
-    drivers = scenario.episode.drivers.copy()
-    drivers[:, :, [plant.signals.disturbances.index(name) for name in plant.surprises]] = 0.0
-    return replace(scenario, episode=scenario.episode._replace(drivers=drivers))
+    exogenous = scenario.episode.exogenous.copy()
+    exogenous[:, :, [plant.signals.disturbances.index(name) for name in plant.surprises]] = 0.0
+    return replace(scenario, episode=scenario.episode._replace(exogenous=exogenous))
 
 
 def _build(entrant: Entrant, simulation: Simulation, scenario: Scenario) -> Controller:
@@ -159,12 +159,12 @@ def _build(entrant: Entrant, simulation: Simulation, scenario: Scenario) -> Cont
 
 
 @compiled
-def _actuate(held: Held[Task, Array, Array], step: int) -> float:
+def _actuate(binding: Binding[Task, Array, Array], step: int) -> float:
     """Fill in what the devices make of a command: they keep their bounds, and take a new one only in their turn.
 
     Gives how far that is from what was `wanted`, which is not finite if the command is not.
     """
-    task, wanted, inputs = held.values
+    task, wanted, inputs = binding.values
     row, distance = min(step, task.input_lower.shape[1] - 1), 0.0
     for d in range(len(wanted)):
         for i in range(wanted.shape[1]):

@@ -36,7 +36,7 @@ class ExperimentInfo:
     """The columns that tell the points of its sweep apart, in every table."""
     baseline: str | None = None
     """The method that the user wants the others compared with."""
-    stand_in: bool = False
+    surrogate: bool = False
     """Whether the plant is only a model fitted to a log."""
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
-from gpmpc._jit.binding import Held
+from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.logs.log import Past, Signals
 
@@ -46,9 +46,9 @@ def _stack_lags(
 
 
 @compiled
-def refill_vectors(held: Held[Past, Lags, Array]) -> None:
+def refill_vectors(binding: Binding[Past, Lags, Array]) -> None:
     """`Lags.vectors` in place, for a past that changes in place."""
-    past, lags, vectors = held.values
+    past, lags, vectors = binding.values
     _fill_vectors(past.outputs, past.inputs, past.disturbances, lags, vectors)
 
 

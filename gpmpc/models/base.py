@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Mask, NamedArrays, dense
-from gpmpc._jit.binding import bound
+from gpmpc._jit.binding import bind
 from gpmpc._jit.threads import one_blas_thread, over_devices
 from gpmpc.errors import InputError
 from gpmpc.logs.habits import Habits
@@ -49,7 +49,7 @@ class Model(ABC):
     """Its rank when a model is recommended: of two that predict about as well, the lower is preferred."""
 
     has_modes = False
-    """Whether `linearise` fills `spread`, the covariance between the futures that it weighs."""
+    """Whether `linearise` fills `covariance`, the covariance between the futures that it weighs."""
     history = 1
     """Rows of the past that predictions read."""
     learns_online = False
@@ -115,7 +115,7 @@ class Model(ABC):
         """`linearise` for a controller, which calls it again and again while these arrays change in place."""
         return partial(self.linearise, past, plan, disturbances, result)
 
-    def deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
+    def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
         """Standard deviation (devices, steps, outputs) of the outputs under `plan`, if the model knows one."""
         return None
 
@@ -142,7 +142,7 @@ class Model(ABC):
 
 
 class OneStepModel(Model):
-    """A model with compiled one-step `dynamics` (see `gpmpc.problem.dynamics`), whose state is by default its `lags`."""
+    """A model with compiled one-step `dynamics` (see `gpmpc.problem.dynamics`). Its state is by default `lags`."""
 
     dynamics: Any
     """Controllers hold on to its arrays, so `update` must change them in place."""
@@ -171,9 +171,9 @@ class OneStepModel(Model):
 
     def _roll_out(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], None]:
         states = dense(self.state(past, disturbances))
-        roll_out = over_devices(bound(dynamics.linearise, self.dynamics, states, plan, disturbances, result), len(plan))
+        roll_out = over_devices(bind(dynamics.linearise, self.dynamics, states, plan, disturbances, result), len(plan))
         if type(self).state is OneStepModel.state:
-            return partial(_in_turn, bound(refill_vectors, past, self.lags, states), roll_out)
+            return partial(_in_turn, bind(refill_vectors, past, self.lags, states), roll_out)
         return partial(_in_turn, partial(self._refill_states, past, disturbances, states), roll_out)
 
     def _refill_states(self, past: Past, disturbances: Array, states: Array) -> None:

@@ -34,7 +34,7 @@ class Episode(NamedTuple):
 
     time: Array  # (rows,) seconds, as in a Log
     state: Array  # (devices, states) at the start
-    drivers: Array  # (devices, rows, ·): the logged disturbances, then any that no sensor sees
+    exogenous: Array  # (devices, rows, ·): the logged disturbances, then any that no sensor sees
     process_noise: Array  # (devices, rows, outputs), added to the first states
     sensor_noise: Array  # (devices, rows, outputs)
     feedback_noise: Array  # (devices, rows); NaN where the user is silent
@@ -64,7 +64,7 @@ class Plant(ABC):
     signals: Signals
     devices = 1
     dynamics: Any
-    """A NamedTuple with a body for `gpmpc.problem.dynamics.step`, whose disturbances are an episode's drivers."""
+    """A NamedTuple with a body for `gpmpc.problem.dynamics.step`, whose disturbances are `Episode.exogenous`."""
     rule: Rule
     settling_rows = 0
     """Rows at the start of a validation log that only serve as the past, so that all models meet the same origins."""
@@ -88,9 +88,11 @@ class Plant(ABC):
     def check(self, horizon: int) -> None:  # noqa: B027
         """Raise `InputError` if the user's files cannot carry a run with this horizon."""
 
-    def advance(self, state: Array, inputs: Array, drivers: Array) -> Array:
+    def advance(self, state: Array, inputs: Array, exogenous: Array) -> Array:
         """The next state (devices, states), before process noise."""
-        return simulate(self.dynamics, -1, state, dense(inputs[:, None]), dense(drivers[:, None]), state.shape[1])[:, 0]
+        return simulate(self.dynamics, -1, state, dense(inputs[:, None]), dense(exogenous[:, None]), state.shape[1])[
+            :, 0
+        ]
 
     def random(self, purpose: str) -> np.random.Generator:
         return random_stream(self.seed, purpose)
@@ -100,7 +102,7 @@ class Plant(ABC):
         name: str,
         time: Array,
         state: Array,
-        drivers: Array,
+        exogenous: Array,
         sensor_noise: float,
         process_noise: float = 0.0,
         feedback_noise: float = 0.0,
@@ -115,7 +117,7 @@ class Plant(ABC):
         return Episode(
             time=dense(time),
             state=dense(state, (self.devices, state.shape[-1])),
-            drivers=dense(drivers, (*shape[:2], drivers.shape[-1])),
+            exogenous=dense(exogenous, (*shape[:2], exogenous.shape[-1])),
             process_noise=self.random(f"{name} process").normal(0, process_noise, shape),
             sensor_noise=self.random(f"{name} sensor").normal(0, sensor_noise, shape),
             feedback_noise=feedback,
@@ -133,7 +135,7 @@ class Plant(ABC):
                 feedback[:, step] = run.feedback(discomfort)
             inputs[:, step] = policy(step, measured)
             run.apply(inputs[:, step])
-        disturbances = dense(episode.drivers[:, :, : len(self.signals.disturbances)])
+        disturbances = dense(episode.exogenous[:, :, : len(self.signals.disturbances)])
         return Log(self.signals, episode.time, outputs, inputs, disturbances, feedback), run.state
 
 
@@ -160,6 +162,6 @@ class Simulation:
         return noise + discomfort.values(max(self.step - 1, 0), self.outputs)
 
     def apply(self, inputs: Array) -> None:
-        self.state = dense(self.plant.advance(self.state, inputs, self.episode.drivers[:, self.step]))
+        self.state = dense(self.plant.advance(self.state, inputs, self.episode.exogenous[:, self.step]))
         self.outputs[:] += self.episode.process_noise[:, self.step]
         self.step += 1

@@ -35,7 +35,7 @@ def default_rule(plant: Plant, episode: Episode, task: Task, discomfort: Trackin
     """
     limits = np.array([task.input_lower[0].min(axis=0), task.input_upper[0].max(axis=0)])
     middle, span = limits.mean(axis=0), np.ptp(limits, axis=0)
-    drivers = np.quantile(episode.drivers, 0.5, axis=1, method="lower")
+    exogenous = np.quantile(episode.exogenous, 0.5, axis=1, method="lower")
     bounds = np.array([task.output_lower[0].max(axis=0), task.output_upper[0].min(axis=0)])
     finite, tracked = np.isfinite(bounds), discomfort.arrays.weight_above[0] > 0
     between = np.where(finite, bounds, 0.0).sum(axis=0) / np.maximum(finite.sum(axis=0), 1)
@@ -43,7 +43,7 @@ def default_rule(plant: Plant, episode: Episode, task: Task, discomfort: Trackin
     idle = Rule(middle[None], np.zeros((len(span), len(setpoint))), setpoint[None])
 
     def run(rule: Rule, added: Array) -> Array:
-        return _run(plant, episode.state, drivers, rule, added * span, limits)
+        return _run(plant, episode.state, exogenous, rule, added * span, limits)
 
     pushes = np.vstack([np.zeros_like(span), np.eye(len(span)) / 4])
     pushed = np.array([run(idle, np.tile(push, (max(RESPONSE_STEPS), 1))) for push in pushes])
@@ -76,14 +76,14 @@ def default_rule(plant: Plant, episode: Episode, task: Task, discomfort: Trackin
     return best.rule
 
 
-def _run(plant: Plant, state: Array, drivers: Array, rule: Rule, added: Array, limits: Array) -> Array:
+def _run(plant: Plant, state: Array, exogenous: Array, rule: Rule, added: Array, limits: Array) -> Array:
     """The outputs after each step; NaN once the equations fail, which they may far from where they are meant for."""
     outputs = np.full((len(added), rule.setpoint.shape[1]), np.nan)
     with np.errstate(all="ignore"):
         for step, extra in enumerate(added):
             inputs = (rule(state[:, : outputs.shape[1]]).clip(*limits) + extra).clip(*limits)
             try:
-                state = plant.advance(state, inputs, drivers)
+                state = plant.advance(state, inputs, exogenous)
             except (ArithmeticError, ValueError):
                 if not step:
                     raise

@@ -144,7 +144,7 @@ class CoolingNetwork(Plant):
         )
         start = self.random("start").uniform(chosen.start_temperature, chosen.start_temperature + 1, (self.devices, 1))
         episode, drifted = self._episode("closed loop", 0, rows, start), np.arange(rows) >= chosen.drift_step
-        episode.drivers[:, drifted, -1] = chosen.efficiency
+        episode.exogenous[:, drifted, -1] = chosen.efficiency
         shifts = chosen.preference_shift * np.outer(np.resize([1, -1], self.devices), drifted)
         discomfort = Tracking(preferred + shifts[..., None], weight=chosen.heat_aversion, weight_below=1.0)
         return Scenario(chosen.steps, episode, task, discomfort, self._load(rows))
@@ -172,9 +172,9 @@ class CoolingNetwork(Plant):
             np.interp(time + STEP_SECONDS / 2, weather.time + 1800, hourly)
             for hourly in (weather.temp_air, weather.ghi)
         )
-        drivers = np.column_stack([outside, 4.2e-3 * ghi, np.ones(rows)])  # the thesis's sun peaks at 4.2
+        exogenous = np.column_stack([outside, 4.2e-3 * ghi, np.ones(rows)])  # the thesis's sun peaks at 4.2
         noise = chosen.sensor_noise, chosen.process_noise, chosen.feedback_noise
-        return self.episode(name, time, state, drivers, *noise, chosen.feedback_period)
+        return self.episode(name, time, state, exogenous, *noise, chosen.feedback_period)
 
     def _thermostat_run(self, name: str, first_row: int, rows: int) -> Log:
         """The thermostat with dither, and with a setpoint that is drawn anew within the bounds every three hours."""

@@ -61,8 +61,8 @@ class SimplePlant(Plant):
         """One sequence over `time` for each disturbance. Draw from `random` alone, so that runs repeat."""
         return []
 
-    def advance(self, state: Array, inputs: Array, drivers: Array) -> Array:
-        following = np.array([self.equations(*row) for row in zip(state.copy(), inputs, drivers, strict=True)], float)
+    def advance(self, state: Array, inputs: Array, exogenous: Array) -> Array:
+        following = np.array([self.equations(*row) for row in zip(state.copy(), inputs, exogenous, strict=True)], float)
         if following.size != state.size:
             raise InputError(f"{self._name}.equations gave {following[0].size} states, not {state.shape[1]}.")
         return following.reshape(state.shape)
@@ -101,14 +101,14 @@ class SimplePlant(Plant):
         lower, span = task.input_lower[:, 0], task.input_upper[:, 0] - task.input_lower[:, 0]
 
         def change(shares: Array) -> Array:
-            return (self.advance(episode.state, lower + span * shares, episode.drivers[:, 0]) - episode.state)[0]
+            return (self.advance(episode.state, lower + span * shares, episode.exogenous[:, 0]) - episode.state)[0]
 
         middle = np.full(span.shape[1], 0.5)
         size = np.abs(change(middle)).max() or 1.0
         inputs = lower + span * least_squares(lambda shares: change(shares) / size, middle, bounds=(0, 1)).x
         outputs = dense(episode.state[:, None, : len(self.signals.outputs)] + episode.sensor_noise[:, -1:])
         time = episode.time[:1] - self.signals.step_seconds
-        return Log(self.signals, time, outputs, inputs[:, None], dense(episode.drivers[:, :1]))
+        return Log(self.signals, time, outputs, inputs[:, None], dense(episode.exogenous[:, :1]))
 
     @cached_property
     def _standard_episode(self) -> Episode:
@@ -125,7 +125,7 @@ class SimplePlant(Plant):
         inputs = self._at_rest(episode, self.goal(episode.time).build(self.signals)[0]).inputs[:, 0]
         nudges = 1e-6 * np.where(episode.state[0], np.abs(episode.state[0]), 1.0)
         states = episode.state + np.vstack([0 * nudges, np.diag(nudges)])
-        following = self.advance(states, *(each.repeat(len(states), 0) for each in (inputs, episode.drivers[:, 0])))
+        following = self.advance(states, *(each.repeat(len(states), 0) for each in (inputs, episode.exogenous[:, 0])))
         slopes = np.nan_to_num((following[1:] - following[0]) / nudges[:, None])
         return bool(np.abs(np.linalg.eigvals(slopes)).max() > 1.001)
 
@@ -146,16 +146,16 @@ class SimplePlant(Plant):
         weeks = np.ceil(step_seconds * max(self.settings.training_steps, self.settings.validation_steps) / WEEK)
         first = FIRST_MONDAY + period * weeks * WEEK if self.signals.calendar else 0.0
         time = first + step_seconds * np.arange(rows)
-        drivers = np.array(self.disturbances(time, self.random(f"{name} disturbances")), float, ndmin=2)
+        exogenous = np.array(self.disturbances(time, self.random(f"{name} disturbances")), float, ndmin=2)
         expected = (len(self.signals.disturbances), rows)
-        if (drivers.shape != expected and (drivers.size or expected[0])) or not np.isfinite(drivers).all():
+        if (exogenous.shape != expected and (exogenous.size or expected[0])) or not np.isfinite(exogenous).all():
             raise InputError(
-                f"{self._name}.disturbances must give finite numbers of shape {expected}, not {drivers.shape}."
+                f"{self._name}.disturbances must give finite numbers of shape {expected}, not {exogenous.shape}."
             )
         start = np.array(self.start, float, ndmin=1)
         if start.ndim > 1 or len(start) < len(self.signals.outputs):
             raise InputError(f"{self._name}.start must be a vector that begins with the outputs.")
-        return self.episode(name, time, start, drivers.reshape(expected).T, self.settings.sensor_noise)
+        return self.episode(name, time, start, exogenous.reshape(expected).T, self.settings.sensor_noise)
 
     def _excite(self, name: str, period: int, rows: int) -> Log:
         steps = self._steps(self.random(f"{name} dither"), rows, self.settings.dither_steps)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc._jit.binding import Held
+from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 
 
@@ -26,21 +26,21 @@ def step(dynamics: Any, device: int, point: Array, following: Array, jacobian: A
 class Linearisation(NamedTuple):
     """Outputs over the horizon near a plan. Rows are (step, output) and columns (step, input), flattened.
 
-    Only the upper triangles of `spread` count.
+    Only the upper triangles of `covariance` count.
     """
 
     outputs: Array  # (devices, steps, outputs) at the plan
     sensitivity: Array  # (devices, rows, columns)
     curvature: Array  # (devices, rows, columns): second derivative along each column
-    spread: Array  # (devices, rows, columns + 1, columns + 1): covariance between modes of (sensitivity, output)
+    covariance: Array  # (devices, rows, columns + 1, columns + 1): covariance between modes of (sensitivity, output)
 
     @classmethod
     def zeros(cls, devices: int, steps: int, outputs: int, inputs: int, modes: bool = False) -> "Linearisation":
-        """Room for one. Without `modes`, `spread` is empty."""
+        """Room for one. Without `modes`, `covariance` is empty."""
         shape = (devices, steps * outputs, steps * inputs)
         width = steps * inputs + 1 if modes else 0
-        spread = np.zeros((devices, steps * outputs, width, width))
-        return cls(np.zeros((devices, steps, outputs)), np.zeros(shape), np.zeros(shape), spread)
+        covariance = np.zeros((devices, steps * outputs, width, width))
+        return cls(np.zeros((devices, steps, outputs)), np.zeros(shape), np.zeros(shape), covariance)
 
 
 @kernel
@@ -74,9 +74,9 @@ def simulate(dynamics: Any, device: int, states: Array, inputs: Array, disturban
 
 
 @compiled
-def linearise(held: Held[Any, Array, Array, Array, Linearisation], first: int, last: int) -> None:
+def linearise(binding: Binding[Any, Array, Array, Array, Linearisation], first: int, last: int) -> None:
     """Roll the devices from `first` up to `last` out along `plan` (devices, steps, inputs), and fill `result`."""
-    dynamics, states, plan, disturbances, result = held.values
+    dynamics, states, plan, disturbances, result = binding.values
     (_, steps, n_inputs), n_states, n_outputs = plan.shape, states.shape[1], result.outputs.shape[2]
     point, state = np.empty(n_states + n_inputs + disturbances.shape[2]), np.empty(n_states)
     jacobian, curvature = np.zeros((n_states, n_states + n_inputs)), np.zeros((n_states, n_inputs))

@@ -28,7 +28,7 @@ def describe(experiment: Experiment) -> dict[str, Any]:
         "seeds": experiment.seeds,
         "config": _without_folders(config),
         "baseline": file.baseline if file.baseline in methods else None,
-        "stand_in": getattr(class_of(first.plant), "stand_in", False),
+        "surrogate": getattr(class_of(first.plant), "surrogate", False),
         "points": [
             {"columns": point.columns, "methods": {label: _columns(point.methods[label]) for label in methods}}
             for point in experiment.points

@@ -37,9 +37,9 @@ def with_episode(**changes):
 
 
 def hotter_from(step):
-    drivers = PLANT.scenario().episode.drivers
-    drivers[:, step:, 0] += 4
-    return with_episode(drivers=drivers)
+    exogenous = PLANT.scenario().episode.exogenous
+    exogenous[:, step:, 0] += 4
+    return with_episode(exogenous=exogenous)
 
 
 def reachable(*roots):

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from gpmpc._jit.binding import bound
+from gpmpc._jit.binding import bind
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
@@ -13,7 +13,7 @@ from gpmpc.problem import dynamics
 from gpmpc.registry import BUILT_IN, resolve
 
 # A stand-in has no default: it is whatever log the user brings.
-PLANTS = [name for name in BUILT_IN["plant"] if not getattr(resolve("plant", name), "stand_in", False)]
+PLANTS = [name for name in BUILT_IN["plant"] if not getattr(resolve("plant", name), "surrogate", False)]
 pytestmark = pytest.mark.parametrize("name", PLANTS)
 
 
@@ -50,15 +50,15 @@ def test_the_seed_decides_everything(name):
 def test_sensitivities_agree_with_finite_differences(name):
     plant, _ = plant_and_logs(name)
     scenario, steps = plant.scenario(), 4
-    state, drivers = scenario.episode.state, scenario.episode.drivers[:, 10 : 10 + steps].copy()
+    state, exogenous = scenario.episode.state, scenario.episode.exogenous[:, 10 : 10 + steps].copy()
     lower, upper = scenario.task.input_lower[:, :1], scenario.task.input_upper[:, :1]
     plan = lower + (upper - lower) * np.random.default_rng(0).random((plant.devices, steps, lower.shape[2]))
     n_outputs = len(plant.signals.outputs)
     result = dynamics.Linearisation.zeros(plant.devices, steps, n_outputs, plan.shape[2])
-    bound(dynamics.linearise, plant.dynamics, state, plan, drivers, result)(0, plant.devices)
+    bind(dynamics.linearise, plant.dynamics, state, plan, exogenous, result)(0, plant.devices)
 
     def outputs(inputs):
-        return dynamics.simulate(plant.dynamics, -1, state, inputs, drivers, n_outputs).reshape(plant.devices, -1)
+        return dynamics.simulate(plant.dynamics, -1, state, inputs, exogenous, n_outputs).reshape(plant.devices, -1)
 
     np.testing.assert_allclose(result.outputs.reshape(plant.devices, -1), outputs(plan), rtol=1e-12)
     for column, nudge in enumerate(1e-5 * np.eye(plan[0].size).reshape(-1, *plan[0].shape)):

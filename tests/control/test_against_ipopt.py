@@ -57,7 +57,7 @@ def test_the_converged_plan_is_ipopts(plant, start, weights):
     model = kind(kind.Settings(points=100, lags=1), Purpose(horizon, forecast=True)).fit(plant.training_log())
     briefing = Briefing(plant.signals, plant.devices, horizon, scenario.discomfort, model, terminal_weight=weights[-1])
     mpc = MPC(MPC.Settings(iterations=200, tolerance=1e-6), briefing)
-    forecast = scenario.episode.drivers[:, :horizon, : len(plant.signals.disturbances)]
+    forecast = scenario.episode.exogenous[:, :horizon, : len(plant.signals.disturbances)]
     observation = Observation(0, 0.0, np.array(start), forecast[:, 0], scenario.task, forecast)
     assert mpc.step(observation).status == Status.CONVERGED
     span = np.ptp(mpc.memory.bounds)
@@ -95,7 +95,7 @@ def test_the_buildings_oracle_runs_as_ipopt_does(settings):
     scenario = plant.scenario()
     task, tracking, state = scenario.task, scenario.discomfort.arrays, scenario.episode.state[0]
     comfort = np.hstack([tracking.reference[0], task.output_lower[0], task.output_upper[0]]).clip(-100, 100)
-    schedules = scenario.episode.drivers[0], task.input_lower[0], task.input_upper[0], task.price[0], comfort
+    schedules = scenario.episode.exogenous[0], task.input_lower[0], task.input_upper[0], task.price[0], comfort
     weights = np.r_[task.input_weight, tracking.weight_above[0], task.violation_price]
     step, rooms, cost = ipopt_building_step(plant.dynamics, horizon), [], 0.0
     for k in range(scenario.steps):

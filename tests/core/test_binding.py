@@ -4,14 +4,14 @@ from copy import deepcopy
 
 import numpy as np
 
-from gpmpc._jit.binding import bound
+from gpmpc._jit.binding import bind
 from gpmpc.logs.lags import Lags, refill_vectors
 from gpmpc.logs.log import Past
 
 
 def newest_output():
     past, vectors = Past(*np.zeros((3, 1, 2, 1)), np.zeros(1)), np.zeros((1, 1))
-    return bound(refill_vectors, past, Lags(), vectors), past.outputs, vectors
+    return bind(refill_vectors, past, Lags(), vectors), past.outputs, vectors
 
 
 def test_a_bound_call_sees_changes_in_place_and_a_copy_sees_its_own():

@@ -28,7 +28,7 @@ class StuckRoom(Plant):
         self.signals = Signals(("room",), ("heat",), ("count",), 60.0 * minutes)
         self.steps = 24 * 60 // minutes
 
-    def advance(self, state, inputs, drivers):
+    def advance(self, state, inputs, exogenous):
         return state
 
     def scenario(self):

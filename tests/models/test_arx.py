@@ -42,7 +42,7 @@ def test_each_step_is_scikit_learns_ridge_on_its_own_columns():
     matrix, targets = random.normal(size=(80, 5)), random.normal(size=(80, 2))
     columns = Columns(np.arange(5), np.zeros(5, int), np.zeros(5, int), np.array([0, 0, 0, 1, 1]))
     moments = Moments.of(np.column_stack([np.ones(80), matrix]), targets)
-    weights = solve(moments, columns, np.ones(5, bool), np.arange(2), Choice(depth=1, ridge=0.1))
+    weights = solve(moments, columns, np.ones(5, bool), np.arange(2), Choice(lag_order=1, ridge=0.1))
     for step, width in enumerate([3, 5]):
         reference = Ridge(alpha=0.1 * 80).fit(matrix[:, :width], targets[:, step])
         expected = np.r_[reference.intercept_, reference.coef_, np.zeros(5 - width)]
@@ -120,5 +120,5 @@ def test_an_unmeasured_disturbance_gives_the_variance_that_it_causes():
     for row in range(100, 200):
         past = log.past(0, np.array([row]), model.history)
         model.linearise(past, np.full((1, 1, 1), 0.8), past.disturbances[:, -1:], result)
-        spreads.append(result.spread[0, 0].copy())
+        spreads.append(result.covariance[0, 0].copy())
     np.testing.assert_allclose(np.mean(spreads, axis=0), 0.05**2 * 25**2 / 12 * np.outer([1, 0.8], [1, 0.8]), rtol=0.3)

@@ -116,7 +116,7 @@ def test_a_sign_that_contradicts_the_name_is_pointed_out(name, gain, title):
     assert found.title == title and found.severity != "problem"
 
 
-def test_a_poor_model_has_no_vote_and_cannot_stand_in_for_good_ones_with_the_wrong_sign():
+def test_a_poor_model_has_no_vote_and_cannot_surrogate_for_good_ones_with_the_wrong_sign():
     models = {"good": responding(1.0), "poor": responding(-1.0)}
     for signs in {}, {(0, 0): 1}:
         assert [found.severity for found in sign_findings(models, "good", ["good"], SIGNALS, signs)] == ["note"]

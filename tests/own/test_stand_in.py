@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpmpc
-from gpmpc.compare.surrogate import StandIn
+from gpmpc.compare.surrogate import Surrogate
 from gpmpc.control.mpc import MPC
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
@@ -21,14 +21,14 @@ def file(room_table, tmp_path_factory):
     return path
 
 
-def stand_in(file, seed=0, **settings):
-    plant = StandIn(StandIn.Settings(file=file, **COLUMNS | GOAL | settings), seed)
+def surrogate(file, seed=0, **settings):
+    plant = Surrogate(Surrogate.Settings(file=file, **COLUMNS | GOAL | settings), seed)
     plant.check(6)
     return plant
 
 
 def test_runs_as_its_model_does_under_the_logged_inputs(file):
-    plant = stand_in(file, noise=0)
+    plant = surrogate(file, noise=0)
     scenario, test = plant.scenario(), plant.validation_logs()["test"].rows(slice(plant.settling_rows, None))
     assert plant.training_log().time[-1] < test.time[0] == scenario.episode.time[0] > scenario.warm_up.time[-1]
     replayed = plant.record(scenario.episode, lambda step, _: test.inputs[:, step])[0]
@@ -39,7 +39,7 @@ def test_runs_as_its_model_does_under_the_logged_inputs(file):
 
 
 def test_the_oracle_and_a_learned_controller_beat_the_rule(file):
-    plant = stand_in(file, noise=0)
+    plant = surrogate(file, noise=0)
     model = gpmpc.fit(plant.training_log())
     entrants = Entrant(Oracle), Entrant(MPC, model=model), Entrant(RuleBased)
     oracle, learned, rule = (run_closed_loop(plant, plant.scenario(), entrant) for entrant in entrants)
@@ -53,12 +53,12 @@ def test_an_experiment_file_runs_on_it_and_says_so(file, tmp_path):
     (tmp_path / "mine.yaml").write_text(json.dumps({"plant": plant, "methods": {"oracle": None, "narx": None}}))
     results = run_experiment(tmp_path / "mine.yaml", tmp_path, seeds=2)
     runs = results.tables["closed_loop"]
-    assert results.experiments["mine"].stand_in and (runs["status"] == "ok").all() and (runs["excess_cost"] >= 0).all()
+    assert results.experiments["mine"].surrogate and (runs["status"] == "ok").all() and (runs["excess_cost"] >= 0).all()
 
 
 def test_bounds_and_prices_follow_the_time_of_day(file):
     comfort, tariff = {"22:00": 17, "6:00": 20}, {"07:00": 2, "21:00": 1}
-    scenario = stand_in(file, bounds={"room": (comfort, None)}, price={"heater": tariff}).scenario()
+    scenario = surrogate(file, bounds={"room": (comfort, None)}, price={"heater": tariff}).scenario()
     hour = scenario.episode.time / 3600 % 24
     np.testing.assert_array_equal(scenario.task.price[0, :, 0], np.where((hour >= 7) & (hour < 21), 2, 1))
     ends_by_day = (hour >= 5.75) & (hour < 21.75)
@@ -66,7 +66,7 @@ def test_bounds_and_prices_follow_the_time_of_day(file):
 
 
 def test_seeds_share_the_fit_and_differ_in_noise(file):
-    first, second = stand_in(file, 0), stand_in(file, 1, price={"heater": 3})
+    first, second = surrogate(file, 0), surrogate(file, 1, price={"heater": 3})
     assert first.training_log() is second.training_log()
     noise = [plant.scenario().episode.sensor_noise for plant in (first, second)]
     assert 0.02 < noise[0].std() < 0.08 and not np.array_equal(*noise)
@@ -77,7 +77,7 @@ def test_a_saved_model_can_play_the_plant(file, tmp_path):
         gpmpc.read_log(file, **COLUMNS), "narx", lags=2, averages=0, harmonics=0, products=0, forecast=True
     )
     gpmpc.save_model(model, tmp_path / "model.npz")
-    assert stand_in(file, model_file=tmp_path / "model.npz").scenario().episode.state.shape == (1, 2 * 4 + 1)
+    assert surrogate(file, model_file=tmp_path / "model.npz").scenario().episode.state.shape == (1, 2 * 4 + 1)
 
 
 @pytest.mark.parametrize(
@@ -93,4 +93,4 @@ def test_a_saved_model_can_play_the_plant(file, tmp_path):
 )
 def test_is_refused_with_the_reason(file, settings, message):
     with pytest.raises(gpmpc.InputError, match=message):
-        stand_in(file, **settings)
+        surrogate(file, **settings)

@@ -55,7 +55,7 @@ violation_price: {room: 5}
 
 def test_occupancy_follows_its_schedule(building):
     plant = building("occupancy: {Sat 10:00: 1, Sat 12:00: 0}\nvary_occupancy: false")
-    persons = plant.scenario().episode.drivers[0, HOURS, 4]
+    persons = plant.scenario().episode.exogenous[0, HOURS, 4]
     np.testing.assert_array_equal(persons, 9 * np.isin(HOURS, [130, 131]))
 
 
@@ -83,7 +83,7 @@ vary_occupancy: false
 """).scenario()
     np.testing.assert_allclose(scenario.discomfort.arrays.reference[0, HOURS, 0], 15 + level[HOURS + 1])
     np.testing.assert_allclose(scenario.task.input_upper[0, HOURS, 3], 10 + level[HOURS])
-    np.testing.assert_allclose(scenario.episode.drivers[0, HOURS, 4], 9 * 0.2 * level[HOURS])
+    np.testing.assert_allclose(scenario.episode.exogenous[0, HOURS, 4], 9 * 0.2 * level[HOURS])
     with pytest.raises(InputError, match=r"a\.csv: spot is in 'EUR/MWh'"):
         building("price: {heating: {file: a.csv, column: spot}}")
     with pytest.raises(InputError, match="lamps is in 'lx'"):

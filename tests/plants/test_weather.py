@@ -215,4 +215,4 @@ def test_weather_that_cannot_carry_the_run_is_refused_before_it(tmp_path, role, 
 
 def test_a_year_of_test_weather_goes_round_by_itself():
     episode = Building(Building.Settings(test_weather="greensboro", test_start="12-31", test_days=2)).scenario().episode
-    np.testing.assert_array_equal(episode.drivers[0, 24:48, 6], load_weather("greensboro").temp_air[:24])
+    np.testing.assert_array_equal(episode.exogenous[0, 24:48, 6], load_weather("greensboro").temp_air[:24])

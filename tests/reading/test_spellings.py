@@ -113,7 +113,7 @@ def test_durations_are_elapsed_time(form, read, tmp_path):
     assert (log.signals.step_seconds, log.signals.calendar, len(log.segments)) == (1200, False, 2)
 
 
-def test_a_unit_may_stand_in_the_cells(read):
+def test_a_unit_may_surrogate_the_cells(read):
     assert read(table("time", [f"{250 * row:,} ms" for row in range(80)]), decimal=".").log.signals.step_seconds == 0.25
 
 

@@ -43,10 +43,10 @@ class Offset(NamedTuple):
 
 
 class _Search:
-    """One output's changes, and how well the drivers explain them when the `moved` ones are read some cells ahead."""
+    """One output's changes, and how well other signals explain them when the `moved` ones are read some cells ahead."""
 
-    def __init__(self, output: Array, daily: Array, drivers: Array, moved: Mask) -> None:
-        self._output, self._daily, self._fixed, self._moving = output, daily, drivers[:, ~moved], drivers[:, moved]
+    def __init__(self, output: Array, daily: Array, exogenous: Array, moved: Mask) -> None:
+        self._output, self._daily, self._fixed, self._moving = output, daily, exogenous[:, ~moved], exogenous[:, moved]
         self._change = np.roll(output[:, 0], -1) - output[:, 0]
         self.rows = np.flatnonzero(np.isfinite(self._change + sum(np.roll(output[:, 0], k) for k in range(OWN_LAGS))))
         if len(self.rows):  # spikes would decide otherwise
@@ -108,14 +108,14 @@ def find_offsets(log: Log) -> list[Offset]:
     if reach <= NEAR:
         return []
     grid = _cells(log, rows_per_cell, reach + MOST_LAGS)
-    time, outputs, drivers = grid[:, 0], *np.split(grid[:, 1:], [len(signals.outputs)], axis=1)
+    time, outputs, exogenous = grid[:, 0], *np.split(grid[:, 1:], [len(signals.outputs)], axis=1)
     # Whatever recurs each day fits at any offset, and so says nothing of the clocks.
     phases = np.outer(time, np.arange(1, 4) if signals.calendar else []) * 2 * np.pi / 86400
     daily = np.hstack([np.sin(phases), np.cos(phases)])
     names = signals.inputs + signals.disturbances
     best: dict[str, Offset] = {}
     for group in filter(None, dict.fromkeys([names, *((name,) for name in signals.inputs), signals.disturbances])):
-        searches = [_Search(values[:, None], daily, drivers, np.isin(names, group)) for values in outputs.T]
+        searches = [_Search(values[:, None], daily, exogenous, np.isin(names, group)) for values in outputs.T]
         for output, search in zip(signals.outputs, searches, strict=True):
             if (move := search.best_move(reach)) is None:
                 continue

@@ -46,8 +46,11 @@ class LinearFit(Model):
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
         lags, (batch, steps, _), width = self.history, inputs.shape, len(self._constant)
         outputs = np.concatenate([past.outputs[:, -lags:], np.zeros((batch, steps - 1, width))], axis=1)
-        drivers = [np.concatenate([past.inputs, inputs], axis=1), np.concatenate([past.disturbances, disturbances], 1)]
-        rows = np.pad(np.dstack([outputs, np.dstack(drivers)[:, -outputs.shape[1] :]]), ((0, 0), (0, 1), (0, 0)))
+        exogenous = [
+            np.concatenate([past.inputs, inputs], axis=1),
+            np.concatenate([past.disturbances, disturbances], 1),
+        ]
+        rows = np.pad(np.dstack([outputs, np.dstack(exogenous)[:, -outputs.shape[1] :]]), ((0, 0), (0, 1), (0, 0)))
         for step in range(steps):
             rows[:, lags + step, :width] = (
                 rows[:, step : lags + step].reshape(batch, -1) @ self._weights + self._constant

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc._jit.binding import Held
+from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.problem.costs import ENERGY, NETWORK, TRACKING, Expansion, expand_cost
 from gpmpc.problem.dynamics import join_point, step
@@ -36,9 +36,9 @@ class Problem(NamedTuple):
 
 
 @compiled
-def set_box(held: Held[Problem, Task, Array, Array], first_step: int) -> None:
+def set_box(binding: Binding[Problem, Task, Array, Array], first_step: int) -> None:
     """Bound the primal columns. Outputs stay where the model is `trusted` (2, devices, outputs), if the task allows."""
-    problem, task, input_bounds, trusted = held.values
+    problem, task, input_bounds, trusted = binding.values
     (_, devices, horizon, n_inputs), n_states = input_bounds.shape, problem.start.shape[1]
     for j in range(horizon):
         row = min(first_step + j, task.price.shape[1] - 1)
@@ -56,13 +56,13 @@ def set_box(held: Held[Problem, Task, Array, Array], first_step: int) -> None:
 
 @compiled
 def iterate(
-    held: Held[Problem, Any, Any, Task, Expansion, Array], first_step: int, budget: int, tolerance: float
+    binding: Binding[Problem, Any, Any, Task, Expansion, Array], first_step: int, budget: int, tolerance: float
 ) -> tuple[int, float, float]:
     """Move `point` until it changes by less than `tolerance`, `budget` times at most, and leave its gradient.
 
     Gives the iterations made, the last change, and the horizon cost, which is NaN after a breakdown.
     """
-    problem, dynamics, discomfort, task, cost, point = held.values
+    problem, dynamics, discomfort, task, cost, point = binding.values
     (devices, horizon, n_states), n_inputs = problem.following.shape, len(task.power)
     outputs, inputs = np.empty((devices, horizon, len(task.violation_price))), np.empty((devices, horizon, n_inputs))
     argument = np.empty(n_states + n_inputs + problem.disturbances.shape[2])

@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from gpmpc import settings
 from gpmpc._jit.arrays import Array, limits
-from gpmpc._jit.binding import bound
+from gpmpc._jit.binding import bind
 from gpmpc.control.base import Briefing, Observation, Status
 from gpmpc.control.planner import Planner
 from gpmpc.control.primal_dual.kernels import Problem, iterate, set_box
@@ -73,7 +73,7 @@ class PrimalDual(Planner):
         super().bind(task)
         known = getattr(self.model, "state_range", None) if self.settings.within_data else None
         trusted = limits(known, self.predicted[:, 0].shape)
-        self._set_box = bound(set_box, self.problem, task, self.memory.bounds, trusted)
+        self._set_box = bind(set_box, self.problem, task, self.memory.bounds, trusted)
         self._task = task if self.settings.input_weight else task._replace(input_weight=0 * task.input_weight)
         self._iterate = self._on(self.point)
 
@@ -111,7 +111,7 @@ class PrimalDual(Planner):
     def _on(self, point: Array) -> Callable[[int, int, float], tuple[int, float, float]]:
         if (point.shape, point.dtype, point.flags.carray) != (self.point.shape, np.float64, True):
             raise ValueError(f"An iterate must be a plain float64 array of shape {self.point.shape}.")
-        return bound(iterate, self.problem, self.model.dynamics, self.discomfort.arrays, self._task, self.cost, point)
+        return bind(iterate, self.problem, self.model.dynamics, self.discomfort.arrays, self._task, self.cost, point)
 
     def _measured_state(self) -> Array:
         return self.model.state(self.memory.past, self.memory.disturbances)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
-from gpmpc._jit.binding import Held
+from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.control.qp.blocks import (
     QP,
@@ -45,9 +45,9 @@ def empty_rows(qp: QP) -> Rows:
 
 
 @compiled
-def follow_active_set(held: Held[QP, Blocks, Start, Array, Rows, Array], tolerance: float) -> int:
+def follow_active_set(binding: Binding[QP, Blocks, Start, Array, Rows, Array], tolerance: float) -> int:
     """Fill `x` with the minimiser and give the rounds taken, or give −1."""
-    qp, room, start, x, rows, gradient = held.values
+    qp, room, start, x, rows, gradient = binding.values
     blocks, weights, forces, values = blocks_in_use(qp, room), start.weights, start.forces, rows.values
     scale, _ = start_inside(qp, start)
     _list_rows(qp, start.reach, scale, rows)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc._jit.binding import Held
+from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc._jit.vectors import add_scaled, dot
 from gpmpc.control.qp.blocks import QP, Blocks, blocks_in_use, cost_gradient, factorise, row_values, solve_blocks
@@ -35,9 +35,9 @@ class Newton(NamedTuple):
 
 
 @compiled
-def follow_central_path(held: Held[QP, Blocks, Start, Array], tolerance: float) -> int:
+def follow_central_path(binding: Binding[QP, Blocks, Start, Array], tolerance: float) -> int:
     """Fill `x` with the minimiser and give the iterations taken, or give −1 if the method broke down."""
-    qp, room, start, x = held.values
+    qp, room, start, x = binding.values
     blocks, (scale, penalties) = blocks_in_use(qp, room), start_inside(qp, start)
     if not math.isfinite(scale):
         return -1

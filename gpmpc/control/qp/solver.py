@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpmpc._jit.binding import bound
+from gpmpc._jit.binding import bind
 from gpmpc.control.qp.active import empty_rows, follow_active_set
 from gpmpc.control.qp.blocks import QP, empty_blocks
 from gpmpc.control.qp.interior import follow_central_path
@@ -16,8 +16,8 @@ class Solver:
         self.x = np.zeros_like(qp.gradient)
         """The minimiser, (devices, size)."""
         shared = qp, empty_blocks(qp), empty_start(qp), self.x
-        self.follow_active_set = bound(follow_active_set, *shared, empty_rows(qp), np.zeros_like(self.x))
-        self.follow_central_path = bound(follow_central_path, *shared)
+        self.follow_active_set = bind(follow_active_set, *shared, empty_rows(qp), np.zeros_like(self.x))
+        self.follow_central_path = bind(follow_central_path, *shared)
 
     def solve(self, tolerance: float) -> int:
         """Fill `x`, and give the iterations of the method that found it, or −1 after a breakdown.

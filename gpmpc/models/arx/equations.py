@@ -55,8 +55,8 @@ def linearise(model: Equations, past: Past, plan: Array, disturbances: Array, re
         fill_row(model.regressors, d, past, d, 0, past.time[d], plan[d], expected, row)
         _evaluate(model, d, past.outputs[d, -1], row, result.outputs[d])
         _fill_sensitivity(model, d, row, result.sensitivity[d])
-        for i in range(result.outputs.shape[2] if result.spread.size else 0):
-            _fill_spread(model, d, i, past.time[d], plan[d, 0], expected[0], result.spread[d, i])
+        for i in range(result.outputs.shape[2] if result.covariance.size else 0):
+            _fill_covariance(model, d, i, past.time[d], plan[d, 0], expected[0], result.covariance[d, i])
 
 
 @kernel
@@ -74,15 +74,15 @@ def _fill_sensitivity(model: Equations, device: int, row: Array, sensitivity: Ar
 
 
 @kernel
-def _fill_spread(
-    model: Equations, device: int, output: int, time: float, inputs: Array, expected: Array, spread: Array
+def _fill_covariance(
+    model: Equations, device: int, output: int, time: float, inputs: Array, expected: Array, covariance: Array
 ) -> None:
     """A later surprise can still be answered, but one in this step cannot, so the first input hedges against it."""
     n_inputs, n_conditions = len(inputs), count_conditions(model.regressors)
     weights = model.weights[device, output, n_inputs - model.errors.shape[1] * step_width(model.regressors) :]
     for a in range(-1, n_inputs):
         for b in range(-1, n_inputs):
-            spread[a, b] = 0.0
+            covariance[a, b] = 0.0
     for c in range(len(model.outlook.channels)):
         variance, response = first_variance(model.outlook, device, c, time, expected), weights[c]
         for i in range(n_inputs):
@@ -90,7 +90,7 @@ def _fill_spread(
         for a in range(-1, n_inputs):
             along = variance * (response if a < 0 else weights[(1 + a) * n_conditions + c])
             for b in range(-1, n_inputs):
-                spread[a, b] += along * (response if b < 0 else weights[(1 + b) * n_conditions + c])
+                covariance[a, b] += along * (response if b < 0 else weights[(1 + b) * n_conditions + c])
 
 
 @compiled

@@ -9,14 +9,14 @@ from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.models.arx.regressors import CLOCK, PRODUCT, Columns
 from gpmpc.models.ridge import Standard
 
-DEPTHS = (1, 4, 12, 24, 48)
+LAG_ORDERS = (1, 4, 12, 24, 48)
 RIDGES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 FOCUS = 0.01  # the share of the ridge that is left on the signal that matters most
-DISTRUST = (1.0, 30.0, 1e3)  # how many times more the products, or the clock, are penalised
+PENALTY_FACTOR = (1.0, 30.0, 1e3)  # how many times more the products, or the clock, are penalised
 
 
 class Choice(NamedTuple):
-    depth: int
+    lag_order: int
     ridge: float
     products: float = 1.0
     clock: float = 1.0
@@ -43,13 +43,13 @@ def solve(moments: Moments, columns: Columns, moving: Mask, steps: Indices, choi
     """Weights (1 + columns, targets). Each target's step reads only leading columns, so one factor serves them all."""
     from scipy.linalg import cholesky, solve_triangular
 
-    used = np.flatnonzero(np.r_[True, moving & (columns.lag <= choice.depth)])
-    distrust = np.select([columns.kind == PRODUCT, columns.kind == CLOCK], [choice.products, choice.clock], 1.0)
+    used = np.flatnonzero(np.r_[True, moving & (columns.lag <= choice.lag_order)])
+    penalty_factor = np.select([columns.kind == PRODUCT, columns.kind == CLOCK], [choice.products, choice.clock], 1.0)
     if choice.focused:
         first = solve(moments, columns, moving, steps, choice._replace(focused=False))[1:]
         energy = np.bincount(columns.signal, (first**2 / (moments.squares + 1e-300)).mean(axis=1)) + 1e-300
-        distrust = distrust * np.minimum(FOCUS * energy.max() / energy, 1e6)[columns.signal]
-    gram = moments.gram[np.ix_(used, used)] + np.diag(np.r_[0.0, choice.ridge * distrust][used])
+        penalty_factor = penalty_factor * np.minimum(FOCUS * energy.max() / energy, 1e6)[columns.signal]
+    gram = moments.gram[np.ix_(used, used)] + np.diag(np.r_[0.0, choice.ridge * penalty_factor][used])
     factor = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
     half = solve_triangular(factor, moments.cross[used], lower=True, check_finite=False)
     half *= np.r_[0, columns.step][used, None] <= steps
@@ -63,7 +63,7 @@ def fit_steps(
     changes: Array,
     columns: Columns,
     parts: tuple[Indices, Indices],
-    depths: tuple[int, ...],
+    lag_orders: tuple[int, ...],
     ridges: tuple[float, ...],
 ) -> tuple[Array, Array, list[Choice]]:
     """Weights (steps, outputs, 1 + columns) for the outputs' `changes` (rows, steps, outputs), and held-out errors.
@@ -89,12 +89,15 @@ def fit_steps(
     weights, squares = np.empty((horizon, outputs, design.shape[1])), np.empty((horizon, outputs))
     choices = []
     for output in range(outputs):
-        choice = best([Choice(depths[min(2, len(depths) - 1)], ridge) for ridge in ridges[::-1]], output)
+        choice = best([Choice(lag_orders[min(2, len(lag_orders) - 1)], ridge) for ridge in ridges[::-1]], output)
         for kind, name in ((PRODUCT, "products"), (CLOCK, "clock")):
             if (columns.kind[moving] == kind).any():
-                choice = best([choice._replace(**{name: factor}) for factor in DISTRUST[::-1]], output)  # type: ignore[arg-type]
+                choice = best([choice._replace(**{name: factor}) for factor in PENALTY_FACTOR[::-1]], output)  # type: ignore[arg-type]
         near = [ridge for ridge in ridges[::-1] if 0.09 < ridge / choice.ridge < 11]
-        choice = best([choice._replace(depth=depth, ridge=ridge) for depth, ridge in product(depths, near)], output)
+        choice = best(
+            [choice._replace(lag_order=lag_order, ridge=ridge) for lag_order, ridge in product(lag_orders, near)],
+            output,
+        )
         choice = best([choice, *(choice._replace(ridge=ridge, focused=True) for ridge in ridges[::-1])], output)
         fitted = solve(whole, columns, moving, steps, choice)[:, output::outputs].T
         weights[:, output], squares[:, output] = standard.in_units(fitted), errors[choice][:, output]

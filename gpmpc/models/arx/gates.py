@@ -9,7 +9,7 @@ from gpmpc.models.ridge import Standard, solve_ridge
 
 Gate = tuple[int, float]
 """A disturbance, by its place among the regressors' channels, and a threshold."""
-DEPTH = 2  # lags of the one-step fit whose residual is split
+LAG_ORDER = 2  # lags of the one-step fit whose residual is split
 LEAST_ROWS = 20  # on each side of a threshold; a cold spell may be short
 LEAST_GAIN = 0.02  # share of the held-out squared error that each gate must remove
 RIDGE = 1e-4
@@ -26,10 +26,10 @@ def find_gates(
     regressors: Regressors, past: Past, future: Future, parts: tuple[Indices, Indices], most: int
 ) -> list[Gate]:
     """Greedily, as a tree finds splits, but on a one-step regression's residual. Held-out rows decide how many."""
-    base, known = regressors._replace(depth=min(DEPTH, regressors.depth), clock=False), parts[0]
+    base, known = regressors._replace(lag_order=min(LAG_ORDER, regressors.lag_order), clock=False), parts[0]
     changes = future.outputs[:, 0] - past.outputs[:, -1]
     changes = Standard.of(changes).design(changes)[:, 1:]
-    drivers = Standard.of(future.inputs[known, 0]).design(future.inputs[known, 0])
+    exogenous = Standard.of(future.inputs[known, 0]).design(future.inputs[known, 0])
     values = future.disturbances[known, 0][:, regressors.channels]
 
     def residuals(gates: list[Gate]) -> Array:
@@ -39,7 +39,7 @@ def find_gates(
         fitted = design[known]
         return changes - design @ solve_ridge(fitted.T @ fitted, changes[known].T @ fitted, RIDGE).T
 
-    splitters = [_Splitter(channel, column, drivers) for channel, column in enumerate(values.T)]
+    splitters = [_Splitter(channel, column, exogenous) for channel, column in enumerate(values.T)]
     splitters = [splitter for splitter in splitters if len(splitter.places)]
     gates: list[Gate] = []
     residual = residuals(gates)
@@ -51,7 +51,7 @@ def find_gates(
         errors, added = _mean_squares(residual, parts), len(gates) - len(best)
         fitted_gain, held_out_gain = (1 - errors / least_errors) / added
         # A rare regime may miss the held-out rows. It counts if it does no harm there, and explains more than chance.
-        chance = 2 * (1 + base.depth) * drivers.shape[1] * np.log(len(known)) / len(known)
+        chance = 2 * (1 + base.lag_order) * exogenous.shape[1] * np.log(len(known)) / len(known)
         if held_out_gain > LEAST_GAIN or (fitted_gain > max(chance, LEAST_GAIN) and held_out_gain > -LEAST_GAIN / 4):
             best, least_errors = gates, errors
     return best
@@ -64,21 +64,21 @@ def _mean_squares(residual: Array, parts: tuple[Indices, Indices]) -> Array:
 class _Splitter:
     """Scores every threshold on one disturbance by how much of a residual the inputs explain on its two sides."""
 
-    def __init__(self, channel: int, values: Array, drivers: Array) -> None:
+    def __init__(self, channel: int, values: Array, exogenous: Array) -> None:
         self._channel, self._order = channel, np.argsort(values, kind="stable")
-        ordered, self._drivers = values[self._order], drivers[self._order]
+        ordered, self._exogenous = values[self._order], exogenous[self._order]
         least, rows = LEAST_ROWS, np.arange(1, len(values))
         places = np.flatnonzero((np.diff(ordered) > 1e-9 * np.ptp(ordered)) & (rows >= least) & (rows[::-1] >= least))
         self.places = places[:: 1 + len(places) // 2000]
         self._thresholds = (ordered[self.places] + ordered[self.places + 1]) / 2
-        grams = self._sides(self._drivers[:, :, None] * self._drivers[:, None])
-        self._inverses = np.linalg.inv(grams + np.eye(drivers.shape[1]))
+        grams = self._sides(self._exogenous[:, :, None] * self._exogenous[:, None])
+        self._inverses = np.linalg.inv(grams + np.eye(exogenous.shape[1]))
 
     def _sides(self, terms: Array) -> Array:
         sums = np.cumsum(terms, axis=0)
         return np.stack([sums[self.places], sums[-1] - sums[self.places]])
 
     def best(self, residual: Array) -> tuple[float, Gate]:
-        moments = self._sides(self._drivers[:, :, None] * residual[self._order, None])
+        moments = self._sides(self._exogenous[:, :, None] * residual[self._order, None])
         gains = np.sum(moments * (self._inverses @ moments), axis=(0, 2, 3))
         return gains.max(), (self._channel, float(self._thresholds[np.argmax(gains)]))

@@ -10,7 +10,7 @@ from gpmpc._jit.arrays import Array, Indices, Mask, NamedArrays, dense
 from gpmpc.errors import InputError
 from gpmpc.logs.log import Future, Log, Past
 from gpmpc.models.arx.equations import Equations, adapt, linearise, predict
-from gpmpc.models.arx.fitting import DEPTHS, RIDGES, fit_steps
+from gpmpc.models.arx.fitting import LAG_ORDERS, RIDGES, fit_steps
 from gpmpc.models.arx.gates import Gate, find_gates, with_gates
 from gpmpc.models.arx.outlook import LEARNED, empty_outlook, fit_outlook
 from gpmpc.models.arx.regressors import DAY, Regressors
@@ -21,13 +21,14 @@ from gpmpc.problem.dynamics import Linearisation
 
 LEAST_WINDOWS = 24
 MOST_WINDOWS = 30_000  # a longer log is thinned, which bounds time and memory
+_STORED = ("depth", *Regressors._fields[1:])  # the names in a model file
 
 
 class Arx(DirectModel):
     """One ridge fit for each step of the horizon, on lagged signals and the planned inputs."""
 
     class Settings(settings.Settings):
-        lags: int | None = Field(None, ge=1, le=DEPTHS[-1])
+        lags: int | None = Field(None, ge=1, le=LAG_ORDERS[-1])
         """Past steps that it reads, the older ones as block means. Chosen on held-out data if null."""
         ridge: PositiveFloat | None = None
         """Penalty per sample on standardised regressors, towards persistence. Chosen on held-out data if null."""
@@ -40,13 +41,13 @@ class Arx(DirectModel):
     equations: Equations
 
     def identify(self, log: Log) -> None:
-        horizon, depths = self.purpose.horizon, self._depths(log)
-        origins = thin(log.origins(depths[-1] * (depths[-1] > 1), horizon), MOST_WINDOWS)
+        horizon, lag_orders = self.purpose.horizon, self._lag_orders(log)
+        origins = thin(log.origins(lag_orders[-1] * (lag_orders[-1] > 1), horizon), MOST_WINDOWS)
         known, held_out = (np.searchsorted(origins, part) for part in hold_out(log, origins, horizon))
-        regressors = self._plain_regressors(log, depths[-1])
+        regressors = self._plain_regressors(log, lag_orders[-1])
 
         def samples(device: int) -> tuple[Past, Future]:
-            return log.past(device, origins, depths[-1] + 1), log.future(device, origins, horizon)
+            return log.past(device, origins, lag_orders[-1] + 1), log.future(device, origins, horizon)
 
         devices = range(log.devices)
         gates = [self._gates(regressors.of_device(device), *samples(device), (known, held_out)) for device in devices]
@@ -60,9 +61,9 @@ class Arx(DirectModel):
             # Learning from predicted disturbances, not these true ones, would validate better and control worse.
             matrix = regressors.of_device(device).matrix(past, future.inputs, future.disturbances)
             changes = future.outputs - past.outputs[:, -1:]
-            weights, squares, choices = fit_steps(matrix, changes, columns, (known, held_out), depths, ridges)
+            weights, squares, choices = fit_steps(matrix, changes, columns, (known, held_out), lag_orders, ridges)
             if device == 0:
-                self.chosen = {"lags": [each.depth for each in choices], "ridge": [each.ridge for each in choices]}
+                self.chosen = {"lags": [each.lag_order for each in choices], "ridge": [each.ridge for each in choices]}
             fitted[device] = weights.reshape(-1, weights.shape[2])
             past, future = Past(*(part[held_out] for part in past)), Future(*(part[held_out] for part in future))
             informed = (matrix[held_out] @ fitted[device, :, 1:].T + fitted[device, :, 0]).reshape(future.outputs.shape)
@@ -77,7 +78,7 @@ class Arx(DirectModel):
             return super().linearise(past, plan, disturbances, result)
         return linearise(self.equations, self._long_enough(past, self.history), plan, disturbances, result)
 
-    def deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
+    def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
         return self.equations.errors[:, : plan.shape[1]] if plan.shape[1] <= self.purpose.horizon else None
 
     def update(self, past: Past, usable: Mask) -> None:
@@ -85,14 +86,10 @@ class Arx(DirectModel):
         adapt(self.equations, past, usable, seconds, self.settings.adaptation)
 
     def export(self) -> NamedArrays:
-        return {
-            name: np.asarray(value) for name, value in self.equations.regressors._asdict().items()
-        } | self._learned()
+        return dict(zip(_STORED, map(np.asarray, self.equations.regressors), strict=True)) | self._learned()
 
     def restore(self, arrays: NamedArrays) -> None:
-        fields: list[Any] = [
-            arrays[name].copy() if arrays[name].ndim else arrays[name].item() for name in Regressors._fields
-        ]
+        fields: list[Any] = [arrays[name].copy() if arrays[name].ndim else arrays[name].item() for name in _STORED]
         regressors = Regressors(*fields)
         regressors.check(self.devices, self.signals)
         self._adopt(regressors)
@@ -109,7 +106,7 @@ class Arx(DirectModel):
             raise InputError(f"This model needs {rows} rows of the past, not {past.outputs.shape[1]}.")
         return past
 
-    def _depths(self, log: Log) -> tuple[int, ...]:
+    def _lag_orders(self, log: Log) -> tuple[int, ...]:
         """The lag counts to try: those that leave most of the log's windows, and many more windows than lags."""
         horizon, pinned = self.purpose.horizon, self.settings.lags
         windows = len(log.origins(pinned if pinned and pinned > 1 else 0, horizon))
@@ -117,15 +114,17 @@ class Arx(DirectModel):
             rows = needed + horizon + (pinned or 0)
             raise InputError(f"ARX needs {needed} windows without a gap, as in {rows} rows; the log has {windows}.")
         usable = [
-            depth for depth in DEPTHS[1:] if len(log.origins(depth, horizon)) >= max(0.6 * windows, needed, 10 * depth)
+            lag_order
+            for lag_order in LAG_ORDERS[1:]
+            if len(log.origins(lag_order, horizon)) >= max(0.6 * windows, needed, 10 * lag_order)
         ]
         return (pinned,) if pinned else (1, *usable)
 
-    def _plain_regressors(self, log: Log, depth: int) -> Regressors:
+    def _plain_regressors(self, log: Log, lag_order: int) -> Regressors:
         purpose, span = self.purpose, log.time[-1] - log.time[0]
         channels = _independent(log.disturbances.reshape(log.devices * len(log), -1))
         return Regressors(
-            depth=depth,
+            lag_order=lag_order,
             sighted=purpose.horizon if purpose.forecast or self.bilinear else int(not purpose.delayed),
             products=self.bilinear,
             clock=bool(self.bilinear and log.signals.calendar and span >= 3 * DAY and log.signals.step_seconds < DAY),
@@ -141,12 +140,12 @@ class Arx(DirectModel):
 
     def _adopt(self, regressors: Regressors) -> None:
         """Make room for all that is learned on these regressors."""
-        purpose, outputs, self.history = self.purpose, len(self.signals.outputs), regressors.depth + 1
+        purpose, outputs, self.history = self.purpose, len(self.signals.outputs), regressors.lag_order + 1
         guessed = regressors.channels[: None if self.bilinear and not purpose.forecast else 0]
         width = 1 + len(regressors.columns(outputs, purpose.horizon).kind)
         self.equations = Equations(
             regressors,
-            empty_outlook(self.signals, purpose, self.devices, regressors.depth, guessed),
+            empty_outlook(self.signals, purpose, self.devices, regressors.lag_order, guessed),
             weights=np.zeros((self.devices, purpose.horizon * outputs, width)),
             offset=np.zeros((self.devices, 1, outputs)),
             errors=np.zeros((self.devices, purpose.horizon, outputs)),

@@ -36,9 +36,9 @@ class Outlook(NamedTuple):
     limits: Array  # (2, devices, 1, channels)
 
 
-def empty_outlook(signals: Signals, purpose: Purpose, devices: int, depth: int, channels: Indices) -> Outlook:
+def empty_outlook(signals: Signals, purpose: Purpose, devices: int, lag_order: int, channels: Indices) -> Outlook:
     steps, horizon, count = DAY / signals.step_seconds, purpose.horizon, len(channels)
-    day = int(steps) if signals.calendar and steps.is_integer() and horizon < steps <= depth / 2 else 0
+    day = int(steps) if signals.calendar and steps.is_integer() and horizon < steps <= lag_order / 2 else 0
     shapes = (devices, horizon, count, PERIODS, 6 if day else 3), (devices, count, PERIODS, 2), (2, devices, 1, count)
     clock = bool(purpose.delayed), bool(signals.calendar), float(signals.step_seconds)
     return Outlook(channels, day, *clock, *map(np.zeros, shapes))

@@ -28,7 +28,7 @@ class Columns(NamedTuple):
 class Regressors(NamedTuple):
     """Arrays have a row for each device."""
 
-    depth: int  # lags
+    lag_order: int  # lags
     sighted: int  # steps of the horizon whose disturbances enter; all, if there are products
     products: bool
     clock: bool
@@ -47,7 +47,7 @@ class Regressors(NamedTuple):
         widths = len(signals.inputs), len(self.channels), *2 * self.gate_channel.shape[2:]
         shaped = [array.shape for array in self[-4:]] == [(devices, 1, width) for width in widths]
         indices = (self.channels, len(signals.disturbances)), (self.gate_channel, len(self.channels))
-        if not (shaped and self.depth > 0 and all(np.isin(index, range(end)).all() for index, end in indices)):
+        if not (shaped and self.lag_order > 0 and all(np.isin(index, range(end)).all() for index, end in indices)):
             raise ValueError("its regressors do not fit its signals")
 
     def matrix(self, past: Past, inputs: Array, disturbances: Array) -> Array:
@@ -59,13 +59,13 @@ class Regressors(NamedTuple):
     def columns(self, outputs: int, steps: int) -> Columns:
         """What `matrix` holds."""
         inputs, conditions = self.input_centre.shape[2], len(self.channels) + self.gate_channel.shape[2]
-        products, ends = inputs * conditions * self.products, BLOCK_ENDS[self.depth >= BLOCK_ENDS]
+        products, ends = inputs * conditions * self.products, BLOCK_ENDS[self.lag_order >= BLOCK_ENDS]
         sizes = [outputs, outputs, inputs, conditions, products, 2 * HARMONICS * self.clock]
         level, y, u, d, crossed, clock = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
         groups = [(level, PLAIN, 1, 0)]
-        groups += [(y, PLAIN, end + 1, 0) for end in ends[ends < self.depth]]
+        groups += [(y, PLAIN, end + 1, 0) for end in ends[ends < self.lag_order]]
         groups += [(signals, PLAIN, end, 0) for signals in (u, d) for end in ends]
-        groups += [(crossed, PRODUCT, end, 0) for end in PRODUCT_BLOCKS[self.depth >= PRODUCT_BLOCKS]]
+        groups += [(crossed, PRODUCT, end, 0) for end in PRODUCT_BLOCKS[self.lag_order >= PRODUCT_BLOCKS]]
         groups += [(clock, CLOCK, 0, 0)]
         for step in range(steps):
             groups += [(u, PLAIN, 0, step), (d, PLAIN, 0, step), (crossed, PRODUCT, 0, step)]
@@ -123,7 +123,7 @@ def fill_row(
         size = (len(now), n_inputs, n_conditions, n_inputs * n_crossed)[group]
         first, ends = 0, PRODUCT_BLOCKS if group == 3 else BLOCK_ENDS
         for end in ends:
-            if end > regressors.depth - (group == 0):
+            if end > regressors.lag_order - (group == 0):
                 break
             block, share = row[filled : filled + size], 1 / (end - first)
             for i in range(size):

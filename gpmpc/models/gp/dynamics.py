@@ -20,7 +20,7 @@ from gpmpc.models.gp.window import Admission
 
 SEARCH = Search(shortest=0.5, tolerance=1e-4, evaluations=60)
 # Closed-loop inputs follow the state, so a free refit may credit an input's effect to another signal.
-REFIT = SEARCH._replace(leash=1.25)
+REFIT = SEARCH._replace(trust_region=1.25)
 SURPRISING = Admission(uncertainty=0.0, surprise=2.0, bias=0.4, smoothing=0.1, purge=2, patience=5)
 _LEAST_SAMPLES = 5
 
@@ -54,30 +54,34 @@ class GaussianProcessModel(OneStepModel):
             self.purpose.horizon,
             settings.lags,
             prior,
-            lambda part, shape: self._equations(self._fit_stack(part, shape), shape.depth),
+            lambda part, shape: self._equations(self._fit_stack(part, shape), shape.lag_order),
         )
-        self.chosen = {"lags": shape.depth, "prior": shape.prior}
-        stack, rows = self._fit_stack(log, shape), log.origins(shape.depth - 1, 1)
-        self._echo, trusted = np.zeros(log.devices * outputs), np.empty((2, *self.input_scale.shape))
+        self.chosen = {"lags": shape.lag_order, "prior": shape.prior}
+        stack, rows = self._fit_stack(log, shape), log.origins(shape.lag_order - 1, 1)
+        self._ma_coefficient, trusted = np.zeros(log.devices * outputs), np.empty((2, *self.input_scale.shape))
         self._floors = np.zeros((log.devices * outputs, len(log.signals.inputs)))
         for device in range(log.devices):
-            x, y = samples(log, device, lags_of(shape.depth), rows)
+            x, y = samples(log, device, lags_of(shape.lag_order), rows)
             gps = [device * outputs + i for i in self._learned()]
             for gp in gps:
-                self._echo[gp] = _echo(y[-2000:, gp % outputs] - stack.mean(gp, x[-2000:]), rows[-2000:])
+                self._ma_coefficient[gp] = _ma_coefficient(
+                    y[-2000:, gp % outputs] - stack.mean(gp, x[-2000:]), rows[-2000:]
+                )
             end = x.shape[1] - len(log.signals.disturbances)
             inputs = range(end - len(log.signals.inputs), end)
             trusted[:, device], self._floors[gps] = trusted_inputs(stack.posterior, gps, x, inputs)
         settings.start(stack)
         self.state_range = np.stack([log.outputs.min(axis=1), log.outputs.max(axis=1)])
-        self._adopt(stack, shape.depth, trusted, steps=0)
+        self._adopt(stack, shape.lag_order, trusted, steps=0)
 
-    def deviation(self, past: Past, plan: Array, disturbances: Array) -> Array:
+    def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array:
         """Of the measured outputs. The batch is the devices."""
         self.stack.hold_factors()
         result = np.empty((*plan.shape[:2], len(self.signals.outputs)))
         given = self.state(past, disturbances), dense(plan), dense(disturbances)
-        over_devices(partial(propagate, self.dynamics, self.stack.window, self._echo, *given, result), len(plan))()
+        over_devices(
+            partial(propagate, self.dynamics, self.stack.window, self._ma_coefficient, *given, result), len(plan)
+        )()
         return result
 
     def update(self, past: Past, usable: Mask) -> None:
@@ -93,41 +97,46 @@ class GaussianProcessModel(OneStepModel):
             self.stack.refit(settings.refit_period, REFIT)
 
     def export(self) -> NamedArrays:
-        ranges = {"trusted": self._trusted, "state_range": self.state_range, "echo": self._echo, "floors": self._floors}
+        ranges = {
+            "trusted": self._trusted,
+            "state_range": self.state_range,
+            "echo": self._ma_coefficient,
+            "floors": self._floors,
+        }
         return self.stack.export() | ranges | {"depth": np.array(self.lags.outputs), "steps": np.array(self._steps)}
 
     def restore(self, arrays: NamedArrays) -> None:
-        stack, depth, signals = Stack.restored(arrays), int(arrays["depth"]), self.signals
+        stack, lag_order, signals = Stack.restored(arrays), int(arrays["depth"]), self.signals
         width = len(signals.outputs + signals.inputs + signals.disturbances)
-        if stack.spread.shape != (self.devices * len(signals.outputs), depth * width):
+        if stack.spread.shape != (self.devices * len(signals.outputs), lag_order * width):
             raise ValueError("the GPs do not fit the signals")
-        self.state_range, self._echo = arrays["state_range"], dense(arrays["echo"], stack.spread.shape[:1])
+        self.state_range, self._ma_coefficient = arrays["state_range"], dense(arrays["echo"], stack.spread.shape[:1])
         self._floors = dense(arrays["floors"], (len(stack.spread), len(signals.inputs)))
-        self._adopt(stack, depth, dense(arrays["trusted"], (2, *self.input_scale.shape)), int(arrays["steps"]))
+        self._adopt(stack, lag_order, dense(arrays["trusted"], (2, *self.input_scale.shape)), int(arrays["steps"]))
 
-    def _adopt(self, stack: Stack, depth: int, trusted: Array, steps: int) -> None:
-        self.stack, self.lags, self._trusted, self._steps = stack, lags_of(depth), trusted, steps
+    def _adopt(self, stack: Stack, lag_order: int, trusted: Array, steps: int) -> None:
+        self.stack, self.lags, self._trusted, self._steps = stack, lags_of(lag_order), trusted, steps
         self.input_range = trusted if self.settings.bound_inputs else None
         self.learns_online, self._admission = self.settings.online != "off", self.settings.admission(SURPRISING)
-        self.dynamics = self._equations(stack, depth)._replace(floors=self._floors * self.settings.bound_inputs)
+        self.dynamics = self._equations(stack, lag_order)._replace(floors=self._floors * self.settings.bound_inputs)
 
-    def _equations(self, stack: Stack, depth: int) -> GaussianDynamics:
-        sources = lags_of(depth).sources(self.signals)
+    def _equations(self, stack: Stack, lag_order: int) -> GaussianDynamics:
+        sources = lags_of(lag_order).sources(self.signals)
         floors = np.zeros((len(stack.spread), len(self.signals.inputs)))
         return GaussianDynamics(stack.posterior, sources, self._integrand(), self.signals.step_seconds / 2, floors)
 
     def _fit_stack(self, log: Log, shape: Shape) -> Stack:
-        settings, signals, rows = self.settings, self.signals, log.origins(shape.depth - 1, 1)
+        settings, signals, rows = self.settings, self.signals, log.origins(shape.lag_order - 1, 1)
         if len(rows) < _LEAST_SAMPLES:
             raise InputError(
-                f"The GP needs {_LEAST_SAMPLES} stretches of {shape.depth + 1} rows without a gap, such as "
-                f"{_LEAST_SAMPLES + shape.depth} rows on end; the log has {len(rows)}."
+                f"The GP needs {_LEAST_SAMPLES} stretches of {shape.lag_order + 1} rows without a gap, such as "
+                f"{_LEAST_SAMPLES + shape.lag_order} rows on end; the log has {len(rows)}."
             )
         outputs, width = len(signals.outputs), len(signals.outputs + signals.inputs + signals.disturbances)
-        stack = settings.empty_stack(log.devices * outputs, shape.depth * width, len(rows))
-        search = SEARCH._replace(caution=shape.caution)
+        stack = settings.empty_stack(log.devices * outputs, shape.lag_order * width, len(rows))
+        search = SEARCH._replace(shrinkage=shape.shrinkage)
         for device in range(log.devices):
-            x, y = samples(log, device, lags_of(shape.depth), rows)
+            x, y = samples(log, device, lags_of(shape.lag_order), rows)
             for i in self._learned():
                 start = stack.hyperparameters(i) if device else None  # devices are alike, so this saves most steps
                 prior = shape.fit_prior(x, y[:, i], i)
@@ -145,7 +154,7 @@ class GaussianProcessModel(OneStepModel):
         return np.array([names.index(integrate[name]) if name in integrate else -1 for name in names], np.int64)
 
 
-def _echo(errors: Array, rows: Indices) -> float:
+def _ma_coefficient(errors: Array, rows: Indices) -> float:
     """θ of the moving average `e(k) = n(k) + θ n(k−1)` that has the errors' correlation from step to step."""
     power = errors @ errors
     if power == 0:

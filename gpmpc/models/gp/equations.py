@@ -59,7 +59,7 @@ def _discomfort(posterior: Posterior, device: int, step: int, point: Array, slop
 def propagate(
     model: GaussianDynamics,
     window: Window,
-    echo: Array,
+    ma_coefficient: Array,
     states: Array,
     plan: Array,
     disturbances: Array,
@@ -69,8 +69,9 @@ def propagate(
 ) -> None:
     """Fill `result` (devices, steps, outputs) with standard deviations, to first order along the mean's rollout.
 
-    A GP's own error is taken to last over the horizon. Its noise is new at each step, but for the share `echo` (GPs,)
-    that comes back a step later: a sensor's error does so with the opposite sign, and so does not build up.
+    A GP's own error is taken to last over the horizon. Its noise is new at each step, but for the share
+    `ma_coefficient` (GPs,) that comes back a step later: a sensor's error does so with the opposite sign, and so does
+    not build up.
     """
     (_, steps, n_inputs), n_states, n_outputs = plan.shape, states.shape[1], result.shape[2]
     point, state = np.empty(n_states + n_inputs + disturbances.shape[2]), np.empty(n_states)
@@ -88,11 +89,11 @@ def propagate(
                 gp = d * n_outputs + i
                 if model.integrand[i] < 0:
                     _, share = unexplained(model.posterior, window, gp, point, work)
-                    noise = math.sqrt(window.variance[gp] * window.noise_ratio[gp] / (1 + echo[gp] ** 2))
+                    noise = math.sqrt(window.variance[gp] * window.noise_ratio[gp] / (1 + ma_coefficient[gp] ** 2))
                     for k in range(n_outputs):
                         gain = (k == i) + model.half_step * (model.integrand[k] == i)
                         now[0, i, k] += gain * math.sqrt(window.variance[gp] * share)
-                        now[j + 1, i, k] += gain * noise * echo[gp]
+                        now[j + 1, i, k] += gain * noise * ma_coefficient[gp]
                         now[j + 2, i, k] += gain * noise
             for k in range(n_outputs):
                 variance = 0.0

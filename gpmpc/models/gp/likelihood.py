@@ -23,8 +23,8 @@ class Search(NamedTuple):
     shortest: float = 1e-2  # length scale, in standard deviations of its input
     tolerance: float = 1e-6  # gain in log likelihood a point, below which it stops
     evaluations: int = 200
-    leash: float = np.inf  # factor by which a length scale, or the noise against the signal, may leave its start
-    caution: float = 1.0  # factor by which the most likely signal variance is then cut
+    trust_region: float = np.inf  # factor by which a length scale, or the noise against the signal, may leave its start
+    shrinkage: float = 1.0  # factor by which the most likely signal variance is then cut
 
 
 def factorise(points: Array, precision: Array, noise_ratio: float, work: Array | None = None) -> Array:
@@ -80,7 +80,7 @@ def fit_hyperparameters(
     logs = np.log([1.5 * len(scaled) ** 0.5] * len(scaled) + [0.2])
     if start is not None and start.precision[moving].all():
         logs = np.log(np.append(1 / (start.precision * spread**2)[moving], start.noise_ratio)) / 2
-        least, most = (np.clip(logs + side * np.log(search.leash), least, most) for side in (-1, 1))
+        least, most = (np.clip(logs + side * np.log(search.trust_region), least, most) for side in (-1, 1))
     work, variances = np.zeros((2, len(targets), len(targets))), {}
 
     def objective(logs: Array) -> tuple[float, Array]:
@@ -105,4 +105,4 @@ def fit_hyperparameters(
         logs = other if other_value < value else logs
     precision[moving] = np.exp(-2 * logs[:-1]) / spread[moving] ** 2
     noise_ratio, variance = float(np.exp(2 * logs[-1])), variances[logs.tobytes()] * size**2
-    return Hyperparameters(precision, noise_ratio * search.caution, variance / search.caution)
+    return Hyperparameters(precision, noise_ratio * search.shrinkage, variance / search.shrinkage)

@@ -15,9 +15,9 @@ from gpmpc.models.gp.stack import Stack
 from gpmpc.models.tuning import thin
 from gpmpc.problem.dynamics import simulate
 
-DEPTHS = (1, 2, 3, 4, 6)
+LAG_ORDERS = (1, 2, 3, 4, 6)
 RIDGES = (1e-8, 1e-5, 1e-4, 1e-3, 1e-2)
-CAUTIONS = (1.0, 1e2, 1e5)
+SHRINKAGES = (1.0, 1e2, 1e5)
 _MOST_DIMENSIONS = 64
 _MOST_ROWS = 20_000
 # Lags slow every step and blur the state, so the first, and then each further one, must cut the error to this share.
@@ -28,10 +28,10 @@ _LEAST_SLOPE = 0.1  # of the slope in the middle of the data
 
 
 class Shape(NamedTuple):
-    depth: int
+    lag_order: int
     prior: str
     ridge: float = RIDGES[0]
-    caution: float = 1.0
+    shrinkage: float = 1.0
     """The likelihood takes errors for independent. If they are not, it overrates the signal; this cuts it back."""
 
     def fit_prior(self, x: Array, y: Array, output: int) -> Prior:
@@ -40,9 +40,9 @@ class Shape(NamedTuple):
         return state_prior(x, output) if self.prior == "state" else zero_prior(x)
 
 
-def lags_of(depth: int) -> Lags:
-    """The state with which a GP sees the `depth` latest values of every signal."""
-    return Lags(depth, depth - 1, depth - 1)
+def lags_of(lag_order: int) -> Lags:
+    """The state with which a GP sees the `lag_order` latest values of every signal."""
+    return Lags(lag_order, lag_order - 1, lag_order - 1)
 
 
 def samples(log: Log, device: int, lags: Lags, rows: Indices) -> tuple[Array, Array]:
@@ -52,57 +52,64 @@ def samples(log: Log, device: int, lags: Lags, rows: Indices) -> tuple[Array, Ar
 
 
 def choose_shape(
-    log: Log, horizon: int, depth: int | None, prior: str | None, fit: Callable[[Log, Shape], GaussianDynamics]
+    log: Log, horizon: int, lag_order: int | None, prior: str | None, fit: Callable[[Log, Shape], GaussianDynamics]
 ) -> Shape:
     """Settle what is None by how well `fit` predicts the last quarter of the first device's log over the horizon.
 
     The logged disturbances are used with or without a forecast: the error of holding them would hide the model's own.
     """
     log = Log(log.signals, log.time, log.outputs[:1], log.inputs[:1], log.disturbances[:1])
-    errors = _linear_errors(log, horizon, (depth,) if depth else DEPTHS)
-    shapes = list(errors) or [Shape(depth or 1, "linear")]
+    errors = _linear_errors(log, horizon, (lag_order,) if lag_order else LAG_ORDERS)
+    shapes = list(errors) or [Shape(lag_order or 1, "linear")]
     linear = shapes[0]
     for shape in shapes[1:]:
         linear = shape if errors[shape] < _GAIN * errors[linear] else linear
     plain = shapes[0]._replace(prior=prior or "state")
     recent = log.rows(slice(-_MOST_ROWS, None))
-    head, origins = recent.rows(slice(len(recent) * 3 // 4)), recent.origins(linear.depth - 1, horizon)
+    head, origins = recent.rows(slice(len(recent) * 3 // 4)), recent.origins(linear.lag_order - 1, horizon)
     origins = origins[origins >= len(head)]
-    if (depth and prior) or not errors or min(len(origins), len(head.origins(linear.depth - 1, 1))) < _LEAST_ORIGINS:
+    if (
+        (lag_order and prior)
+        or not errors
+        or min(len(origins), len(head.origins(linear.lag_order - 1, 1))) < _LEAST_ORIGINS
+    ):
         return plain
 
     def error(shape: Shape, model: GaussianDynamics) -> float:
-        return _error(model, lags_of(shape.depth), recent, origins, horizon)
+        return _error(model, lags_of(shape.lag_order), recent, origins, horizon)
 
     to_beat = _FIRST_GAIN * error(plain, fit(head, plain))
     lags_help = errors[linear] < _FIRST_GAIN * errors[shapes[0]]
-    x, y = samples(head, 0, lags_of(linear.depth), head.origins(linear.depth - 1, 1))
+    x, y = samples(head, 0, lags_of(linear.lag_order), head.origins(linear.lag_order - 1, 1))
     if not lags_help and to_beat <= error(linear, _prior_alone(log, linear, x, y)):
         return plain
-    rivals = [linear._replace(prior=prior or "linear", caution=caution) for caution in CAUTIONS]
+    rivals = [linear._replace(prior=prior or "linear", shrinkage=shrinkage) for shrinkage in SHRINKAGES]
     least, best = min((error(shape, fit(head, shape)), shape) for shape in rivals)
     return best if lags_help or least < to_beat else plain
 
 
-def _linear_errors(log: Log, horizon: int, depths: tuple[int, ...]) -> dict[Shape, float]:
+def _linear_errors(log: Log, horizon: int, lag_orders: tuple[int, ...]) -> dict[Shape, float]:
     """For each depth that the log can carry, the best linear prior and its error on held-out blocks."""
     width, usable = len(log.signals.outputs + log.signals.inputs + log.signals.disturbances), len(log.origins(0, 1))
-    depths = depths[:1] + tuple(
-        depth
-        for depth in depths[1:]
-        if depth * width <= min(_MOST_DIMENSIONS, usable / 10) and len(log.origins(depth - 1, 1)) >= 0.85 * usable
+    lag_orders = lag_orders[:1] + tuple(
+        lag_order
+        for lag_order in lag_orders[1:]
+        if lag_order * width <= min(_MOST_DIMENSIONS, usable / 10)
+        and len(log.origins(lag_order - 1, 1)) >= 0.85 * usable
     )
-    origins = thin(log.origins(depths[-1] - 1, horizon), _MOST_ROWS)
+    origins = thin(log.origins(lag_orders[-1] - 1, horizon), _MOST_ROWS)
     if len(origins) < _LEAST_ORIGINS * _FOLDS:
         return {}
     best = {}
-    for depth in depths:
-        x, y = samples(log, 0, lags_of(depth), origins)
-        errors = {Shape(depth, "linear", ridge): 0.0 for ridge in RIDGES}
+    for lag_order in lag_orders:
+        x, y = samples(log, 0, lags_of(lag_order), origins)
+        errors = {Shape(lag_order, "linear", ridge): 0.0 for ridge in RIDGES}
         for block in np.array_split(np.arange(len(origins)), _FOLDS):
             rest = np.delete(x, block, axis=0), np.delete(y, block, axis=0)
             for shape in errors:
-                errors[shape] += _error(_prior_alone(log, shape, *rest), lags_of(depth), log, origins[block], horizon)
+                errors[shape] += _error(
+                    _prior_alone(log, shape, *rest), lags_of(lag_order), log, origins[block], horizon
+                )
         chosen = min(errors, key=errors.__getitem__)
         best[chosen] = errors[chosen]
     return best
@@ -114,7 +121,7 @@ def _prior_alone(log: Log, shape: Shape, x: Array, y: Array) -> GaussianDynamics
         stack.set_prior(i, shape.fit_prior(x, targets, i))
     floors = np.zeros((len(stack.spread), len(log.signals.inputs)))
     return GaussianDynamics(
-        stack.posterior, lags_of(shape.depth).sources(log.signals), np.full(y.shape[1], -1), 0.0, floors
+        stack.posterior, lags_of(shape.lag_order).sources(log.signals), np.full(y.shape[1], -1), 0.0, floors
     )
 
 

@@ -136,32 +136,41 @@ def linearise(
                 result.outputs[d, j, i] = dot(forest.weights[leaf, : first_input + causal], regressors)
                 for a in range(causal):
                     result.sensitivity[d, row, a] = forest.weights[leaf, first_input + a]
-                if result.spread.size:
-                    _fill_spread(forest, modes, leaf, regressors, causal, deviations, ends, result.spread[d, row])
+                if result.covariance.size:
+                    _fill_covariance(
+                        forest, modes, leaf, regressors, causal, deviations, ends, result.covariance[d, row]
+                    )
 
 
 @kernel
-def _fill_spread(
-    forest: Forest, modes: Modes, leaf: int, regressors: Array, causal: int, rows: Array, ends: Indices, spread: Array
+def _fill_covariance(
+    forest: Forest,
+    modes: Modes,
+    leaf: int,
+    regressors: Array,
+    causal: int,
+    rows: Array,
+    ends: Indices,
+    covariance: Array,
 ) -> None:
     """From the modes' deviations, in `rows`. Covariances kept for each leaf would take gigabytes at a long horizon."""
-    first, last, mean = 1 + forest.states, len(spread) - 1, forest.weights[leaf, : 1 + forest.states + causal]
+    first, last, mean = 1 + forest.states, len(covariance) - 1, forest.weights[leaf, : 1 + forest.states + causal]
     count, expected = modes.starts[leaf + 1] - modes.starts[leaf], dot(mean, regressors)
     for a in range(causal):
-        spread[a, last] = 0.0
+        covariance[a, last] = 0.0
         for b in range(causal):
-            spread[a, b] = 0.0
-    spread[last, last] = 0.0
+            covariance[a, b] = 0.0
+    covariance[last, last] = 0.0
     for m in range(count):
         entry = modes.starts[leaf] + m
         weights, root, ends[m] = modes.weights[modes.mode[entry], : len(mean)], math.sqrt(modes.share[entry]), causal
         surprise, gains, mean_gains = root * (dot(weights, regressors) - expected), weights[first:], mean[first:]
-        spread[last, last] += surprise * surprise
+        covariance[last, last] += surprise * surprise
         for a in range(causal):
             rows[m, a] = root * (gains[a] - mean_gains[a])
-            spread[a, last] += rows[m, a] * surprise
+            covariance[a, last] += rows[m, a] * surprise
     for a in range(causal):
-        add_products(rows, ends, 0, count, a, 1.0, spread, 0)
+        add_products(rows, ends, 0, count, a, 1.0, covariance, 0)
 
 
 @compiled

@@ -71,13 +71,13 @@ def _true_cost(case: Case, first_outputs: Array) -> Array:
 
 def _true_dynamics(case: Case, arguments: Array) -> Array:
     episode, signals = case.scenario.episode, case.plant.signals
-    states, inputs, drivers = np.split(arguments, np.cumsum([len(signals.outputs), len(signals.inputs)]), axis=1)
-    hidden = (episode.state.shape[1], episode.drivers.shape[2]) != (states.shape[1], drivers.shape[1])
+    states, inputs, exogenous = np.split(arguments, np.cumsum([len(signals.outputs), len(signals.inputs)]), axis=1)
+    hidden = (episode.state.shape[1], episode.exogenous.shape[2]) != (states.shape[1], exogenous.shape[1])
     if hidden or case.plant.dynamics is None:
         raise InputError(
             "dynamics_axes needs a plant with compiled equations, whose states and drivers are all logged."
         )
-    given = dense(states), dense(inputs[:, None]), dense(drivers[:, None])
+    given = dense(states), dense(inputs[:, None]), dense(exogenous[:, None])
     return simulate(case.plant.dynamics, 0, *given, states.shape[1])[:, 0, -1]
 
 

@@ -78,7 +78,7 @@ class ChanceConstraints(Study):
 
 
 def _deviation(model: Model, past: Past, plan: Array, disturbances: Array) -> Array:
-    deviation = model.deviation(past, plan, disturbances)
+    deviation = model.standard_deviation(past, plan, disturbances)
     if deviation is None:
         raise InputError(f"This study needs a model that knows its uncertainty; {type(model).__name__} does not.")
     return deviation

@@ -61,7 +61,7 @@ def other_experiments(run: Run) -> Section:
 
 def _experiment(run: Run, experiment: ExperimentInfo) -> Section:
     boards, validation = run.boards[experiment.name], run.rows("validation", experiment)
-    blocks: list[Block] = [Passage("stand_in", {"experiments": [experiment]})] if experiment.stand_in else []
+    blocks: list[Block] = [Passage("surrogate", {"experiments": [experiment]})] if experiment.surrogate else []
     if len(failures := run.failures(experiment)):
         blocks.append(Passage("failures", {"failures": failures.to_dict("records")}))
     if boards:

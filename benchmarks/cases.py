@@ -1,4 +1,7 @@
-"""The problems that are timed. Our side goes through the public API and the ordinary closed loop."""
+"""The problems that are timed. Our side goes through the public API and the ordinary closed loop.
+
+No peer corrects offsets, so neither do we here.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -47,7 +50,7 @@ def gp_mpc_step(zones: int, seed: int) -> Iterator[Timing]:
     kind = resolve("plant", "tcl")
     plant = kind(kind.Settings(devices=zones), seed)
     model = gpmpc.fit(plant.training_log(), "gp", forecast=True, lags=1, prior="state")
-    ours = Entrant(MPC, MPC.Settings(iterations=1), model, terminal_weight=40.0, forecast=True)
+    ours = Entrant(MPC, MPC.Settings(iterations=1, adaptation=0), model, terminal_weight=40.0, forecast=True)
     peers = {"do_mpc": (DoMpc, 5), "ipopt_tuned": (TunedIpopt, 100), "casadi_rti": (RealTimeIteration, np.inf)}
     return race(plant, ours, {name: peer for name, (peer, most_zones) in peers.items() if zones <= most_zones})
 
@@ -58,7 +61,9 @@ def pendulum_step(_: int, seed: int) -> Iterator[Timing]:
     plant = resolve("plant", "pendulum")(seed=seed)
     model = gpmpc.fit(plant.training_log(), "gp", horizon=3, forecast=True, lags=1, prior="state")
     return race(
-        plant, Entrant(MPC, MPC.Settings(iterations=1), model, horizon=3, forecast=True), {"ipopt_jit": TunedIpopt}
+        plant,
+        Entrant(MPC, MPC.Settings(iterations=1, adaptation=0), model, horizon=3, forecast=True),
+        {"ipopt_jit": TunedIpopt},
     )
 
 
@@ -66,7 +71,8 @@ def tree_mpc_step(_: int, seed: int) -> Iterator[Timing]:
     from benchmarks.peers.trees import SklearnCvxpy
 
     plant = resolve("plant", "building")(seed=seed)
-    return race(plant, Entrant(MPC, model=gpmpc.fit(plant.training_log(), "omjs")), {"sklearn_cvxpy": SklearnCvxpy})
+    ours = Entrant(MPC, MPC.Settings(adaptation=0), gpmpc.fit(plant.training_log(), "omjs"))
+    return race(plant, ours, {"sklearn_cvxpy": SklearnCvxpy})
 
 
 def gp_fit(points: int, seed: int) -> Iterator[Timing]:

@@ -12,7 +12,6 @@ class Thermostat(Controller):
         """In the output's unit."""
 
     def step(self, observation):
-        task = observation.task
-        row = min(observation.step, task.price.shape[1] - 1)  # a schedule's last row holds ever after
-        cold = observation.outputs[0, 0] < task.output_lower[0, row, 0] + self.settings.margin
-        return Decision((task.input_upper if cold else task.input_lower)[:, row])
+        ahead = self.preview(observation)
+        cold = observation.outputs[0, 0] < ahead.output_lower[0, 0, 0] + self.settings.margin
+        return Decision((ahead.input_upper if cold else ahead.input_lower)[:, 0])

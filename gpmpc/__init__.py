@@ -16,6 +16,7 @@ __all__ = [  # noqa: F405
     "Settings",
     "Signals",
     "SimplePlant",
+    "StateModel",
     "Status",
     "StepModel",
     "fit",

@@ -16,6 +16,7 @@ from gpmpc.logs.log import Log as Log
 from gpmpc.logs.log import Signals as Signals
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.plugin import StepModel as StepModel
+from gpmpc.models.stateful import StateModel as StateModel
 from gpmpc.models.store import load_model as load_model
 from gpmpc.models.store import save_model as save_model
 from gpmpc.plants.plugin import SimplePlant as SimplePlant
@@ -56,14 +57,16 @@ def fit(
     *,
     horizon: int = 6,
     forecast: bool = False,
+    forecaster: bool = True,
     seed: int = 0,
     **settings: Any,
 ) -> Model:
     """Tune and fit a model, by name or class, to predict `horizon` steps. `settings` are the model's own.
 
-    With `forecast`, it expects to be given the coming disturbances.
+    With `forecast`, it expects to be given the coming disturbances. Otherwise a `forecaster` is fitted for them.
     """
-    purpose = Purpose(whole_number("horizon", horizon, 1), bool(forecast), seed=whole_number("seed", seed, 0))
+    horizon, seed = whole_number("horizon", horizon, 1), whole_number("seed", seed, 0)
+    purpose = Purpose(horizon, bool(forecast), seed=seed, forecaster=bool(forecaster))
     check_log(log)
     kind = resolve("model", model) if isinstance(model, str) else model
     return kind(checked(kind.Settings, settings), purpose).fit(log)

@@ -1,5 +1,7 @@
 """Loops over vectors for compiled code, where NumPy's own would call BLAS or allocate."""
 
+import math
+
 import numpy as np
 
 from gpmpc._jit.arrays import Array
@@ -26,3 +28,9 @@ def add_scaled(target: Array, factor: float, values: Array) -> None:
     """Over the length of `target`."""
     for i in range(len(target)):
         target[i] += factor * values[i]
+
+
+@kernel
+def is_finite(value: float) -> bool:
+    """For a computed value. `math.isfinite` tests `x − x`, which reordered sums can turn into zero."""
+    return abs(value) < math.inf

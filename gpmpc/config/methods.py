@@ -30,6 +30,7 @@ class Method:
     discomfort: Part | None
     controller: Part | None
     forecast: bool
+    forecaster: bool
     told: bool
     horizon: int
     terminal_weight: float
@@ -109,6 +110,7 @@ def read_method(label: str, file: ExperimentFile, document: Document) -> Method:
         discomfort=discomfort,
         controller=controller,
         forecast=forecast if entry.forecast is None else entry.forecast,
+        forecaster=entry.forecaster,
         told=entry.told,
         horizon=entry.horizon or file.horizon,
         terminal_weight=file.terminal_weight if entry.terminal_weight is None else entry.terminal_weight,

@@ -34,6 +34,8 @@ class MethodEntry(Settings):
     """The controller's `name` and settings. The name defaults to the label, or else `mpc`. `null`: validate only."""
     forecast: bool | None = None
     """Whether it is given future disturbances. By default, if its label ends in `_forecast`, or as for `model_from`."""
+    forecaster: bool = True
+    """Whether, without a forecast, its model gets predicted disturbances. Otherwise the last measured ones hold."""
     told: bool = False
     """Whether it sees the plant's surprises, such as the knocks on the pendulum."""
     horizon: Horizon | None = None

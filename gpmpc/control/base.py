@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from gpmpc._jit.arrays import Array
 from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Model
 from gpmpc.plants.base import Rule
-from gpmpc.problem.costs import Discomfort
+from gpmpc.problem.costs import Discomfort, Tracking
 from gpmpc.problem.task import Task
 from gpmpc.settings import Settings
 
@@ -38,6 +40,19 @@ class Observation(NamedTuple):
     applied: Array | None = None  # (devices, inputs) of the last step, if they were not the controller's
     feedback: Array | None = None  # (devices,) users' discomfort with the present outputs
     net_power: float = math.nan  # metered over the last step, with the uncontrollable load
+
+
+class Preview(NamedTuple):
+    """What is asked over the coming steps, each (devices, steps, ·). An output's row is about the end of its step."""
+
+    reference: Array  # NaN for an output without one, and under a learned discomfort
+    weight: Array  # of the squared distance from the reference
+    input_weight: Array
+    output_lower: Array
+    output_upper: Array
+    input_lower: Array
+    input_upper: Array
+    price: Array
 
 
 class Decision(NamedTuple):
@@ -75,6 +90,20 @@ class Controller(ABC):
     def __init__(self, settings: Any, briefing: Briefing) -> None:
         self.settings: Any = self.Settings() if settings is None else settings
         self.briefing = briefing
+
+    def fit(self, log: Log) -> None:  # noqa: B027
+        """Learn from the training log, before the first step."""
+
+    def preview(self, observation: Observation, steps: int | None = None) -> Preview:
+        """References, weights, bounds and prices from this step on, by default over the horizon."""
+        task, wanted = observation.task, self.briefing.discomfort
+        rows = observation.step + np.arange(steps or self.briefing.horizon)
+        ahead = {name: getattr(task, name).take(rows, axis=1, mode="clip") for name in Preview._fields[3:]}
+        reference, weight = np.full_like(ahead["output_lower"], np.nan), np.zeros_like(ahead["output_lower"])
+        if isinstance(wanted, Tracking):
+            weight[:] = np.maximum(wanted.arrays.weight_above, wanted.arrays.weight_below)[:, None]
+            np.copyto(reference, wanted.arrays.reference.take(rows, axis=1, mode="clip"), where=weight > 0)
+        return Preview(reference, weight, np.broadcast_to(task.input_weight, ahead["price"].shape), **ahead)
 
     @abstractmethod
     def step(self, observation: Observation) -> Decision:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpmpc._jit.arrays import Array, NamedArrays
+from gpmpc._jit.arrays import Array
 from gpmpc.control.arguments import Values, forecast_table, horizon_for, numbers
 from gpmpc.control.base import FAILED, Briefing, Observation, Status
 from gpmpc.control.clock import Clock
@@ -155,12 +155,13 @@ class LiveController:
             price={name: remaining(values) for name, values in old.price.items()} | dict(price or {}),
         )
         tracking = self._adopt(goal)
-        self._planner.discomfort, self._clock = self._learned or tracking, clock
+        self._planner.aim_at(self._learned or tracking)
+        self._clock = clock
 
     @property
     def plan(self) -> dict[str, Array]:
         """The planned inputs of each step of the horizon, and the outputs that are expected at its end."""
-        table = np.hstack([self._planner.predicted[0], self._planner.memory.plan[0]])
+        table = np.hstack([self._planner.predicted[0], self._planner.plan.inputs[0]])
         return dict(zip(self._signals.outputs + self._signals.inputs, table.T, strict=True))
 
     def save(self, path: str | Path) -> None:
@@ -169,11 +170,10 @@ class LiveController:
             "goal": {part.name: dict(getattr(self._goal, part.name)) for part in fields(Goal)},
             "horizon": self._planner.briefing.horizon,
             "settings": self._planner.settings.model_dump(mode="json"),
-            "failures": self._planner.failures,
             "clock": asdict(self._clock),
             "sensors": [asdict(sensor) for sensor in self._sensors],
         }
-        write_controller(Path(path), self.model, self._learned, header, self._state())
+        write_controller(Path(path), self.model, self._learned, header, self._planner.export())
 
     @classmethod
     def load(cls, path: str | Path, trust_pickle: bool = False) -> Self:
@@ -183,19 +183,12 @@ class LiveController:
             header = read_header(arrays, model.signals.step_seconds)
             goal, learned = Goal(**header["goal"]), header["discomfort"]
             self = cls(model, goal, horizon=header["horizon"], discomfort=learned, **header["settings"])
-            self._planner.failures, self._clock = header["failures"], replace(self._clock, **header["clock"])
+            self._clock = replace(self._clock, **header["clock"])
             self._sensors = [Sensor(**sensor) for sensor in header["sensors"]] or self._sensors
-            for name, array in self._state().items():
-                array[...] = arrays[name].reshape(array.shape)
+            self._planner.restore(arrays)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: the controller in it is damaged ({error!r}).") from None
         return self
-
-    def _state(self) -> NamedArrays:
-        """The planner's own arrays, not copies."""
-        memory = self._planner.memory._asdict()
-        past = {f"past_{name}": array for name, array in memory.pop("past")._asdict().items()}
-        return memory | past | {"predicted": self._planner.predicted}
 
     def _adopt(self, goal: Goal) -> Tracking:
         if self._learned is not None and goal.reference:
@@ -213,7 +206,7 @@ class LiveController:
     def _screen(self, values: Array, again: bool, passing: list[str]) -> list[str]:
         """Put NaN in place of the readings that are not believed, add the alarms, and name all that are missing."""
         sensors = [copy(sensor) for sensor in self._sensors] if again else self._sensors
-        expected, biased, missing = self._planner.predicted[0, 0].tolist(), not self.model.learns_online, []
+        expected, biased, missing = self._planner.predicted[0, 0].tolist(), not self._planner.adapts, []
         for index, (name, sensor, reading) in enumerate(zip(self._measured, sensors, values.tolist(), strict=True)):
             guess = expected[index] if index < len(expected) else math.nan
             if doubt := sensor.doubt(reading, guess, biased) if math.isfinite(reading) else "was not measured":
@@ -258,13 +251,13 @@ class LiveController:
     def _bridge(self, missed: int, applied: Array | None) -> None:
         """Pass over steps without a call, in which the inputs stayed as they were. After many, forget the past."""
         planner, clock, split = self._planner, self._clock, len(self._signals.outputs)
-        held, blind = planner.memory.plan[:, 0].copy(), np.full((1, len(self._measured)), np.nan)
         if applied is not None:
-            np.copyto(held, applied, where=np.isfinite(applied))
+            planner.hold(applied)
+        held, blind = planner.plan.inputs[:, 0].copy(), np.full((1, len(self._measured)), np.nan)
         if missed >= planner.briefing.horizon:
-            planner.forget(held)
+            planner.forget()
             self._believe(blind[0].tolist())
             return
         for time in clock.stepped - clock.step_seconds * np.arange(missed, 0, -1):
-            planner.step(Observation(clock.row(time), time, blind[:, :split], blind[:, split:], self._task, None, held))
-        planner.memory.plan[:, 0] = held
+            planner.step(Observation(clock.row(time), time, blind[:, :split], blind[:, split:], self._task))
+            planner.hold(held)

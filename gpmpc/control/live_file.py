@@ -12,7 +12,7 @@ from gpmpc._jit.arrays import NamedArrays
 from gpmpc.errors import InputError
 from gpmpc.files import whole_file
 from gpmpc.models.base import Model
-from gpmpc.models.store import save_model
+from gpmpc.models.store import save_model, within
 from gpmpc.registry import BUILT_IN, resolve
 from gpmpc.settings import checked
 
@@ -44,7 +44,8 @@ def read_header(arrays: NamedArrays, step_seconds: float) -> dict[str, Any]:
     """The header in the present format, with the learned discomfort, or None, under "discomfort"."""
     header = json.loads(str(arrays["header"]))
     if "progress" in header:  # format 1 counted the schedules' rows
-        row, time, started, header["failures"] = header["progress"]
+        row, time, started, failures = header["progress"]
+        arrays["failures"] = np.array(failures)
         origin = time + (1 - row) * step_seconds if started else math.nan
         header |= {"clock": {"stepped": time, "called": time, "origin": origin}, "sensors": []}
     return header | {"discomfort": _discomfort(arrays, *header["discomfort"]) if "discomfort" in header else None}
@@ -60,5 +61,5 @@ def _built_in_name(discomfort: Any) -> str:
 def _discomfort(arrays: NamedArrays, name: str, settings: dict[str, Any]) -> Any:
     kind = resolve("discomfort", BUILT_IN["discomfort"][name])  # a file must not name a module to import
     discomfort = kind(checked(kind.Settings, settings))
-    discomfort.restore({key.removeprefix(_LEARNED): array for key, array in arrays.items() if key.startswith(_LEARNED)})
+    discomfort.restore(within(arrays, _LEARNED))
     return discomfort

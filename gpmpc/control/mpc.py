@@ -8,12 +8,14 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from gpmpc import settings
-from gpmpc._jit.arrays import Array
+from gpmpc._jit.arrays import Array, NamedArrays
 from gpmpc._jit.binding import bind
 from gpmpc._jit.matrices import Squares
 from gpmpc.control.base import BUDGET_USED, CONVERGED, FAILED, Briefing, Observation, Status
+from gpmpc.control.offset import OffsetCorrection
 from gpmpc.control.planner import Planner
 from gpmpc.control.qp.solver import Solver
+from gpmpc.control.rollout import rollout_calls
 from gpmpc.control.sqp import Horizon, empty_qp, move_plan, pose_qp
 from gpmpc.control.tempering import temper
 from gpmpc.errors import InputError
@@ -47,22 +49,26 @@ class MPC(Planner):
         """The plan has converged when no input moves by more than this share of its range."""
         confidence: float | None = Field(None, ge=0.5, lt=1)
         """Tighten each output bound so that it holds with this probability, by the model's own uncertainty."""
+        adaptation: float | None = Field(None, ge=0, le=1)
+        """Share of each prediction's error that is taken for a lasting bias: 0.05, unless an ARX model sets another."""
 
     solver = "sqp"
 
     def __init__(self, settings: Any, briefing: Briefing) -> None:
         super().__init__(settings, briefing)
         (devices, steps, outputs), inputs = self.predicted.shape, len(briefing.signals.inputs)
-        self._linearisation = Linearisation.zeros(devices, steps, outputs, inputs, modes=self.model.has_modes)
-        self._linearisation.outputs[:] = np.nan
-        self.predicted = self._linearisation.outputs
+        derivatives = Linearisation.zeros(devices, steps, outputs, inputs, modes=self.model.has_modes)
+        self._linearisation = derivatives._replace(outputs=self.predicted)
+        given = self.estimator.past, self.plan.inputs, self.expected
+        self._roll_out = rollout_calls(self.model, *given, self._linearisation)
+        rate = self.model.adaptation if self.settings.adaptation is None else self.settings.adaptation
+        self._offset = OffsetCorrection(self.estimator, self.predicted, rate) if rate else None
         self._margin = np.zeros_like(self.predicted)
         self._horizon_cost = math.nan
 
-    def bind(self, task: Task) -> None:
-        super().bind(task)
-        (past, plan, expected, bounds, _, _), model = self.memory, self._linearisation
-        self._linearise = self.model.lineariser(past, plan, expected, model)
+    def prepare(self, task: Task) -> None:
+        super().prepare(task)
+        (plan, bounds, _, _), model = self.plan, self._linearisation
         self._qp = empty_qp(model, task)
         self._bind_cost(task)
         self._solver = Solver(self._qp)
@@ -89,7 +95,7 @@ class MPC(Planner):
                 move, retreat = self._move(retreat), 0.5  # halfway back to the last plan that the QP started from
             elif self._solve_qp():
                 if not self._exact and settings.iterations > 1 and cost < best.cost and self._keeps_power_limits():
-                    best = Known(cost, self.memory.plan.copy(), self._solver.x.copy())
+                    best = Known(cost, self.plan.inputs.copy(), self._solver.x.copy())
                 move, retreat = self._move(1.0), -0.5
             else:
                 status = FAILED
@@ -104,18 +110,41 @@ class MPC(Planner):
             status = self._no_worse_than(best, step, status)
         return status, iteration
 
+    @property
+    def adapts(self) -> bool:
+        """Whether it corrects a lasting error of its model."""
+        return self._offset is not None
+
+    def learn(self, feedback: Array | None) -> None:
+        if self._offset is not None:
+            self._offset.begin_step()
+        super().learn(feedback)
+
+    def hold(self, applied: Array) -> None:
+        planned = self.plan.inputs[:, 0].copy()
+        super().hold(applied)
+        slopes = self._linearisation.sensitivity[..., : planned.shape[1]]
+        self.predicted += (slopes @ (self.plan.inputs[:, 0] - planned)[..., None]).reshape(self.predicted.shape)
+
     def diagnostics(self) -> dict[str, float]:
         return {"horizon_cost": self._horizon_cost}
 
+    def _carried(self) -> NamedArrays:
+        offsets = {} if self._offset is None else self._offset.arrays()
+        return super()._carried() | offsets | {"sensitivity": self._linearisation.sensitivity}
+
     def _bind_cost(self, task: Task) -> None:
-        (_, plan, expected, bounds, _, _), qp = self.memory, self._qp
-        horizon = Horizon(plan, bounds, expected, self.load, self._margin, float(self.briefing.terminal_weight))
+        (plan, bounds, _, _), qp = self.plan, self._qp
+        horizon = Horizon(plan, bounds, self.expected, self.load, self._margin, float(self.briefing.terminal_weight))
         room = Squares.empty(*qp.rows.shape[1:]), np.zeros(qp.rows.shape[1])
         self._pose = bind(pose_qp, qp, self._linearisation, task, self.discomfort.arrays, horizon, self.cost, *room)
 
     def _evaluate(self, step: int) -> float:
         """The plan's cost. Leaves the QP posed around it."""
-        self._linearise()
+        for call in self._roll_out:
+            call()
+        if self._offset is not None:
+            self._offset.correct()
         self._horizon_cost = self._pose(step)
         return self._horizon_cost
 
@@ -145,14 +174,14 @@ class MPC(Planner):
         if self._evaluate(step) <= mark:
             return status
         for share in SHORTER_STEPS:
-            self.memory.plan[:], self._solver.x[:] = best.plan, best.change
+            self.plan.inputs[:], self._solver.x[:] = best.plan, best.change
             self._move(share)
             if self._evaluate(step) <= mark:
                 break
         return BUDGET_USED
 
     def _tighten_bounds(self) -> None:
-        deviation = self.model.standard_deviation(self.memory.past, self.memory.plan, self.memory.disturbances)
+        deviation = self.model.standard_deviation(self.estimator.past, self.plan.inputs, self.expected)
         if deviation is None:
             raise InputError(
                 f"confidence needs a model that knows its uncertainty; {type(self.model).__name__} does not."

@@ -8,7 +8,6 @@ from pydantic import PositiveInt, model_validator
 
 from gpmpc._jit.arrays import Array
 from gpmpc.control.base import Briefing, Decision, Observation, Status
-from gpmpc.control.memory import shift_plan
 from gpmpc.control.mpc import MPC
 from gpmpc.control.planner import Planner
 from gpmpc.errors import InputError
@@ -20,6 +19,8 @@ from gpmpc.problem.task import Task
 
 class TrueModel(OneStepModel):
     """The plant's own equations, from its true state. Its disturbances are all of the plant's exogenous inputs."""
+
+    adaptation = 0.0
 
     def __init__(self, simulation: Simulation, horizon: int) -> None:
         super().__init__(purpose=Purpose(horizon, forecast=True))
@@ -121,12 +122,11 @@ class Hindsight(Oracle):
 
     def step(self, observation: Observation) -> Decision:
         if observation.step == self._next_window:
-            last_inputs = self.memory.plan[:, :1]
+            last_inputs = self.plan.inputs[:, :1]
             self._plan_next(observation.step)
-            self.memory.plan[:] = last_inputs
+            self.plan.inputs[:] = last_inputs
         if not self._planned:
             self._planned = True
             return super().step(observation)
-        self.memory.past.inputs[:, -1] = self.memory.plan[:, 0]
-        shift_plan(self.memory, observation.task, observation.step, self._trusted)
-        return Decision(self.memory.plan[:, 0].copy(), Status.CONVERGED)
+        self._shift_plan(observation.step)
+        return Decision(self.plan.inputs[:, 0].copy(), Status.CONVERGED)

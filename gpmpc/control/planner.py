@@ -1,4 +1,4 @@
-"""The step that all predictive controllers share: remember, learn, plan, and fall back if that fails."""
+"""The step that all predictive controllers share."""
 
 import math
 from abc import abstractmethod
@@ -6,118 +6,152 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gpmpc._jit.arrays import Array, limits
+from gpmpc._jit.arrays import Array, NamedArrays
 from gpmpc._jit.binding import bind
 from gpmpc.control.base import FAILED, Briefing, Controller, Decision, Observation, Status
-from gpmpc.control.memory import Measurements, fresh_memory, move_on
+from gpmpc.control.estimators import LastStep, Readings, estimator_for
+from gpmpc.control.forecasters import Expectation
+from gpmpc.control.plan import first_plan, shift_plan
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model
-from gpmpc.problem.costs import Expansion
+from gpmpc.problem.costs import Discomfort, Expansion
 from gpmpc.problem.task import Task, check_layout
 
 
 class Planner(Controller):
-    """A controller that keeps a plan over a horizon. Subclasses supply the solver."""
+    """A controller that keeps a plan over a horizon. Subclasses supply the solver.
+
+    No array is made anew in a step. Each has one owner, which alone writes it; the others are handed it once, to read.
+
+        estimator.past, estimator.streak    the estimator
+        expected                            the expectation
+        plan.bounds                         `shift_plan`
+        plan.inputs                         `shift_plan`, then `solve`
+        predicted, cost                     `solve` (and `hold`, which amends the plan and what it predicts)
+        readings, load                      `_read`
+
+    From outside they may be read, but only the planner's own methods change them.
+    """
 
     needs_model: ClassVar[type[Model] | None] = Model
+    expected: Array
+    """Disturbances (devices, horizon, ·) that the plan expects."""
     predicted: Array
-    """Outputs (devices, horizon, outputs) that the last plan expects. `solve` keeps them up to date."""
+    """Outputs (devices, horizon, ·) that the plan expects."""
 
     def __init__(self, settings: Any, briefing: Briefing) -> None:
         super().__init__(settings, briefing)
         if briefing.model is None:
             raise InputError(f"{type(self).__name__} needs a model.")
-        self.model, self.discomfort = briefing.model, briefing.discomfort
-        self.memory = fresh_memory(briefing, self.model.history + 1)
+        self.model, self.failures = briefing.model, 0
         devices, horizon, signals = briefing.devices, briefing.horizon, briefing.signals
+        self.plan, self.load = first_plan(briefing, self.model.input_range), np.zeros(horizon)
         self.predicted = np.full((devices, horizon, len(signals.outputs)), np.nan)
-        self.load = np.zeros(horizon)
+        self.expected = np.full((devices, horizon, len(signals.disturbances)), np.nan)
+        if briefing.warm_up is not None:
+            self.expected[:] = briefing.warm_up.disturbances[:, -1:]
         self.cost = Expansion.zeros(devices, horizon, len(signals.outputs + signals.inputs + signals.disturbances))
-        self.failures = 0
-        self._trusted = limits(self.model.input_range, self.memory.rest.shape)
-        expected = self.memory.disturbances
-        self._measured = Measurements(self.predicted[:, 0].copy(), expected[:, 0].copy(), expected.copy())
-        self._shapes = self._measured.outputs.shape, self._measured.disturbances.shape
-        self._bound_to: tuple[Any, Any] = None, None
-        _expect("the discomfort's devices and outputs", self.discomfort.shape, self._measured.outputs.shape)
-
-    @abstractmethod
-    def solve(self, observation: Observation) -> tuple[Status, int]:
-        """Improve `memory.plan` within `memory.bounds`; give the status and the iterations. Leave the plan finite."""
+        self.readings = Readings(self.predicted[:, 0].copy(), self.expected[:, 0].copy())
+        self._last_step = LastStep(self.plan.inputs, self.expected, self.predicted)
+        self.estimator = estimator_for(self.model, briefing, self.readings, self._last_step)
+        self._expectation = Expectation(self.model, self.estimator.past, self.readings.disturbances, self.expected)
+        self._shapes = self.readings.outputs.shape, self.readings.disturbances.shape
+        self._prepared_for: tuple[Any, Any] = None, None
+        self.aim_at(briefing.discomfort)
 
     def step(self, observation: Observation) -> Decision:
-        return self._decide(observation, self._observe(observation, learn=True))
+        return self._decide(observation, learn=True)
 
-    def step_again(self, observation: Observation) -> Decision:
-        """Decide the last step anew, from later measurements within it. The model does not learn from it twice."""
-        memory = self.memory
-        newest = memory.plan, memory.disturbances, self.predicted
-        for ahead, signal in zip(
-            newest, (memory.past.inputs, memory.past.disturbances, memory.past.outputs), strict=True
-        ):
-            ahead[...] = np.concatenate([signal[:, -1:], ahead[:, :-1]], axis=1)
-            signal[:, 1:] = signal[:, :-1]
-        memory.streak[:] -= np.sign(memory.streak)
-        self.failures = max(self.failures - 1, 0)
-        return self._decide(observation, self._observe(observation._replace(applied=None), learn=False))
-
-    def forget(self, held: Array) -> None:
-        """Drop the recent past, throughout which the inputs were `held` (devices, inputs). What was learned stays."""
-        memory = self.memory
-        memory.past.inputs[:], memory.plan[:], memory.streak[:] = held[:, None], held[:, None], 0
-        for signal in (memory.past.outputs, memory.past.disturbances, memory.disturbances, self.predicted):
-            signal[:] = np.nan
-
-    def _decide(self, observation: Observation, complete: bool) -> Decision:
+    def _decide(self, observation: Observation, learn: bool) -> Decision:
+        self._read(observation)
+        complete = self.estimator.update(observation.time)
+        complete &= self._expectation.update(observation.forecast)
+        self._shift_plan(observation.step)
+        if learn:
+            self.learn(observation.feedback)
         status, iterations = self.solve(observation)
         self.failures = self.failures + 1 if status is FAILED else 0
         if self.failures >= self.briefing.horizon:  # the last good plan has run out
-            self.memory.plan[:] = np.clip(self.memory.rest[:, None], *self.memory.bounds)
-        return Decision(self.memory.plan[:, 0].copy(), status if complete else FAILED, iterations)
+            self.plan.inputs[:] = np.clip(self.plan.rest[:, None], *self.plan.bounds)
+        return Decision(self.plan.inputs[:, 0].copy(), status if complete else FAILED, iterations)
 
-    def bind(self, task: Task) -> None:
-        """Prepare the calls into compiled code, for this task and the present `discomfort`."""
-        _expect("the task's devices and outputs", task.output_lower.shape[::2], self._measured.outputs.shape)
-        _expect("the task's devices and inputs", task.input_lower.shape[::2], self.memory.rest.shape)
+    def learn(self, feedback: Array | None) -> None:
+        """From the step that has just ended. `predicted` is still the last plan's."""
+        past, streak = self.estimator.past, self.estimator.streak
+        if self.model.learns_online:
+            self.model.update(past, streak > self.model.history)
+        if feedback is not None:
+            points = np.hstack([signal[:, -1] for signal in past[:3]])
+            self.discomfort.update(points, np.where(streak > 0, feedback, np.nan))
+
+    @abstractmethod
+    def solve(self, observation: Observation) -> tuple[Status, int]:
+        """Improve `plan.inputs` within `plan.bounds`, leaving them finite. Gives the status and the iterations."""
+
+    def prepare(self, task: Task) -> None:
+        """Set the solver up for this task and the present `discomfort`. It is called again when either is replaced."""
+        _expect("the task's devices and outputs", task.output_lower.shape[::2], self.readings.outputs.shape)
+        _expect("the task's devices and inputs", task.input_lower.shape[::2], self.plan.rest.shape)
         check_layout(task)  # compiled code checks no index
-        delayed = bool(self.model.purpose.delayed)
-        self._move_on = bind(move_on, self.memory, task, self._measured, self.predicted, self._trusted, delayed)
+        self._shift_plan = bind(shift_plan, self.plan, task, self.estimator.streak)
 
-    def _observe(self, observation: Observation, learn: bool) -> bool:
-        step, time, outputs, disturbances, task, forecast, applied, feedback, net_power = observation
-        memory, model, measured = self.memory, self.model, self._measured
+    def step_again(self, observation: Observation) -> Decision:
+        """Decide the last step anew, from later measurements within it. Nothing is learned from it twice."""
+        past = self.estimator.past
+        for ahead, signal in zip(self._last_step, (past.inputs, past.disturbances, past.outputs), strict=True):
+            ahead[...] = np.concatenate([signal[:, -1:], ahead[:, :-1]], axis=1)
+        self.estimator.take_back()
+        self.failures = max(self.failures - 1, 0)
+        return self._decide(observation._replace(applied=None), learn=False)
+
+    def aim_at(self, discomfort: Discomfort) -> None:
+        """Plan for this discomfort from the next step on."""
+        _expect("the discomfort's devices and outputs", discomfort.shape, self.readings.outputs.shape)
+        self.discomfort = discomfort
+
+    def hold(self, applied: Array) -> None:
+        """Take note that these inputs (devices, inputs) are applied in place of the plan's first, where finite."""
+        np.copyto(self.plan.inputs[:, 0], applied, where=np.isfinite(applied))
+
+    def forget(self) -> None:
+        """Drop the recent past, throughout which the present inputs were held. What was learned stays."""
+        self.estimator.forget(self.plan.inputs[:, 0])
+        self.plan.inputs[:], self.expected[:], self.predicted[:] = self.plan.inputs[:, :1], np.nan, np.nan
+
+    def export(self) -> NamedArrays:
+        """A copy of all that it carries from step to step, but for the model and the discomfort."""
+        return {name: array.copy() for name, array in self._carried().items()} | {"failures": np.array(self.failures)}
+
+    def restore(self, arrays: NamedArrays) -> None:
+        """Take back what `export` gave. A part that `arrays` lack stays as it is."""
+        self.failures = int(arrays["failures"])
+        for name, array in self._carried().items():
+            array[...] = arrays.get(name, array).reshape(array.shape)
+
+    def _carried(self) -> NamedArrays:
+        own = {"plan": self.plan.inputs, "rest": self.plan.rest, "disturbances": self.expected}
+        return own | {"predicted": self.predicted} | self.estimator.arrays()
+
+    def _read(self, observation: Observation) -> None:
+        """Check the observation, and copy in what the parts read."""
+        step, _, outputs, disturbances, task, forecast, applied, _, net_power = observation
+        readings = self.readings
         if (outputs.shape, disturbances.shape) != self._shapes:
-            _expect("the outputs", outputs.shape, measured.outputs.shape)
-            _expect("the disturbances", disturbances.shape, measured.disturbances.shape)
-        measured.outputs[...], measured.disturbances[...] = outputs, disturbances
-        forecast_rows = 0 if forecast is None else self._copy_forecast(forecast)
-        bound_task, bound_discomfort = self._bound_to
-        if task is not bound_task or self.discomfort.arrays is not bound_discomfort:
-            self.bind(task)
-            self._bound_to = task, self.discomfort.arrays
+            _expect("the outputs", outputs.shape, readings.outputs.shape)
+            _expect("the disturbances", disturbances.shape, readings.disturbances.shape)
+        if forecast is not None and forecast.shape != self.expected.shape:
+            _expect("the forecast's devices and disturbances", forecast.shape[::2], self.expected.shape[::2])
         if step < 0:
             raise InputError(f"The step must not be negative, but is {step}.")
+        if task is not self._prepared_for[0] or self.discomfort.arrays is not self._prepared_for[1]:
+            self.prepare(task)
+            self._prepared_for = task, self.discomfort.arrays
+        readings.outputs[...], readings.disturbances[...] = outputs, disturbances
         if applied is not None:
-            np.copyto(memory.plan[:, 0], applied, where=np.isfinite(applied))
+            self.hold(applied)
         if math.isfinite(net_power):
             # The load is not measured by itself; what it was over the last step is the best guess for the horizon.
-            self.load.fill(net_power - (memory.plan[:, 0] @ task.power).sum())
-        complete = self._move_on(step, time, forecast_rows)
-        if learn and model.learns_online:
-            model.update(memory.past, memory.streak > model.history)
-        if feedback is not None:
-            points = np.hstack([signal[:, -1] for signal in memory.past[:3]])
-            self.discomfort.update(points, np.where(memory.streak > 0, feedback, np.nan))
-        return complete
-
-    def _copy_forecast(self, forecast: Array) -> int:
-        """Gives how many of the horizon's rows it covers."""
-        room = self._measured.forecast
-        if forecast.shape != room.shape:
-            _expect("the forecast's devices and disturbances", forecast.shape[::2], room.shape[::2])
-            room, forecast = room[:, : forecast.shape[1]], forecast[:, : room.shape[1]]
-        room[...] = forecast
-        return room.shape[1]
+            self.load.fill(net_power - (self.plan.inputs[:, 0] @ task.power).sum())
 
 
 def _expect(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:

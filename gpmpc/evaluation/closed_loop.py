@@ -39,7 +39,7 @@ class Entrant:
     sight: Sight | None = None
     """What it sees of the disturbances, in every loop that it enters. Everything, by default."""
     training: Log | None = None
-    """Sets the size of forecast errors, if the sight has any."""
+    """What a controller with a `fit` learns from. It also sets the size of forecast errors."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,8 @@ def run_closed_loop(
     simulation = Simulation(plant, scenario.episode)
     known = scenario if entrant.told else _without_surprises(plant, scenario)
     controller = _build(entrant, simulation, known)
+    if entrant.controller.fit is not Controller.fit:
+        controller.fit(plant.training_log() if training is None else deepcopy(training))
     disturbances = known.episode.exogenous[:, :, : len(plant.signals.disturbances)]
     forecaster = Forecaster(disturbances, sight, training, plant.seed) if entrant.forecast else None
     before_start = disturbances[:, 0] if scenario.warm_up is None else scenario.warm_up.disturbances[:, -1]

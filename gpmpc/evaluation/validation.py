@@ -66,8 +66,8 @@ def predict_horizons(
         batch = origins[first : first + _BATCH]
         forecasts = None if forecaster is None else forecaster.issue(batch, horizon)
         for device in range(log.devices):
-            past, future = log.past(device, batch, model.history), log.future(device, batch, horizon)
-            visible = model.purpose.visible(past, future.disturbances)
+            past, future = model.pasts(log, device, batch), log.future(device, batch, horizon)
+            visible = model.expected(device, past, future.disturbances)
             if forecasts is not None and model.purpose.forecast:
                 visible = np.ascontiguousarray(forecasts[device])
             outputs[device, first : first + _BATCH] = model.predict(device, past, future.inputs, visible)
@@ -83,7 +83,7 @@ def predict_free_run(model: Model, log: Log, settling_rows: int = 0) -> Predicti
             rows.append(origin + np.arange(1, steps + 1))
             futures = (log.future(device, origin, steps) for device in range(log.devices))
             runs = [
-                model.predict(device, log.past(device, origin, model.history), future.inputs, future.disturbances)[0]
+                model.predict(device, model.pasts(log, device, origin), future.inputs, future.disturbances)[0]
                 for device, future in enumerate(futures)
             ]
             outputs.append(np.stack(runs))

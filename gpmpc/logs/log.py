@@ -8,6 +8,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, Mask
 
+DAY = 86400.0
 NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "unavailable", "unknown", "offline")
 """What loggers and home automation write in place of a reading, in lower case."""
 
@@ -81,6 +82,10 @@ class Log:
         arrays = {name: getattr(self, name) for name in ("outputs", "inputs", "disturbances", "feedback")}
         kept = {name: np.ascontiguousarray(array[:, which]) for name, array in arrays.items() if array is not None}
         return replace(self, time=self.time[which], **kept)  # type: ignore[arg-type]
+
+    def of_device(self, device: int) -> "Log":
+        """One device's signals, without feedback."""
+        return Log(self.signals, self.time, self.outputs[[device]], self.inputs[[device]], self.disturbances[[device]])
 
     def on_clock_of(self, signals: Signals) -> "Log":
         """The same instants on the clock of another log's `signals`. If either's is unknown, they are taken as one."""

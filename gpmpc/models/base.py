@@ -1,20 +1,19 @@
 """What every model offers to validation and to MPC."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gpmpc._jit.arrays import Array, Mask, NamedArrays, dense
-from gpmpc._jit.binding import bind
-from gpmpc._jit.threads import one_blas_thread, over_devices
+from gpmpc._jit.arrays import Array, Indices, Mask, NamedArrays, dense
+from gpmpc._jit.threads import one_blas_thread
 from gpmpc.errors import InputError
 from gpmpc.logs.habits import Habits
-from gpmpc.logs.lags import Lags, refill_vectors
+from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past, Signals
+from gpmpc.models.forecaster import Forecaster
 from gpmpc.problem import dynamics
 from gpmpc.problem.dynamics import Linearisation
 from gpmpc.settings import Settings
@@ -30,9 +29,11 @@ class Purpose:
     delayed: bool = False
     """Whether, at step k, disturbances are measured only up to d(k−1) and not d(k)."""
     seed: int = 0
+    forecaster: bool = True
+    """Whether, without a forecast, the coming disturbances are predicted. Otherwise the last measured one holds."""
 
     def visible(self, past: Past, disturbances: Array) -> Array:
-        """`disturbances` (batch, steps, ·) as the model meets them: without a forecast, the last measured one holds."""
+        """`disturbances` (batch, steps, ·) as they are given: without a forecast, the last measured one holds."""
         if self.forecast:
             return disturbances
         latest = past.disturbances[:, -1:] if self.delayed else disturbances[:, :1]
@@ -52,6 +53,11 @@ class Model(ABC):
     """Whether `linearise` fills `covariance`, the covariance between the futures that it weighs."""
     history = 1
     """Rows of the past that predictions read."""
+    reads_coming_disturbances: ClassVar[bool] = True
+    forecaster: Forecaster | None = None
+    """Fitted beside the model and saved with it, for its controller to run."""
+    adaptation = 0.05
+    """The rate of offset correction, unless its controller sets one."""
     learns_online = False
     """Whether a controller should call `update`."""
     input_range: Array | None = None
@@ -81,7 +87,10 @@ class Model(ABC):
         self.signals, self.devices, self.habits, self.chosen = log.signals, log.devices, Habits.of(log), {}
         span = np.ptp(log.inputs, axis=1)
         self.input_scale = np.where(span > 0, span, 1.0)
+        purpose = self.purpose
         with one_blas_thread():
+            if purpose.forecaster and self.reads_coming_disturbances and not purpose.forecast:
+                self.forecaster = Forecaster.fitted(log, purpose.horizon, purpose.delayed)
             self.identify(log)
         if self.settings is not given:
             self._given_and_tuned = given, self.settings
@@ -96,6 +105,20 @@ class Model(ABC):
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
         """One device's outputs y(k+1), … (batch, steps, outputs) under u(k), … and d(k), …, for any number of steps."""
 
+    @property
+    def rows_read(self) -> int:
+        """Rows of the past that it and its forecaster read."""
+        return max(self.history, 0 if self.forecaster is None else self.forecaster.rows_read)
+
+    def pasts(self, log: Log, device: int, origins: Indices) -> Past:
+        """What it predicts from at each origin, as its controller's estimator would have it."""
+        return log.past(device, origins, self.rows_read)
+
+    def expected(self, device: int, past: Past, disturbances: Array) -> Array:
+        """The true `disturbances` (batch, steps, ·) as its controller would expect them."""
+        visible = self.purpose.visible(past, disturbances)
+        return visible if self.forecaster is None else self.forecaster.forecast(device, past, visible)
+
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         """Fill `result` around `plan`, with the devices as the batch. This default takes central differences."""
         _, steps, n_inputs = plan.shape
@@ -104,16 +127,12 @@ class Model(ABC):
             nudge = np.tile(1e-4 * self.input_scale[device], steps)
             moves = np.vstack([np.zeros(size), np.diag(nudge), -np.diag(nudge)]).reshape(-1, steps, n_inputs)
             copies = np.full(len(moves), device)
-            pasts = Past(*(signal[copies] for signal in past))
+            pasts = type(past)(*(signal[copies] for signal in past))
             outputs = self.predict(device, pasts, plan[device] + moves, disturbances[copies]).reshape(len(moves), -1)
             centre, above, below = np.split(outputs, [1, 1 + size])
             result.outputs[device] = centre.reshape(steps, -1)
             result.sensitivity[device] = (above - below).T / (2 * nudge)
             result.curvature[device] = 0.0 if self.affine else (above - 2 * centre + below).T / nudge**2
-
-    def lineariser(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], None]:
-        """`linearise` for a controller, which calls it again and again while these arrays change in place."""
-        return partial(self.linearise, past, plan, disturbances, result)
 
     def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
         """Standard deviation (devices, steps, outputs) of the outputs under `plan`, if the model knows one."""
@@ -147,6 +166,8 @@ class OneStepModel(Model):
     dynamics: Any
     """Controllers hold on to its arrays, so `update` must change them in place."""
     lags = Lags()
+    least_slopes: Array | None = None
+    """(devices, outputs, inputs), signed, or zero for any: a weaker effect of an input is a flaw of the fit."""
 
     @property
     def history(self) -> int:  # type: ignore[override]
@@ -163,23 +184,5 @@ class OneStepModel(Model):
         return dynamics.simulate(self.dynamics, device, states, inputs, disturbances, len(self.signals.outputs))
 
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
-        self._roll_out(past, dense(plan), dense(disturbances), result)()
-
-    def lineariser(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], None]:
-        own = type(self).linearise is OneStepModel.linearise
-        return (self._roll_out if own else super().lineariser)(past, plan, disturbances, result)
-
-    def _roll_out(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], None]:
-        states = dense(self.state(past, disturbances))
-        roll_out = over_devices(bind(dynamics.linearise, self.dynamics, states, plan, disturbances, result), len(plan))
-        if type(self).state is OneStepModel.state:
-            return partial(_in_turn, bind(refill_vectors, past, self.lags, states), roll_out)
-        return partial(_in_turn, partial(self._refill_states, past, disturbances, states), roll_out)
-
-    def _refill_states(self, past: Past, disturbances: Array, states: Array) -> None:
-        states[...] = self.state(past, disturbances)
-
-
-def _in_turn(first: Callable[[], None], second: Callable[[], None]) -> None:
-    first()
-    second()
+        given = dense(self.state(past, disturbances)), dense(plan), dense(disturbances)
+        dynamics.linearise_all(self.dynamics, *given, result)

@@ -1,153 +1,201 @@
 """Predicting each disturbance from its own past and the clock, for models that are given no forecast."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from gpmpc._jit.arrays import Array, Indices
+from gpmpc._jit.arrays import Array, Indices, NamedArrays, dense
 from gpmpc._jit.compiled import compiled, kernel
-from gpmpc.logs.log import Past, Signals
-from gpmpc.models.arx.regressors import DAY
-from gpmpc.models.base import Purpose
+from gpmpc.errors import InputError
+from gpmpc.logs.log import DAY, Log, Past, Signals
 from gpmpc.models.ridge import Standard, solve_ridge
+from gpmpc.models.tuning import thin
 
+LEAST_WINDOWS, MOST_WINDOWS = 24, 30_000
 PERIODS = 48  # the hours of a weekday, then those of a weekend's day
 RIDGE = 1e-5
 POOLING = 0.3  # a period's weights are drawn to those of all periods, as if by this many samples
 CLEARNESS_FLOOR = 0.05  # of the last day's range, so that a ratio to a dark hour stays tame
-LEARNED = ("weights", "doubts", "limits")
 
 
-class Outlook(NamedTuple):
+class Forecaster(NamedTuple):
     """A regression for each of some disturbances, step ahead and period of the week in which that step falls.
 
     Its regressors are the last two measured values. With at most 24 steps a day, it also has what the last two days
     showed at those hours and at the target's, and their shape scaled to today's level, which is how sunshine behaves.
     """
 
-    channels: Indices  # the disturbances that it predicts; none for a model that does not guess
+    channels: Indices  # the disturbances that it predicts
     day: int  # steps in a day, or zero if the last days are not used
     delayed: bool
     calendar: bool
     step_seconds: float
     weights: Array  # (devices, steps, channels, periods, 1 + regressors)
-    doubts: Array  # (devices, channels, periods, 2): the first step's absolute error, as a line in its prediction
+    errors: Array  # (devices, channels, periods, 2): the first step's absolute error, as a line in its prediction
     limits: Array  # (2, devices, 1, channels)
 
+    @classmethod
+    def empty(cls, signals: Signals, delayed: bool, devices: int, steps: int, channels: Indices, daily: bool) -> Self:
+        day, count = round(DAY / signals.step_seconds) * daily, len(channels)
+        shapes = (devices, steps, count, PERIODS, 6 if day else 3), (devices, count, PERIODS, 2), (2, devices, 1, count)
+        clock = bool(delayed), bool(signals.calendar), float(signals.step_seconds)
+        return cls(channels, day, *clock, *map(np.zeros, shapes))
 
-def empty_outlook(signals: Signals, purpose: Purpose, devices: int, lag_order: int, channels: Indices) -> Outlook:
-    steps, horizon, count = DAY / signals.step_seconds, purpose.horizon, len(channels)
-    day = int(steps) if signals.calendar and steps.is_integer() and horizon < steps <= lag_order / 2 else 0
-    shapes = (devices, horizon, count, PERIODS, 6 if day else 3), (devices, count, PERIODS, 2), (2, devices, 1, count)
-    clock = bool(purpose.delayed), bool(signals.calendar), float(signals.step_seconds)
-    return Outlook(channels, day, *clock, *map(np.zeros, shapes))
+    @classmethod
+    def fitted(cls, log: Log, steps: int, delayed: bool) -> Self | None:
+        """None if the log has nothing to predict, or too little to learn from."""
+        channels, day = np.flatnonzero(np.ptp(log.disturbances, axis=(0, 1))), DAY / log.signals.step_seconds
+        if not len(channels) or (windows := len(log.origins(0, steps))) < LEAST_WINDOWS:
+            return None
+        daily = log.signals.calendar and day.is_integer() and steps < day <= 24
+        daily = daily and len(log.origins(2 * int(day), steps)) >= max(0.6 * windows, 20 * day)
+        self = cls.empty(log.signals, delayed, log.devices, steps, channels, daily)
+        origins = thin(log.origins(2 * self.day, steps), MOST_WINDOWS)
+        for device in range(log.devices):
+            self._learn(
+                device, log.past(device, origins, self.rows_read), log.future(device, origins, steps).disturbances
+            )
+        return self
 
+    @classmethod
+    def restored(cls, arrays: NamedArrays, signals: Signals, delayed: bool, devices: int) -> Self:
+        channels, (_, steps, _, _, width) = arrays["channels"].astype(np.int64), arrays["weights"].shape
+        if not np.isin(channels, range(len(signals.disturbances))).all():
+            raise ValueError("its forecaster does not fit its signals")
+        self = cls.empty(signals, delayed, devices, steps, channels, daily=width > 3)
+        for name, array in self.export().items():
+            array[...] = arrays[name].reshape(array.shape)
+        return self
 
-def fit_outlook(outlook: Outlook, device: int, past: Past, disturbances: Array) -> None:
-    """Learn from one device's pasts, and the `disturbances` (rows, steps, ·) that followed them."""
-    for c, channel in enumerate(outlook.channels):
-        truth, (regressors, periods) = disturbances[..., channel], _table(outlook, channel, past, disturbances)
-        for j in range(truth.shape[1]):
-            outlook.weights[device, j, c] = _by_period(regressors[:, j, : _width(outlook)], truth[:, j], periods[:, j])
-        outlook.limits[:, device, 0, c] = truth.min(), truth.max()
-    if len(outlook.channels):
-        expected = _first_steps(outlook, device, past, disturbances)
-        for c, channel in enumerate(outlook.channels):
+    def export(self) -> NamedArrays:
+        return {"channels": self.channels, "weights": self.weights, "errors": self.errors, "limits": self.limits}
+
+    @property
+    def rows_read(self) -> int:
+        return max(2 * self.day, 2)
+
+    def forecast(self, device: int, past: Past, held: Array) -> Array:
+        """The disturbances (batch, steps, ·), from the `past` and the latest measured ones, `held` over the steps."""
+        if past.outputs.shape[1] < self.rows_read:  # compiled code checks no index
+            raise InputError(f"The forecaster needs {self.rows_read} rows of the past, not {past.outputs.shape[1]}.")
+        return _forecast_batch(self, device, Past(*past[:4]), dense(held))
+
+    def _learn(self, device: int, past: Past, disturbances: Array) -> None:
+        for c, channel in enumerate(self.channels):
+            truth, (regressors, periods) = disturbances[..., channel], _table(self, channel, past, disturbances)
+            for j in range(truth.shape[1]):
+                self.weights[device, j, c] = _by_period(regressors[:, j, : _width(self)], truth[:, j], periods[:, j])
+            self.limits[:, device, 0, c] = truth.min(), truth.max()
+        expected = self.forecast(device, past, disturbances[:, :1])
+        for c, channel in enumerate(self.channels if self.delayed else ()):
             errors = np.abs(expected[:, 0, channel] - disturbances[:, 0, channel])
-            outlook.doubts[device, c] = _by_period(expected[:, :, channel], errors, periods[:, 0])
+            self.errors[device, c] = _by_period(expected[:, :, channel], errors, periods[:, 0])
 
 
 @kernel
-def _width(outlook: Outlook) -> int:
-    return outlook.weights.shape[4] - 1
+def _width(forecaster: Forecaster) -> int:
+    return forecaster.weights.shape[4] - 1
 
 
 @kernel
-def _period(outlook: Outlook, time: float, step: int) -> int:
-    hours = int((time + step * outlook.step_seconds) // 3600)
-    return (hours % 24 + 24 * ((hours // 24 + 3) % 7 >= 5)) * outlook.calendar
+def _period(forecaster: Forecaster, time: float, step: int) -> int:
+    hours = int((time + step * forecaster.step_seconds) // 3600)
+    return (hours % 24 + 24 * ((hours // 24 + 3) % 7 >= 5)) * forecaster.calendar
 
 
 @kernel
-def _known(outlook: Outlook, before: Array, present: float, age: int) -> float:
+def _known(forecaster: Forecaster, before: Array, present: float, age: int) -> float:
     """The value `age` steps before the last measured one."""
-    return before[-age - outlook.delayed] if age or outlook.delayed else present
+    return before[-age - forecaster.delayed] if age or forecaster.delayed else present
 
 
 @kernel
-def _daily_range(outlook: Outlook, before: Array, present: float) -> tuple[float, float]:
+def _daily_range(forecaster: Forecaster, before: Array, present: float) -> tuple[float, float]:
     """The least value of the last two days, and the greatest of their mean."""
     low, high = math.inf, -math.inf
-    for age in range(outlook.day):
-        later, earlier = _known(outlook, before, present, age), _known(outlook, before, present, age + outlook.day)
+    for age in range(forecaster.day):
+        later, earlier = (
+            _known(forecaster, before, present, age),
+            _known(forecaster, before, present, age + forecaster.day),
+        )
         low, high = min(low, min(later, earlier)), max(high, (later + earlier) / 2)
     return low, high
 
 
 @kernel
 def _regressors(
-    outlook: Outlook, before: Array, present: float, extremes: tuple[float, float], step: int
+    forecaster: Forecaster, before: Array, present: float, extremes: tuple[float, float], step: int
 ) -> tuple[float, float, float, float, float]:
-    day, (low, high), ahead = outlook.day, extremes, step + outlook.delayed
-    latest, previous = _known(outlook, before, present, 0), _known(outlook, before, present, 1)
+    day, (low, high), ahead = forecaster.day, extremes, step + forecaster.delayed
+    latest, previous = _known(forecaster, before, present, 0), _known(forecaster, before, present, 1)
     if not day:
         return latest, previous, 0.0, 0.0, 0.0
-    yesterday, age = _known(outlook, before, present, day), -ahead % day
-    usual = (_known(outlook, before, present, age) + _known(outlook, before, present, age + day)) / 2
-    floor = CLEARNESS_FLOOR * (high - low) + 1e-300
-    clearness = min((latest - low + floor) / (yesterday - low + floor), 3.0)
-    return latest, previous, yesterday, usual, low + clearness * (_known(outlook, before, present, day - ahead) - low)
+    yesterday, age = _known(forecaster, before, present, day), -ahead % day
+    usual = (_known(forecaster, before, present, age) + _known(forecaster, before, present, age + day)) / 2
+    floor = CLEARNESS_FLOOR * (high - low)
+    clearness = min((latest - low + floor) / (yesterday - low + floor), 3.0) if floor > 1e-12 * abs(low) else 1.0
+    return (
+        latest,
+        previous,
+        yesterday,
+        usual,
+        low + clearness * (_known(forecaster, before, present, day - ahead) - low),
+    )
 
 
 @compiled
-def _table(outlook: Outlook, channel: int, past: Past, disturbances: Array) -> tuple[Array, Indices]:
+def _table(forecaster: Forecaster, channel: int, past: Past, disturbances: Array) -> tuple[Array, Indices]:
     """One disturbance's regressors (rows, steps, ·) and periods (rows, steps)."""
     rows, steps, _ = disturbances.shape
     table, periods = np.empty((rows, steps, 5)), np.empty((rows, steps), np.int64)
     for b in range(rows):
         before, present = past.disturbances[b, :, channel], disturbances[b, 0, channel]
-        extremes = _daily_range(outlook, before, present)
+        extremes = _daily_range(forecaster, before, present)
         for j in range(steps):
-            periods[b, j] = _period(outlook, past.time[b], j)
-            for k, value in enumerate(_regressors(outlook, before, present, extremes, j)):
+            periods[b, j] = _period(forecaster, past.time[b], j)
+            for k, value in enumerate(_regressors(forecaster, before, present, extremes, j)):
                 table[b, j, k] = value
     return table, periods
 
 
 @compiled
-def _first_steps(outlook: Outlook, device: int, past: Past, disturbances: Array) -> Array:
-    expected = np.empty((len(disturbances), 1, disturbances.shape[2]))
+def _forecast_batch(forecaster: Forecaster, device: int, past: Past, expected: Array) -> Array:
     for b in range(len(expected)):
-        expect(outlook, device, past, b, disturbances[b], expected[b])
+        forecast_into(forecaster, device, past, b, expected[b])
     return expected
 
 
 @kernel
-def expect(outlook: Outlook, device: int, past: Past, entry: int, visible: Array, expected: Array) -> None:
-    """Fill `expected` (steps, disturbances) for one `entry` of `past`: as `visible`, but for those that it predicts."""
-    for j in range(len(expected)):
-        for i in range(expected.shape[1]):
-            expected[j, i] = visible[j, i]
-    for c, channel in enumerate(outlook.channels):
-        before, present = past.disturbances[entry, :, channel], visible[0, channel]
-        extremes = _daily_range(outlook, before, present)
-        for j in range(0 if outlook.delayed else 1, len(expected)):
-            regressors = _regressors(outlook, before, present, extremes, j)
-            weights = outlook.weights[device, j, c, _period(outlook, past.time[entry], j)]
-            value = weights[0]
-            for k in range(_width(outlook)):
-                value += weights[1 + k] * regressors[k]
-            # A prediction may leave the range of the training data only as far as the measurements have.
-            least, most = outlook.limits[0, device, 0, c], outlook.limits[1, device, 0, c]
-            expected[j, channel] = min(max(value, min(least, regressors[0])), max(most, regressors[0]))
+def forecast_into(forecaster: Forecaster, device: int, past: Past, entry: int, expected: Array) -> None:
+    """Overwrite the held values in `expected` (steps, disturbances), for one `entry` of `past`.
+
+    Beyond the steps that it was fitted for, its last prediction holds.
+    """
+    for c, channel in enumerate(forecaster.channels):
+        before, value = past.disturbances[entry, :, channel], expected[0, channel]
+        present, extremes = value, _daily_range(forecaster, before, value)
+        for j in range(0 if forecaster.delayed else 1, len(expected)):
+            if j < forecaster.weights.shape[1]:
+                regressors = _regressors(forecaster, before, present, extremes, j)
+                weights = forecaster.weights[device, j, c, _period(forecaster, past.time[entry], j)]
+                value = weights[0]
+                for k in range(_width(forecaster)):
+                    value += weights[1 + k] * regressors[k]
+                # A prediction may leave the range of the training data only as far as the measurements have.
+                least, most = forecaster.limits[0, device, 0, c], forecaster.limits[1, device, 0, c]
+                value = min(max(value, min(least, regressors[0])), max(most, regressors[0]))
+            expected[j, channel] = value
 
 
 @kernel
-def first_variance(outlook: Outlook, device: int, c: int, time: float, expected: Array) -> float:
-    """Of the error in the `expected` value of its disturbance `c`, for the step that begins."""
-    line = outlook.doubts[device, c, _period(outlook, time, 0)]
-    return np.pi / 2 * max(line[0] + line[1] * expected[outlook.channels[c]], 0.0) ** 2
+def first_variance(forecaster: Forecaster, device: int, channel: int, time: float, expected: float) -> float:
+    """Of the error in the `expected` value of a disturbance, for the step that begins."""
+    for c in range(len(forecaster.channels)):
+        if forecaster.channels[c] == channel:
+            line = forecaster.errors[device, c, _period(forecaster, time, 0)]
+            return np.pi / 2 * max(line[0] + line[1] * expected, 0.0) ** 2
+    return 0.0
 
 
 def _by_period(regressors: Array, target: Array, periods: Indices) -> Array:

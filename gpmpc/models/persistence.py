@@ -10,7 +10,7 @@ from gpmpc.models.base import Model
 class Persistence(Model):
     """The outputs stay where they are."""
 
-    affine, complexity = True, 0
+    affine, complexity, reads_coming_disturbances = True, 0, False
 
     def identify(self, log: Log) -> None:
         """There is nothing to learn."""

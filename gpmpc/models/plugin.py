@@ -85,7 +85,7 @@ class StepModel(Model):
         trial.settings, squares = settings, np.zeros(len(log.signals.outputs))
         trial._learn_at(log, known)
         for device in range(log.devices):
-            past, future = log.past(device, scored, trial.history), log.future(device, scored, steps)
-            outputs = trial.predict(device, past, future.inputs, self.purpose.visible(past, future.disturbances))
+            past, future = trial.pasts(log, device, scored), log.future(device, scored, steps)
+            outputs = trial.predict(device, past, future.inputs, trial.expected(device, past, future.disturbances))
             squares += np.mean((outputs - future.outputs) ** 2, axis=(0, 1))
         return float(np.nan_to_num(np.log(squares + 1e-300).sum(), nan=np.inf))

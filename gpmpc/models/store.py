@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from gpmpc._jit.arrays import NamedArrays
 from gpmpc.errors import InputError
 from gpmpc.files import whole_file
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Signals
 from gpmpc.models.base import Model, Purpose
+from gpmpc.models.forecaster import Forecaster
 from gpmpc.registry import BUILT_IN, resolve
 
 FORMAT_VERSION = 2
-_LEARNED = "learned/"
+_LEARNED, _FORECASTER = "learned/", "forecaster/"
 
 
 def save_model(model: Model, path: str | Path) -> None:
@@ -35,6 +37,8 @@ def save_model(model: Model, path: str | Path) -> None:
             "chosen": dict(model.chosen),
         }
         arrays = {"input_scale": model.input_scale} | {_LEARNED + key: value for key, value in model.export().items()}
+        if model.forecaster is not None:
+            arrays |= {_FORECASTER + key: value for key, value in model.forecaster.export().items()}
         if model.habits is not None:
             arrays["habits"] = np.array(model.habits)
     with whole_file(Path(path)) as partial, partial.open("wb") as file:
@@ -70,7 +74,21 @@ def load_model(path: str | Path, trust_pickle: bool = False) -> Model:
         model.devices, model.chosen = len(model.input_scale), header.get("chosen", {})
         if "habits" in arrays:
             model.habits = Habits(*arrays["habits"].reshape(-1, len(signals["outputs"] + signals["disturbances"])))
-        model.restore({key.removeprefix(_LEARNED): value for key, value in arrays.items() if key.startswith(_LEARNED)})
+        learned = within(arrays, _LEARNED)
+        if forecaster := within(arrays, _FORECASTER) or _first_forecaster(learned):
+            model.forecaster = Forecaster.restored(forecaster, model.signals, model.purpose.delayed, model.devices)
+        model.restore(learned)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path}: the {name} model in it is damaged ({error!r}).") from None
     return model
+
+
+def within(arrays: NamedArrays, prefix: str) -> NamedArrays:
+    """Those whose names begin with `prefix`, by the rest of their names."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _first_forecaster(learned: NamedArrays) -> NamedArrays:
+    """In format 1, only the ARX models with products had one, among their own arrays."""
+    found = within(learned, "outlook_")
+    return found and found | {"channels": learned["channels"], "errors": found["doubts"]}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc._jit.binding import Binding
+from gpmpc._jit.binding import Binding, bind
 from gpmpc._jit.compiled import compiled, kernel
 
 
@@ -74,9 +74,13 @@ def simulate(dynamics: Any, device: int, states: Array, inputs: Array, disturban
 
 
 @compiled
-def linearise(binding: Binding[Any, Array, Array, Array, Linearisation], first: int, last: int) -> None:
-    """Roll the devices from `first` up to `last` out along `plan` (devices, steps, inputs), and fill `result`."""
-    dynamics, states, plan, disturbances, result = binding.values
+def linearise(binding: Binding[Any, Array, Array, Array, Array, Linearisation], first: int, last: int) -> None:
+    """Roll the devices from `first` up to `last` out along `plan` (devices, steps, inputs), and fill `result`.
+
+    `floors` (devices, outputs, inputs) may be empty. A plan would settle wherever an input's learned effect dips to
+    nothing, so a slope below its floor is raised to it, which leads the plan across the dip.
+    """
+    dynamics, states, plan, disturbances, floors, result = binding.values
     (_, steps, n_inputs), n_states, n_outputs = plan.shape, states.shape[1], result.outputs.shape[2]
     point, state = np.empty(n_states + n_inputs + disturbances.shape[2]), np.empty(n_states)
     jacobian, curvature = np.zeros((n_states, n_states + n_inputs)), np.zeros((n_states, n_inputs))
@@ -88,12 +92,21 @@ def linearise(binding: Binding[Any, Array, Array, Array, Linearisation], first: 
         for j in range(steps):
             join_point(state, plan[d, j], disturbances[d, j], point)
             step(dynamics, d, point, state, jacobian, curvature)
+            for i in range(floors.shape[1]):
+                for k in range(n_inputs):
+                    if jacobian[i, n_states + k] * floors[d, i, k] < floors[d, i, k] ** 2:
+                        jacobian[i, n_states + k], curvature[i, k] = floors[d, i, k], 0.0
             _carry_tangents(jacobian, curvature, j, tangents)
             for i in range(n_outputs):
                 result.outputs[d, j, i] = state[i]
                 for column in range((j + 1) * n_inputs):
                     result.sensitivity[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 0]
                     result.curvature[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 1]
+
+
+def linearise_all(dynamics: Any, states: Array, plan: Array, disturbances: Array, result: Linearisation) -> None:
+    """The true derivatives for all devices, once."""
+    bind(linearise, dynamics, states, plan, disturbances, np.zeros((len(plan), 0, 0)), result)(0, len(plan))
 
 
 @kernel

@@ -66,7 +66,9 @@ def _resolved_method(label: str, method: Method) -> dict[str, Any]:
     parts = {kind: _resolved(part) for kind in ("model", "discomfort", "controller") if (part := getattr(method, kind))}
     if method.model_label not in (None, label):
         parts = {"model_from": method.model_label, **parts}  # type: ignore[dict-item]
-    return parts | {name: getattr(method, name) for name in ("forecast", "told", "horizon", "terminal_weight")}
+    return parts | {
+        name: getattr(method, name) for name in ("forecast", "forecaster", "told", "horizon", "terminal_weight")
+    }
 
 
 def _without_folders(value: Any) -> Any:

@@ -144,6 +144,7 @@ class _Planner:
         method = point.methods[label]
         model = method.model if method.model_label == label else None
         purpose = {"horizon": method.horizon, "forecast": method.forecast, "delayed": point.file.sight.delayed}
+        purpose["forecaster"] = method.forecaster
         case = {"data": data, "model": model, "discomfort": method.discomfort, "purpose": purpose if model else None}
         scored = self._seed == self._experiment.seeds[0]  # a user has one log, and a selection score takes a second fit
         return self._add("identify", label, [data], [model, method.discomfort], scored=scored, **case)

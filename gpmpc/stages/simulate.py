@@ -43,7 +43,7 @@ def load_entrant(entry: Entry, sight: dict[str, Any], training: Log | None) -> E
 
 def simulate(prefix: str, seed: int, data: str, plant: Part, sight: dict[str, Any], entry: Entry) -> Outcome:
     truth, scenario, outcome = build(plant, seed), load_object(f"{data}.scenario.pickle"), Outcome()
-    training = load_log(f"{data}.training.parquet") if sight["forecast_error"] else None
+    training = load_log(f"{data}.training.parquet")
     with outcome.catching():
         run = run_closed_loop(truth, scenario, load_entrant(entry, sight, training))
     measures = {}

@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 import pytest
 
-from gpmpc._jit.binding import bind
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
@@ -55,7 +54,7 @@ def test_sensitivities_agree_with_finite_differences(name):
     plan = lower + (upper - lower) * np.random.default_rng(0).random((plant.devices, steps, lower.shape[2]))
     n_outputs = len(plant.signals.outputs)
     result = dynamics.Linearisation.zeros(plant.devices, steps, n_outputs, plan.shape[2])
-    bind(dynamics.linearise, plant.dynamics, state, plan, exogenous, result)(0, plant.devices)
+    dynamics.linearise_all(plant.dynamics, state, plan, exogenous, result)
 
     def outputs(inputs):
         return dynamics.simulate(plant.dynamics, -1, state, inputs, exogenous, n_outputs).reshape(plant.devices, -1)

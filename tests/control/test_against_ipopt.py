@@ -24,7 +24,7 @@ def gp_mean(posterior, gp, point):
 
 
 def ipopt_plan(mpc, observation, weights):
-    task, (devices, horizon, _), outputs = observation.task, mpc.memory.plan.shape, observation.outputs.shape[1]
+    task, (devices, horizon, _), outputs = observation.task, mpc.plan.inputs.shape, observation.outputs.shape[1]
     tracking, posterior, problem = mpc.discomfort.arrays, mpc.model.stack.posterior, ca.Opti()
     plan, cost = problem.variable(devices, horizon), 0
     for d in range(devices):
@@ -36,7 +36,7 @@ def ipopt_plan(mpc, observation, weights):
             problem.subject_to(problem.bounded(task.output_lower[d, 0], state - outside, task.output_upper[d, 0]))
             cost += weights[j] * ca.dot(ca.DM(tracking.weight_above[d]), (state - tracking.reference[d, 0]) ** 2)
             cost += ca.dot(ca.DM(task.violation_weight), outside**2) + task.input_weight[0] * plan[d, j] ** 2
-    lower, upper = mpc.memory.bounds[..., 0]
+    lower, upper = mpc.plan.bounds[..., 0]
     problem.subject_to(problem.bounded(ca.vec(ca.DM(lower)), ca.vec(plan), ca.vec(ca.DM(upper))))
     problem.set_initial(plan, (lower + upper) / 2)
     problem.minimize(cost + task.power_weight / 2 * ca.sumsqr(ca.sum1(plan) - task.power_reference[0]))
@@ -60,8 +60,8 @@ def test_the_converged_plan_is_ipopts(plant, start, weights):
     forecast = scenario.episode.exogenous[:, :horizon, : len(plant.signals.disturbances)]
     observation = Observation(0, 0.0, np.array(start), forecast[:, 0], scenario.task, forecast)
     assert mpc.step(observation).status == Status.CONVERGED
-    span = np.ptp(mpc.memory.bounds)
-    np.testing.assert_allclose(mpc.memory.plan[..., 0] / span, ipopt_plan(mpc, observation, weights) / span, atol=2e-4)
+    span = np.ptp(mpc.plan.bounds)
+    np.testing.assert_allclose(mpc.plan.inputs[..., 0] / span, ipopt_plan(mpc, observation, weights) / span, atol=2e-4)
 
 
 def ipopt_building_step(room, horizon):

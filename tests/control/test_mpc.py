@@ -96,7 +96,7 @@ def test_converges_to_the_nonlinear_optimum_and_says_when_it_has_not():
             total += (room - 21) ** 2 + 0.5 * heat + 0.1 * heat**2
         return total
 
-    np.testing.assert_allclose(mpc.memory.plan.ravel(), minimize(cost, np.ones(4), bounds=4 * [(0, 5)]).x, atol=1e-3)
+    np.testing.assert_allclose(mpc.plan.inputs.ravel(), minimize(cost, np.ones(4), bounds=4 * [(0, 5)]).x, atol=1e-3)
 
 
 def test_a_long_outage_follows_the_model_then_rests_then_recovers():
@@ -174,7 +174,7 @@ class Arctangent(Room):
 def test_a_step_never_ends_worse_than_it_began(iterations):
     for start in np.linspace(-6, 12, 19):
         mpc = controller(horizon=1, kind=Arctangent, iterations=iterations)
-        mpc.memory.plan[:] = start
+        mpc.plan.inputs[:] = start
         answer = mpc.step(observe(task(input_lower=-20.0, input_upper=20.0), 20.0)).inputs.item()
         assert abs(answer - 3) < abs(start - 3) or start == 3, start
         assert mpc.predicted.item() == pytest.approx(21 + np.arctan(answer - 3), abs=0.3)

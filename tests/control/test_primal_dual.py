@@ -96,7 +96,7 @@ def test_nears_the_exact_optimum_in_proportion_to_the_regularisation():
     for epsilon in (1e-3, 1e-4, 1e-5):
         solver = controller(regularisation=epsilon, **TIGHT)
         solver.step(observe(task(power_lower=-4.0)))
-        errors.append(np.abs(solver.memory.plan[..., 0] - exact).max())
+        errors.append(np.abs(solver.plan.inputs[..., 0] - exact).max())
     np.testing.assert_allclose(np.divide(errors[:-1], errors[1:]), 10, rtol=0.15)
     assert errors[-1] < 2e-4 and solver.diagnostics()["residual"] < 2e-4
 
@@ -140,7 +140,7 @@ def test_a_bound_on_the_last_step_is_met_at_exactly_that_step(horizon):
     solver = controller(horizon, regularisation=1e-5, **TIGHT)
     solver.step(observe(task(steps=horizon + 1, output_upper=warmest)))
     rooms = [START]
-    for power in solver.memory.plan[..., 0].T:
+    for power in solver.plan.inputs[..., 0].T:
         rooms.append(following(rooms[-1], power))
     np.testing.assert_allclose(rooms[-1], 23.0, atol=1e-3)
     assert np.min(rooms[:-1]) > 23.1

@@ -156,7 +156,7 @@ def test_the_feeder_limit_is_kept_and_a_trap_would_be_seen():
     for posterior in (entrants[name].model.stack.posterior for name in ("backwards", "guarded")):
         posterior.weights[0] *= -1
         posterior.linear[0, 1] *= -1
-    entrants["backwards"].model.dynamics.floors[:] = 0
+    entrants["backwards"].model.least_slopes = None
     kept, trapped, guarded = study(Feeder, plant, log, entrants, iterations=(2,))
     assert kept["limited_steps"] > 20 and kept["planned_excess"] < 0.01 and kept["trapped"] == 0
     assert trapped["trapped"] == 1

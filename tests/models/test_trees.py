@@ -42,7 +42,8 @@ def jumping(rows=4000):
 
 
 def fit(kind, log=None, horizon=3, forecast=False, delayed=False, **settings):
-    return kind(kind.Settings(**settings), Purpose(horizon, forecast, delayed)).fit(log or jumping())
+    purpose = Purpose(horizon, forecast, delayed, forecaster=False)  # as in the paper
+    return kind(kind.Settings(**settings), purpose).fit(log or jumping())
 
 
 def window(model, row=100):
@@ -89,8 +90,8 @@ def test_mpc_minimises_the_cost_enumerated_over_modes(kind):
     mpc = MPC(MPC.Settings(), Briefing(model.signals, 1, 3, Tracking(np.full((1, 1, 1), 4.0), 1.0), model))
     task = make_task(inputs=1, outputs=1, input_lower=-20.0, input_upper=20.0, input_weight=0.1)
     mpc.step(Observation(0, 0.0, state[None], seen[:, 0], task))
-    np.testing.assert_allclose(mpc.memory.plan.ravel(), minimize(expected, np.zeros(3)).x, atol=1e-3)
-    assert np.abs(mpc.memory.plan.ravel() - minimize(expected, np.zeros(3), args=(False,)).x).max() > 0.1
+    np.testing.assert_allclose(mpc.plan.inputs.ravel(), minimize(expected, np.zeros(3)).x, atol=1e-3)
+    assert np.abs(mpc.plan.inputs.ravel() - minimize(expected, np.zeros(3), args=(False,)).x).max() > 0.1
 
 
 def test_state_space_form_equals_the_condensed_one():

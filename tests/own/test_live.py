@@ -91,7 +91,7 @@ def test_a_missing_measurement_gives_a_flagged_input_within_bounds(model, measur
 def test_remembers_what_was_applied_and_not_what_it_asked_for(model):
     controller = LiveController(model, GOAL)
     run(controller, 2, applied={"heat": 0.25})
-    assert controller._planner.memory.past.inputs[0, -1, 0] == 0.25
+    assert controller._planner.estimator.past.inputs[0, -1, 0] == 0.25
 
 
 @pytest.mark.parametrize("missed", [2, 50])

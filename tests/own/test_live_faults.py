@@ -193,7 +193,7 @@ def test_the_model_keeps_its_own_pace_under_faster_calls():
             warnings.simplefilter("ignore")
             for call in range(8 * calls_per_step + 1):
                 controller.step([20 + round(call / calls_per_step) / 10, 5], STEP * call / calls_per_step)
-        return controller._planner.memory.past.outputs
+        return controller._planner.estimator.past.outputs
 
     np.testing.assert_array_equal(past(3), past(1))
 
@@ -245,7 +245,7 @@ def test_after_a_long_silence_the_past_inputs_are_the_held_one():
     controller = LiveController(fitted("narx", lags=3), TRACK, history=history())
     held = heats(drive(controller, 5)[1])[-1]
     controller.step([21, 5], STEP * 50)
-    assert (controller._planner.memory.past.inputs == held).all()
+    assert (controller._planner.estimator.past.inputs == held).all()
 
 
 @pytest.mark.parametrize("name", BUILT_IN["model"])

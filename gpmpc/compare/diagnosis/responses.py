@@ -71,7 +71,7 @@ def _spread(log: Log, steps: int) -> Indices:
 def _step_responses(model: Model, log: Log, steps: int) -> Array:
     """Means over starts throughout the log. Each step goes towards the middle of the input's range, so stays in it."""
     origins = _spread(log, 1)
-    past, first = log.past(0, origins, model.history), log.future(0, origins, 1)
+    past, first = model.pasts(log, 0, origins), log.future(0, origins, 1)
     held, disturbances = (np.repeat(signal, steps, axis=1) for signal in (first.inputs, first.disturbances))
     usual = model.predict(0, past, held, disturbances)
     responses = np.zeros((held.shape[2], steps, usual.shape[2]))
@@ -90,7 +90,7 @@ def drift(model: Model, log: Log) -> Array:
     """By output, the RMSE of long simulations over that of going nowhere: standing still, or keeping to the mean."""
     steps = min(LONG_RUN_STEPS, max(int(np.diff(log.segments).max()) // 2, 1))
     origins = _spread(log, steps)
-    past, future = log.past(0, origins, model.history), log.future(0, origins, steps)
+    past, future = model.pasts(log, 0, origins), log.future(0, origins, steps)
     guesses = model.predict(0, past, future.inputs, future.disturbances), past.outputs[:, -1:], log.outputs[0].mean(0)
     own, *nowhere = (np.mean((guess - future.outputs) ** 2, axis=(0, 1)) for guess in guesses)
     least = np.minimum(*nowhere)

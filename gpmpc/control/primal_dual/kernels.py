@@ -13,6 +13,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array
 from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
+from gpmpc._jit.vectors import is_finite
 from gpmpc.problem.costs import ENERGY, NETWORK, TRACKING, Expansion, expand_cost
 from gpmpc.problem.dynamics import join_point, step
 from gpmpc.problem.task import Task
@@ -151,7 +152,7 @@ def _horizon_cost(problem: Problem, cost: Expansion) -> float:
         value += cost.parts[j, ENERGY] + cost.parts[j, TRACKING] + cost.parts[j, NETWORK]
         for column in range(problem.primal_columns + devices * n_states):
             total += problem.gradient[j, column]
-    return value if math.isfinite(value + total) else math.nan
+    return value if is_finite(value + total) else math.nan
 
 
 @kernel

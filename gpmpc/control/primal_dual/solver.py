@@ -69,11 +69,11 @@ class PrimalDual(Planner):
         self._ever_solved = False
         self._horizon_cost = math.nan
 
-    def bind(self, task: Task) -> None:
-        super().bind(task)
+    def prepare(self, task: Task) -> None:
+        super().prepare(task)
         known = getattr(self.model, "state_range", None) if self.settings.within_data else None
         trusted = limits(known, self.predicted[:, 0].shape)
-        self._set_box = bind(set_box, self.problem, task, self.memory.bounds, trusted)
+        self._set_box = bind(set_box, self.problem, task, self.plan.bounds, trusted)
         self._task = task if self.settings.input_weight else task._replace(input_weight=0 * task.input_weight)
         self._iterate = self._on(self.point)
 
@@ -84,7 +84,7 @@ class PrimalDual(Planner):
             self.predicted.fill(np.nan)
             return Status.FAILED, made
         self._ever_solved = True
-        self.memory.plan[:] = self._inputs
+        self.plan.inputs[:] = self._inputs
         self.predicted[:] = self.problem.following[:, :, : self.predicted.shape[2]]
         return Status.CONVERGED if change < self.settings.tolerance else Status.BUDGET_USED, made
 
@@ -98,7 +98,7 @@ class PrimalDual(Planner):
             self._states[:] = problem.start[:, None]
         else:
             self.point[:-1] = self.point[1:]
-        self._inputs[:] = self.memory.plan if self._ever_solved else np.clip(0.0, *self.memory.bounds)
+        self._inputs[:] = self.plan.inputs if self._ever_solved else np.clip(0.0, *self.plan.bounds)
 
     def advance(self, point: Array, iterations: int, tolerance: float = 0.0) -> Progress:
         """Iterate on the present step's problem from `point`, in place. `problem.gradient` then belongs to it."""
@@ -114,11 +114,11 @@ class PrimalDual(Planner):
         return bind(iterate, self.problem, self.model.dynamics, self.discomfort.arrays, self._task, self.cost, point)
 
     def _measured_state(self) -> Array:
-        return self.model.state(self.memory.past, self.memory.disturbances)
+        return self.model.state(self.estimator.past, self.expected)
 
     def _lay_out(self, n_states: int) -> Problem:
         chosen, (devices, horizon, n_outputs) = self.settings, self.predicted.shape
-        n_inputs, explicit = self.memory.plan.shape[2], chosen.output_bounds == "explicit"
+        n_inputs, explicit = self.plan.inputs.shape[2], chosen.output_bounds == "explicit"
         alpha = shaped("step_size", chosen.step_size, (n_outputs + n_inputs,))
         eta = shaped("dual_ratio", chosen.dual_ratio, (n_outputs + 1,))
         prior = shaped("dynamics_prior", chosen.dynamics_prior, (n_outputs,))
@@ -134,7 +134,7 @@ class PrimalDual(Planner):
         priors = np.tile(np.pad(prior, hidden), devices), np.full_like(inequalities, chosen.inequality_prior)
         return Problem(
             start=np.zeros((devices, n_states)),
-            disturbances=self.memory.disturbances,
+            disturbances=self.expected,
             load=self.load,
             box=box,
             step_size=step_size,

@@ -6,7 +6,6 @@ forms a second pair; under a purely quadratic one it is proportional to the dual
 Eliminating the pairs leaves a weight on each row, and `gpmpc.control.qp.blocks` solves for the variables.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array
 from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
-from gpmpc._jit.vectors import add_scaled, dot
+from gpmpc._jit.vectors import add_scaled, dot, is_finite
 from gpmpc.control.qp.blocks import QP, Blocks, blocks_in_use, cost_gradient, factorise, row_values, solve_blocks
 from gpmpc.control.qp.start import Inequalities, Start, base_weights, list_inequalities, start_inside
 
@@ -39,7 +38,7 @@ def follow_central_path(binding: Binding[QP, Blocks, Start, Array], tolerance: f
     """Fill `x` with the minimiser and give the iterations taken, or give −1 if the method broke down."""
     qp, room, start, x = binding.values
     blocks, (scale, penalties) = blocks_in_use(qp, room), start_inside(qp, start)
-    if not math.isfinite(scale):
+    if not is_finite(scale):
         return -1
     (_, gradient, values, reach, forces, weights, moves), dx = start, np.empty_like(x)
     for d in range(len(x)):
@@ -51,7 +50,7 @@ def follow_central_path(binding: Binding[QP, Blocks, Start, Array], tolerance: f
     newton = Newton(scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], scratch[6])
     for iteration in range(MAX_ITERATIONS):
         gap = dot(bounds.slack, bounds.dual)
-        if not math.isfinite(gap):
+        if not is_finite(gap):
             break
         # The residuals are linear, so an early step shrinks them by a known factor. Later, rounding matters.
         if iteration == 0 or iteration > 5 or gap <= max(tolerance, 1e-6) * scale:

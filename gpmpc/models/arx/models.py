@@ -6,14 +6,13 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from gpmpc import settings
-from gpmpc._jit.arrays import Array, Indices, Mask, NamedArrays, dense
+from gpmpc._jit.arrays import Array, Indices, NamedArrays, dense
 from gpmpc.errors import InputError
-from gpmpc.logs.log import Future, Log, Past
-from gpmpc.models.arx.equations import Equations, adapt, linearise, predict
+from gpmpc.logs.log import DAY, Future, Log, Past
+from gpmpc.models.arx.equations import Equations, hedge, linearise, predict
 from gpmpc.models.arx.fitting import LAG_ORDERS, RIDGES, fit_steps
 from gpmpc.models.arx.gates import Gate, find_gates, with_gates
-from gpmpc.models.arx.outlook import LEARNED, empty_outlook, fit_outlook
-from gpmpc.models.arx.regressors import DAY, Regressors
+from gpmpc.models.arx.regressors import Regressors
 from gpmpc.models.direct import DirectModel
 from gpmpc.models.ridge import Standard
 from gpmpc.models.tuning import hold_out, thin
@@ -33,7 +32,7 @@ class Arx(DirectModel):
         ridge: PositiveFloat | None = None
         """Penalty per sample on standardised regressors, towards persistence. Chosen on held-out data if null."""
         adaptation: float = Field(0.05, ge=0, le=1)
-        """Share of each one-step error that a controller adds to the model's offset, so that no bias lasts."""
+        """Share of each one-step error that its controller takes for a lasting bias, unless that sets its own."""
 
     affine, complexity = True, 1
     bilinear: ClassVar[bool] = False
@@ -52,12 +51,11 @@ class Arx(DirectModel):
         devices = range(log.devices)
         gates = [self._gates(regressors.of_device(device), *samples(device), (known, held_out)) for device in devices]
         self._adopt(with_gates(regressors, gates))
-        regressors, outlook, fitted, _, errors = self.equations
+        regressors, fitted, errors = self.equations
         columns = regressors.columns(len(log.signals.outputs), horizon)
         ridges = (self.settings.ridge,) if self.settings.ridge else RIDGES
         for device in devices:
             past, future = samples(device)
-            fit_outlook(outlook, device, past, future.disturbances)
             # Learning from predicted disturbances, not these true ones, would validate better and control worse.
             matrix = regressors.of_device(device).matrix(past, future.inputs, future.disturbances)
             changes = future.outputs - past.outputs[:, -1:]
@@ -65,9 +63,11 @@ class Arx(DirectModel):
             if device == 0:
                 self.chosen = {"lags": [each.lag_order for each in choices], "ridge": [each.ridge for each in choices]}
             fitted[device] = weights.reshape(-1, weights.shape[2])
-            past, future = Past(*(part[held_out] for part in past)), Future(*(part[held_out] for part in future))
+            past, future = self.pasts(log, device, origins[held_out]), Future(*(part[held_out] for part in future))
             informed = (matrix[held_out] @ fitted[device, :, 1:].T + fitted[device, :, 0]).reshape(future.outputs.shape)
-            guessed = self.predict_horizon(device, past, future.inputs, self.purpose.visible(past, future.disturbances))
+            guessed = self.predict_horizon(
+                device, past, future.inputs, self.expected(device, past, future.disturbances)
+            )
             errors[device] = np.sqrt(squares + np.mean((guessed - past.outputs[:, -1:] - informed) ** 2, axis=0))
 
     def predict_horizon(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
@@ -75,15 +75,14 @@ class Arx(DirectModel):
 
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         if plan.shape[1] != self.purpose.horizon:
-            return super().linearise(past, plan, disturbances, result)
-        return linearise(self.equations, self._long_enough(past, self.history), plan, disturbances, result)
+            super().linearise(past, plan, disturbances, result)
+            return
+        linearise(self.equations, self._long_enough(past, self.history), plan, disturbances, result)
+        if self.forecaster is not None and result.covariance.size:
+            hedge(self.equations, self.forecaster, past.time, plan, disturbances, result.covariance)
 
     def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
         return self.equations.errors[:, : plan.shape[1]] if plan.shape[1] <= self.purpose.horizon else None
-
-    def update(self, past: Past, usable: Mask) -> None:
-        past, seconds = self._long_enough(past, self.history + 1), float(self.signals.step_seconds)
-        adapt(self.equations, past, usable, seconds, self.settings.adaptation)
 
     def export(self) -> NamedArrays:
         return dict(zip(_STORED, map(np.asarray, self.equations.regressors), strict=True)) | self._learned()
@@ -95,11 +94,11 @@ class Arx(DirectModel):
         self._adopt(regressors)
         for name, array in self._learned().items():
             array[...] = arrays[name].reshape(array.shape)
+        if "offset" in arrays:  # format 1 kept what closed loop had taught it apart from the constant
+            self.equations.weights[..., 0] += np.tile(arrays["offset"][:, 0], self.purpose.horizon)
 
     def _learned(self) -> NamedArrays:
-        outlook = self.equations.outlook
-        arrays = {f"outlook_{name}": getattr(outlook, name) for name in LEARNED if len(outlook.channels)}
-        return arrays | {name: getattr(self.equations, name) for name in ("weights", "offset", "errors")}
+        return {"weights": self.equations.weights, "errors": self.equations.errors}
 
     def _long_enough(self, past: Past, rows: int) -> Past:
         if past.outputs.shape[1] < rows:  # compiled code checks no index
@@ -125,7 +124,9 @@ class Arx(DirectModel):
         channels = _independent(log.disturbances.reshape(log.devices * len(log), -1))
         return Regressors(
             lag_order=lag_order,
-            sighted=purpose.horizon if purpose.forecast or self.bilinear else int(not purpose.delayed),
+            sighted=purpose.horizon
+            if purpose.forecast or self.forecaster or self.bilinear
+            else int(not purpose.delayed),
             products=self.bilinear,
             clock=bool(self.bilinear and log.signals.calendar and span >= 3 * DAY and log.signals.step_seconds < DAY),
             channels=channels,
@@ -141,16 +142,11 @@ class Arx(DirectModel):
     def _adopt(self, regressors: Regressors) -> None:
         """Make room for all that is learned on these regressors."""
         purpose, outputs, self.history = self.purpose, len(self.signals.outputs), regressors.lag_order + 1
-        guessed = regressors.channels[: None if self.bilinear and not purpose.forecast else 0]
         width = 1 + len(regressors.columns(outputs, purpose.horizon).kind)
-        self.equations = Equations(
-            regressors,
-            empty_outlook(self.signals, purpose, self.devices, regressors.lag_order, guessed),
-            weights=np.zeros((self.devices, purpose.horizon * outputs, width)),
-            offset=np.zeros((self.devices, 1, outputs)),
-            errors=np.zeros((self.devices, purpose.horizon, outputs)),
-        )
-        self.learns_online, self.has_modes = self.settings.adaptation > 0, bool(len(guessed) and purpose.delayed)
+        weights = np.zeros((self.devices, purpose.horizon * outputs, width))
+        self.equations = Equations(regressors, weights, np.zeros((self.devices, purpose.horizon, outputs)))
+        self.adaptation = self.settings.adaptation
+        self.has_modes = self.bilinear and purpose.delayed and self.forecaster is not None
 
 
 class BilinearArx(Arx):

@@ -7,9 +7,8 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc._jit.compiled import compiled, kernel
-from gpmpc.logs.log import Past, Signals
+from gpmpc.logs.log import DAY, Past, Signals
 
-DAY = 86400.0
 BLOCK_ENDS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48])  # older lags enter as means over ever longer blocks
 PRODUCT_BLOCKS = np.array([1, 2, 4, 8])
 HARMONICS = 6
@@ -75,7 +74,7 @@ class Regressors(NamedTuple):
 @compiled
 def _fill_matrix(regressors: Regressors, past: Past, inputs: Array, disturbances: Array, matrix: Array) -> None:
     for b in range(len(matrix)):
-        fill_row(regressors, 0, past, b, 0, past.time[b], inputs[b], disturbances[b], matrix[b])
+        fill_row(regressors, 0, past, b, inputs[b], disturbances[b], matrix[b])
 
 
 @kernel
@@ -102,19 +101,11 @@ def _condition(regressors: Regressors, device: int, disturbances: Array, c: int)
 
 @kernel
 def fill_row(
-    regressors: Regressors,
-    device: int,
-    past: Past,
-    entry: int,
-    age: int,
-    time: float,
-    inputs: Array,
-    disturbances: Array,
-    row: Array,
+    regressors: Regressors, device: int, past: Past, entry: int, inputs: Array, disturbances: Array, row: Array
 ) -> None:
-    """The regressors of one `entry` of `past`, as it was `age` steps ago, with these steps of planned signals."""
+    """The regressors of one `entry` of `past`, with these steps of planned signals."""
     outputs, applied, met = past.outputs[entry], past.inputs[entry], past.disturbances[entry]
-    now, n_inputs, n_conditions = outputs[-1 - age], applied.shape[1], count_conditions(regressors)
+    now, n_inputs, n_conditions = outputs[-1], applied.shape[1], count_conditions(regressors)
     n_crossed, centre = n_conditions * regressors.products, regressors.input_centre[device, 0]
     for i in range(len(now)):
         row[i] = now[i]
@@ -128,7 +119,7 @@ def fill_row(
             block, share = row[filled : filled + size], 1 / (end - first)
             for i in range(size):
                 block[i] = 0.0
-            for lag in range(age + first + 1, age + end + 1):
+            for lag in range(first + 1, end + 1):
                 for i in range(len(now) if group == 0 else 0):
                     block[i] += share * (outputs[-1 - lag, i] - now[i])
                 for i in range(n_inputs if group == 1 else 0):
@@ -140,7 +131,7 @@ def fill_row(
                     for i in range(n_inputs):
                         block[i * n_crossed + c] += (applied[-lag, i] - centre[i]) * condition
             first, filled = end, filled + size
-    harmonics, angle = HARMONICS * regressors.clock, 2 * np.pi / DAY * (time % DAY)
+    harmonics, angle = HARMONICS * regressors.clock, 2 * np.pi / DAY * (past.time[entry] % DAY)
     for h in range(harmonics):
         row[filled + h], row[filled + harmonics + h] = math.sin((h + 1) * angle), math.cos((h + 1) * angle)
     for j in range(len(inputs)):

@@ -118,12 +118,13 @@ class GaussianProcessModel(OneStepModel):
         self.stack, self.lags, self._trusted, self._steps = stack, lags_of(lag_order), trusted, steps
         self.input_range = trusted if self.settings.bound_inputs else None
         self.learns_online, self._admission = self.settings.online != "off", self.settings.admission(SURPRISING)
-        self.dynamics = self._equations(stack, lag_order)._replace(floors=self._floors * self.settings.bound_inputs)
+        self.dynamics = self._equations(stack, lag_order)
+        floors = self._floors.reshape(self.devices, len(self.signals.outputs), -1)
+        self.least_slopes = floors if self.settings.bound_inputs else None
 
     def _equations(self, stack: Stack, lag_order: int) -> GaussianDynamics:
         sources = lags_of(lag_order).sources(self.signals)
-        floors = np.zeros((len(stack.spread), len(self.signals.inputs)))
-        return GaussianDynamics(stack.posterior, sources, self._integrand(), self.signals.step_seconds / 2, floors)
+        return GaussianDynamics(stack.posterior, sources, self._integrand(), self.signals.step_seconds / 2)
 
     def _fit_stack(self, log: Log, shape: Shape) -> Stack:
         settings, signals, rows = self.settings, self.signals, log.origins(shape.lag_order - 1, 1)

@@ -21,7 +21,6 @@ class GaussianDynamics(NamedTuple):
     sources: Indices  # see Lags.sources
     integrand: Indices  # (outputs,) the output of which each is the integral; −1 for those that are learned
     half_step: float  # seconds
-    floors: Array  # (GPs, inputs): the least slope along an input that a plan believes, signed; zero for any
 
 
 @implements(step, GaussianDynamics)
@@ -31,13 +30,7 @@ def _step(
     outputs = len(model.integrand)
     for i in range(outputs):
         if model.integrand[i] < 0:
-            gp = device * outputs + i
-            following[i] = posterior_mean(model.posterior, gp, point, jacobian[i], curvature[i])
-            for k in range(curvature.shape[1]):
-                # A plan would settle wherever the learned effect dips to nothing, so it is led across the dip.
-                floor, column = model.floors[gp, k], len(following) + k
-                if jacobian[i, column] * floor < floor * floor:
-                    jacobian[i, column], curvature[i, k] = floor, 0.0
+            following[i] = posterior_mean(model.posterior, device * outputs + i, point, jacobian[i], curvature[i])
     for i in range(outputs):
         rate = model.integrand[i]
         if rate >= 0:  # the trapezoidal rule

@@ -119,9 +119,8 @@ def _prior_alone(log: Log, shape: Shape, x: Array, y: Array) -> GaussianDynamics
     stack = Stack(y.shape[1], x.shape[1], 1)
     for i, targets in enumerate(y.T):
         stack.set_prior(i, shape.fit_prior(x, targets, i))
-    floors = np.zeros((len(stack.spread), len(log.signals.inputs)))
     return GaussianDynamics(
-        stack.posterior, lags_of(shape.lag_order).sources(log.signals), np.full(y.shape[1], -1), 0.0, floors
+        stack.posterior, lags_of(shape.lag_order).sources(log.signals), np.full(y.shape[1], -1), 0.0
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc._jit.compiled import compiled, kernel
+from gpmpc._jit.vectors import is_finite
 from gpmpc.models.gp.kernel import Posterior, correlate, prior_mean
 
 OUTLIER = 6.0  # predicted deviations
@@ -140,7 +141,7 @@ def learn(
             continue
         mean, share = unexplained(posterior, window, gp, point, work)
         error = (target - mean) / math.sqrt(window.variance[gp] * (share + window.noise_ratio[gp]))
-        if not math.isfinite(error):
+        if not is_finite(error):
             continue
         window.outliers[gp] = window.outliers[gp] + 1 if abs(error) > OUTLIER else 0
         if 0 < window.outliers[gp] <= rule.patience:

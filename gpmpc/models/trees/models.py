@@ -161,12 +161,16 @@ class SwitchingAffine(TreeModel):
 
     @property
     def _sees_present(self) -> bool:
-        return self.purpose.forecast or not self.purpose.delayed
+        return self._foresees or not self.purpose.delayed
+
+    @property
+    def _foresees(self) -> bool:
+        return self.purpose.forecast or self.forecaster is not None
 
     def _grow(self, samples: Samples, output: int) -> list[Stage]:
         stages = []
         for step in range(self.purpose.horizon):
-            columns = samples.foreseen(step) if self.purpose.forecast else samples.measured
+            columns = samples.foreseen(step) if self._foresees else samples.measured
             modes, weights = self._partition(samples, step, output, columns)
             stages.append(Stage(modes.tree, weights, np.diag(np.bincount(modes.leaf_of_sample))))
         return stages
@@ -175,7 +179,7 @@ class SwitchingAffine(TreeModel):
 class NaiveMarkovJump(TreeModel):
     """The leaves of the forecast trees, weighted by a Markov chain counted from the training data (nMJS)."""
 
-    has_modes = True
+    has_modes, reads_coming_disturbances = True, False
 
     def transition_matrix(self, output: int = 0, device: int = 0) -> Array:
         """Eq. 15, over the modes of step 0, then those of step 1, and so on."""
@@ -197,7 +201,7 @@ class NaiveMarkovJump(TreeModel):
 class OptimalMarkovJump(TreeModel):
     """The leaves of the forecast trees, weighted by second trees that split on what is measured (oMJS)."""
 
-    has_modes = True
+    has_modes, reads_coming_disturbances = True, False
 
     def transition_matrix(self, output: int = 0, device: int = 0) -> Array:
         """Eq. 15, over the leaves of Π_0 = T_0, Π_1, …, then the modes of each step, which those jump to."""

@@ -66,12 +66,12 @@ class Feeder(Study):
 
 def _against_limit(planner: Planner, observation: Observation) -> list[float]:
     """How far the plan goes beyond a limit at its worst step, and how far the best possible plan would."""
-    task, memory = observation.task, planner.memory
-    rows = np.minimum(observation.step + np.arange(memory.plan.shape[1]), len(task.power_lower) - 1)
+    task, plan = observation.task, planner.plan
+    rows = np.minimum(observation.step + np.arange(plan.inputs.shape[1]), len(task.power_lower) - 1)
 
     def beyond(most: Array, least: Array) -> float:
         most, least = (planner.load + power.sum(axis=(0, 2)) for power in (most, least))
         return float(np.maximum(task.power_lower[rows] - most, least - task.power_upper[rows]).max())
 
-    planned, extremes = memory.plan * task.power, memory.bounds * task.power
+    planned, extremes = plan.inputs * task.power, plan.bounds * task.power
     return [beyond(planned, planned), beyond(extremes.max(axis=0), extremes.min(axis=0))]

@@ -85,8 +85,8 @@ def _deviation(model: Model, past: Past, plan: Array, disturbances: Array) -> Ar
 
 
 def _next_outputs(planner: Planner, observation: Observation) -> list[Array]:
-    memory = planner.memory
-    deviation = _deviation(planner.model, memory.past, dense(memory.plan[:, :1]), dense(memory.disturbances[:, :1]))
+    first = dense(planner.plan.inputs[:, :1]), dense(planner.expected[:, :1])
+    deviation = _deviation(planner.model, planner.estimator.past, *first)
     return [planner.predicted[:, 0].copy(), deviation[:, 0]]
 
 
@@ -96,8 +96,8 @@ def _scaled_errors(model: Model, case: Case, horizon: int) -> Array:
     origins = thin(log.origins(case.plant.settling_rows, horizon), _MOST_ORIGINS)
     by_device = []
     for device in range(log.devices):
-        past, future = log.past(device, origins, model.history), log.future(device, origins, horizon)
-        seen = model.purpose.visible(past, future.disturbances)
+        past, future = model.pasts(log, device, origins), log.future(device, origins, horizon)
+        seen = model.expected(device, past, future.disturbances)
         by_device.append(
             (future.outputs - model.predict(device, past, future.inputs, seen), future.inputs, seen, *past)
         )

@@ -1,0 +1,33 @@
+"""How the solver linearises a model around the plan, again and again, while the arrays change in place."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array, dense
+from gpmpc._jit.binding import bind
+from gpmpc._jit.threads import over_devices
+from gpmpc.logs.lags import refill_vectors
+from gpmpc.logs.log import Past
+from gpmpc.models.base import Model, OneStepModel
+from gpmpc.problem import dynamics
+from gpmpc.problem.dynamics import Linearisation
+
+
+def rollout_calls(
+    model: Model, past: Past, plan: Array, disturbances: Array, result: Linearisation
+) -> list[Callable[[], object]]:
+    """Calls that, made in turn, fill `result`. No input's slope falls below the model's `least_slopes`."""
+    if not (isinstance(model, OneStepModel) and type(model).linearise is OneStepModel.linearise):
+        return [partial(model.linearise, past, plan, disturbances, result)]
+    states = dense(model.state(past, disturbances))
+    floors = np.zeros((len(plan), 0, 0)) if model.least_slopes is None else model.least_slopes
+    roll_out = bind(dynamics.linearise, model.dynamics, states, plan, disturbances, floors, result)
+    if type(model).state is OneStepModel.state:
+        return [bind(refill_vectors, past, model.lags, states), over_devices(roll_out, len(plan))]
+    return [partial(_refill_states, model, past, disturbances, states), over_devices(roll_out, len(plan))]
+
+
+def _refill_states(model: OneStepModel, past: Past, disturbances: Array, states: Array) -> None:
+    states[...] = model.state(past, disturbances)

@@ -7,11 +7,12 @@ methods:
   hindsight:
   rule_based:
   persistence: {controller: null}
-  klinreg:
-  sa:
-  sa_forecast:
-  nmjs:
-  omjs:
+  # As published: without offset correction or a forecaster.
+  klinreg: &published {forecaster: false, controller: {adaptation: 0}}
+  sa: *published
+  sa_forecast: *published
+  nmjs: *published
+  omjs: *published
   # With the best settings of configs/tuning/.
   sa_tuned:
     description: &tuned The tree model of that name, tuned in closed loop on development seeds.

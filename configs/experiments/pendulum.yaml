@@ -14,10 +14,11 @@ methods:
   bilinear_arx:
   regime_arx:
   narx:
-  klinreg:
-  sa:
-  nmjs:
-  omjs:
+  # As published: without offset correction or a forecaster.
+  klinreg: &published {forecaster: false, controller: {adaptation: 0}}
+  sa: *published
+  nmjs: *published
+  omjs: *published
   # With the best settings of configs/tuning/.
   sa_tuned:
     description: &tuned The tree model of that name, tuned in closed loop on development seeds.

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="the folder that gets data/ and reports/")
     add("--cores", type=positive, metavar="N", help="cores to use (default: all)")
     add("--seeds", type=positive, metavar="N", help="number of seeds (default: each experiment's, usually 10)")
-    add("--methods", metavar="A,B", help="run only these methods, and the oracle as their reference")
+    add("--methods", metavar="A,B", help="run only these methods, and the experiment's reference")
     add("--slurm", type=positive, metavar="JOBS", help="submit to Slurm, at most this many jobs at a time")
     add("--dry-run", action="store_true", help="check the config and list the jobs, but run none")
     add("--snakemake", type=shlex.split, default=[], metavar="OPTIONS", help="passed on, as in --snakemake='-F -p'")

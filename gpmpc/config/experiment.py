@@ -15,9 +15,15 @@ from gpmpc.config.run import EXPERIMENTS, find_experiment
 from gpmpc.config.schema import ExperimentFile
 from gpmpc.errors import suggest
 
-ORACLE = "oracle"
 _MOST_POINTS = 2000
-_UNSWEEPABLE = {"extends", "description", "only", "baseline", "sweep", "seeds", "first_seed", "cases_per_job"}
+_UNSWEEPABLE = ExperimentFile.model_fields.keys() - {
+    "plant",
+    "horizon",
+    "terminal_weight",
+    "sight",
+    "methods",
+    "studies",
+}
 TABLE_COLUMNS = frozenset(
     """experiment model controller solver forecast seed status error split output horizon rmse nrmse r2 score
     recommended cost excess_cost cost_energy cost_tracking cost_violation cost_network violation violation_rate
@@ -52,7 +58,7 @@ class Experiment:
 
 
 def read_experiment(path: Path, methods: tuple[str, ...] | None = None, seeds: int | None = None) -> Experiment:
-    """The experiment, with only those of `methods` that it has (perhaps none) and the oracle as their reference."""
+    """The experiment, with only those of `methods` that it has (perhaps none) and their reference."""
     document, based_on = _inherit(path, ())
     file = check(ExperimentFile, document.values, document)
     for key, named in (("only", file.only or ()), ("baseline", filter(None, [file.baseline]))):
@@ -60,10 +66,12 @@ def read_experiment(path: Path, methods: tuple[str, ...] | None = None, seeds: i
     labels = [label for label in file.methods if file.only is None or label in file.only]
     if not labels:
         raise document.error(("only",), "leaves no method to run.")
+    if "reference" in file.model_fields_set:  # the default may be missing, and `excess_cost` is then empty
+        _check_reference(file, labels, document)
     if len({label.casefold() for label in file.methods}) < len(file.methods):
         raise document.error(("methods",), "two labels differ only in case, and would share a folder on some systems.")
     if methods is not None:
-        wanted = {*methods, ORACLE} if set(methods) & set(labels) else set()
+        wanted = {*methods, file.reference} if set(methods) & set(labels) else set()
         labels = [label for label in labels if label in wanted]
     points = tuple(_read_point(columns, swept, labels) for columns, swept in _sweep(file, document)) if labels else ()
     numbers = range(file.first_seed, file.first_seed + (seeds or file.seeds))
@@ -158,6 +166,13 @@ def _read_point(columns: dict[str, Any], document: Document, labels: list[str]) 
         if set(needed) <= set(labels):
             studies[name] = study
     return Point(columns, file, plant, methods, studies)
+
+
+def _check_reference(file: ExperimentFile, labels: list[str], document: Document) -> None:
+    _require_methods([file.reference], file, document, ("reference",))
+    if file.reference not in labels or file.methods[file.reference].controller is None:
+        cause = "has no controller" if file.reference in labels else "is left out by `only`"
+        raise document.error(("reference",), f"'{file.reference}' {cause}, so it has no cost to measure against.")
 
 
 def _require_methods(labels: Any, file: ExperimentFile, document: Document, key: Key) -> None:

@@ -28,7 +28,7 @@ class RunConfig(Settings):
     experiments: Listed
     """Built-in names, or paths of YAML files."""
     methods: Listed | None = None
-    """Run only the methods with these labels, and `oracle` as the reference for `excess_cost`."""
+    """Run only the methods with these labels, and each experiment's `reference`."""
     seeds: int | None = Field(None, ge=1, le=10_000)
     """Number of seeds, in place of each experiment's own."""
     output: str = Field(".", pattern=r"^(\.|\w[\w .-]*(/\w[\w .-]*)*)$")

@@ -68,6 +68,8 @@ class ExperimentFile(Settings):
     """The methods, by label."""
     only: Names | None = None
     """Keep only these of the inherited methods."""
+    reference: str = "oracle"
+    """Label of the method against which `excess_cost` is measured. A run's `methods` always keeps it."""
     baseline: str | None = None
     """Label of the method from which the report gives paired differences."""
     sweep: dict[Name, SweepEntry] | None = None

@@ -162,3 +162,18 @@ def test_a_controller_s_wrong_declaration_is_named(read_with, body, message):
 def test_a_study_s_settings_must_have_those_of_all_studies(read_with):
     with pytest.raises(InputError, match=r"subclass of Study\.Settings"):
         read_with("Fragile", "Settings = settings.Settings", "{rule_based: }\nstudies: {'mine.py:Own': }")
+
+
+def test_a_run_s_methods_keep_the_reference(experiment):
+    methods = "methods: {oracle: , rule_based: , arx: }"
+    assert read_experiment(experiment(methods), ("arx",)).labels == ("oracle", "arx")
+    assert read_experiment(experiment(f"{methods}\nreference: rule_based"), ("arx",)).labels == ("rule_based", "arx")
+
+
+@pytest.mark.parametrize(
+    ("label", "message"), [("orcale", "Did you mean 'oracle'"), ("arx", "no controller"), ("oracle", "left out")]
+)
+def test_a_named_reference_must_run_in_closed_loop(experiment, label, message):
+    path = experiment(f"methods: {{oracle: , arx: {{controller: }}}}\nonly: [arx]\nreference: {label}")
+    with pytest.raises(InputError, match=f"reference: .*{message}"):
+        read_experiment(path)

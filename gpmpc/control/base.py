@@ -84,7 +84,7 @@ class Controller(ABC):
     needs_model: ClassVar[type[Model] | None] = None
     """The kind of model that it must be given, if any."""
     reads_plant: ClassVar[bool] = False
-    """Oracles alone set this, and are handed the running simulation and the scenario as further arguments."""
+    """Oracles alone set this, and are handed the `Truth` as a further argument."""
     solver: ClassVar[str] = ""
 
     def __init__(self, settings: Any, briefing: Briefing) -> None:

@@ -13,8 +13,8 @@ from gpmpc.control.planner import Planner
 from gpmpc.errors import InputError
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model, OneStepModel, Purpose
-from gpmpc.plants.base import Scenario, Simulation
-from gpmpc.problem.task import Task
+from gpmpc.plants.base import Plant, Scenario, Truth
+from gpmpc.plants.simulator import Equations
 
 
 class TrueModel(OneStepModel):
@@ -22,19 +22,19 @@ class TrueModel(OneStepModel):
 
     adaptation = 0.0
 
-    def __init__(self, simulation: Simulation, horizon: int) -> None:
+    def __init__(self, plant: Plant, simulator: Equations, scenario: Scenario, horizon: int) -> None:
         super().__init__(purpose=Purpose(horizon, forecast=True))
-        self._simulation = simulation
-        hidden = simulation.episode.exogenous.shape[2] - len(simulation.plant.signals.disturbances)
-        names = simulation.plant.signals.disturbances + ("hidden",) * hidden
-        self.signals, self.devices = replace(simulation.plant.signals, disturbances=names), simulation.plant.devices
-        self.dynamics = simulation.plant.dynamics
+        hidden = scenario.episode.exogenous.shape[2] - len(plant.signals.disturbances)
+        self.signals = replace(plant.signals, disturbances=plant.signals.disturbances + ("hidden",) * hidden)
+        self._simulator, self.devices, self.dynamics = simulator, plant.devices, plant.dynamics
+        span = scenario.task.input_upper.max(axis=1) - scenario.task.input_lower.min(axis=1)
+        self.input_scale = np.where(span > 0, span, 1.0)
 
     def identify(self, log: Log) -> None:
         """There is nothing to learn."""
 
     def state(self, past: Past, disturbances: Array, device: int | None = None) -> Array:
-        state = self._simulation.state
+        state = self._simulator.state
         return state if device is None else np.tile(state[device], (len(past.time), 1))
 
 
@@ -43,16 +43,11 @@ class UncompiledTrueModel(TrueModel):
 
     linearise = Model.linearise
 
-    def __init__(self, simulation: Simulation, horizon: int, task: Task) -> None:
-        super().__init__(simulation, horizon)
-        span = task.input_upper.max(axis=1) - task.input_lower.min(axis=1)
-        self.input_scale = np.where(span > 0, span, 1.0)
-
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
         states = self.state(past, disturbances, device)
         outputs = np.empty((*inputs.shape[:2], len(self.signals.outputs)))
         for step in range(inputs.shape[1]):
-            states = self._simulation.plant.advance(states, inputs[:, step], disturbances[:, step])
+            states = self._simulator.advance(states, inputs[:, step], disturbances[:, step])
             outputs[:, step] = states[:, : outputs.shape[2]]
         return outputs
 
@@ -63,14 +58,16 @@ class PerfectKnowledge(Planner):
     needs_model = None
     reads_plant = True
 
-    def __init__(self, settings: Any, briefing: Briefing, simulation: Simulation, scenario: Scenario) -> None:
-        model = TrueModel(simulation, briefing.horizon)
-        if model.dynamics is None:
-            if not isinstance(self, MPC):
-                raise InputError(f"{type(self).__name__} needs a plant with compiled dynamics. Use oracle.")
-            model = UncompiledTrueModel(simulation, briefing.horizon, scenario.task)
-        truth = replace(briefing, model=model, signals=model.signals, discomfort=scenario.discomfort, warm_up=None)
-        super().__init__(settings, truth)
+    def __init__(self, settings: Any, briefing: Briefing, truth: Truth) -> None:
+        plant, simulation, scenario = truth
+        if not isinstance(simulation.simulator, Equations):
+            raise InputError(f"{type(self).__name__} needs a plant's equations, and {type(plant).__name__} has none.")
+        if plant.dynamics is None and not isinstance(self, MPC):
+            raise InputError(f"{type(self).__name__} needs a plant with compiled dynamics. Use oracle.")
+        kind = UncompiledTrueModel if plant.dynamics is None else TrueModel
+        model = kind(plant, simulation.simulator, scenario, briefing.horizon)
+        known = replace(briefing, model=model, signals=model.signals, discomfort=scenario.discomfort, warm_up=None)
+        super().__init__(settings, known)
         self._simulation, self._scenario = simulation, scenario
 
     def step(self, observation: Observation) -> Decision:
@@ -107,16 +104,17 @@ class Hindsight(Oracle):
                 raise ValueError("keep must not exceed window")
             return self
 
-    def __init__(self, settings: Any, briefing: Briefing, simulation: Simulation, scenario: Scenario) -> None:
-        self._arguments = settings, replace(briefing, terminal_weight=1.0), simulation, scenario
+    def __init__(self, settings: Any, briefing: Briefing, truth: Truth) -> None:
+        self._arguments = settings, replace(briefing, terminal_weight=1.0), truth
         self.settings = self.Settings() if settings is None else settings
         self._plan_next(0)
 
     def _plan_next(self, step: int) -> None:
         # The last window ends with the run, whose score takes no account of what comes after.
-        settings, briefing, simulation, scenario = self._arguments
+        settings, briefing, truth = self._arguments
+        scenario = truth.scenario
         horizon = min(self.settings.window, scenario.steps - step)
-        super().__init__(settings, replace(briefing, horizon=horizon), simulation, scenario)
+        super().__init__(settings, replace(briefing, horizon=horizon), truth)
         self._next_window = step + (self.settings.keep if step + horizon < scenario.steps else horizon)
         self._planned = False
 

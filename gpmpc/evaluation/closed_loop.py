@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -17,7 +18,8 @@ from gpmpc.errors import InputError
 from gpmpc.evaluation.sight import Forecaster, Sight
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model
-from gpmpc.plants.base import Plant, Scenario, Simulation
+from gpmpc.plants.base import Plant, Scenario, Truth
+from gpmpc.plants.simulator import Simulation
 from gpmpc.problem.costs import Discomfort, Expansion, expand_cost
 from gpmpc.problem.task import Task, check_layout
 
@@ -65,17 +67,22 @@ def run_closed_loop(
     plant: Plant, scenario: Scenario, entrant: Entrant, sight: Sight | None = None, training: Log | None = None
 ) -> Run:
     """Run one method through the scenario. A `sight` or `training` log given here takes the place of the entrant's."""
-    sight, task, steps = sight or entrant.sight or Sight(), scenario.task, scenario.steps
-    training = entrant.training if training is None else training
-    check_layout(task)
-    rows = len(scenario.episode.time)
+    sight, training = sight or entrant.sight or Sight(), entrant.training if training is None else training
+    check_layout(scenario.task)
+    steps, rows = scenario.steps, len(scenario.episode.time)
     if rows < (needed := steps + entrant.horizon - 1):
         raise InputError(
             f"{steps} steps with a horizon of {entrant.horizon} need {needed} rows of data; there are {rows}."
         )
-    simulation = Simulation(plant, scenario.episode)
+    with closing(plant.simulator()) as simulator:
+        return _run(Truth(plant, Simulation(simulator, scenario.episode), scenario), entrant, sight, training)
+
+
+def _run(truth: Truth, entrant: Entrant, sight: Sight, training: Log | None) -> Run:
+    plant, simulation, scenario = truth
+    task, steps = scenario.task, scenario.steps
     known = scenario if entrant.told else _without_surprises(plant, scenario)
-    controller = _build(entrant, simulation, known)
+    controller = _build(entrant, truth._replace(scenario=known))
     if entrant.controller.fit is not Controller.fit:
         controller.fit(plant.training_log() if training is None else deepcopy(training))
     disturbances = known.episode.exogenous[:, :, : len(plant.signals.disturbances)]
@@ -124,8 +131,8 @@ def run_closed_loop(
             net_power = float(scenario.load[step] + (inputs[:, step] @ task.power).sum())
         simulation.apply(inputs[:, step])
         outputs[:, step] = simulation.outputs
-        if not np.isfinite(simulation.state).all():
-            raise DivergedError(f"The plant's state is no longer finite after step {step}.")
+        if not np.isfinite(simulation.outputs).all():
+            raise DivergedError(f"The plant's outputs are no longer finite after step {step}.")
 
     unseen = np.empty((plant.devices, steps, 0))
     cost = Expansion.zeros(plant.devices, steps, outputs.shape[2] + inputs.shape[2])
@@ -144,8 +151,8 @@ def _without_surprises(plant: Plant, scenario: Scenario) -> Scenario:
     return replace(scenario, episode=scenario.episode._replace(exogenous=exogenous))
 
 
-def _build(entrant: Entrant, simulation: Simulation, scenario: Scenario) -> Controller:
-    plant = simulation.plant
+def _build(entrant: Entrant, truth: Truth) -> Controller:
+    plant, _, scenario = truth
     briefing = Briefing(
         signals=plant.signals,
         devices=plant.devices,
@@ -156,8 +163,7 @@ def _build(entrant: Entrant, simulation: Simulation, scenario: Scenario) -> Cont
         terminal_weight=entrant.terminal_weight,
         warm_up=deepcopy(scenario.warm_up),
     )
-    truth = (simulation, scenario) if entrant.controller.reads_plant else ()
-    return entrant.controller(entrant.settings, briefing, *truth)
+    return entrant.controller(entrant.settings, briefing, *[truth] * entrant.controller.reads_plant)
 
 
 @compiled

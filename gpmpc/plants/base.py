@@ -1,7 +1,8 @@
-"""What every plant offers: true dynamics, logs to learn from, and a scenario to be controlled in."""
+"""What every plant offers: a simulator, logs to learn from, and a scenario to be controlled in."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, dense
 from gpmpc.logs.log import Log, Signals
+from gpmpc.plants.simulator import Episode, Equations, Simulation, Simulator
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.dynamics import simulate
 from gpmpc.problem.task import Task
@@ -27,17 +29,6 @@ class Rule(NamedTuple):
 
     def __call__(self, outputs: Array) -> Array:
         return self.offset + (outputs - self.setpoint) @ self.gain.T
-
-
-class Episode(NamedTuple):
-    """All that happens to a plant in one run, whatever its inputs."""
-
-    time: Array  # (rows,) seconds, as in a Log
-    state: Array  # (devices, states) at the start
-    exogenous: Array  # (devices, rows, ·): the logged disturbances, then any that no sensor sees
-    process_noise: Array  # (devices, rows, outputs), added to the first states
-    sensor_noise: Array  # (devices, rows, outputs)
-    feedback_noise: Array  # (devices, rows); NaN where the user is silent
 
 
 @dataclass(frozen=True)
@@ -63,7 +54,7 @@ class Plant(ABC):
 
     signals: Signals
     devices = 1
-    dynamics: Any
+    dynamics: Any = None
     """A NamedTuple with a body for `gpmpc.problem.dynamics.step`, whose disturbances are `Episode.exogenous`."""
     rule: Rule
     settling_rows = 0
@@ -87,6 +78,10 @@ class Plant(ABC):
 
     def check(self, horizon: int) -> None:  # noqa: B027
         """Raise `InputError` if the user's files cannot carry a run with this horizon."""
+
+    def simulator(self) -> Simulator:
+        """A new one for each run. By default it runs `advance`; a plant with another has no equations and no oracle."""
+        return Equations(self.advance)
 
     def advance(self, state: Array, inputs: Array, exogenous: Array) -> Array:
         """The next state (devices, states), before process noise."""
@@ -124,44 +119,26 @@ class Plant(ABC):
         )
 
     def record(self, episode: Episode, policy: Policy, discomfort: Tracking | None = None) -> tuple[Log, Array]:
-        """Run `policy` through all rows of `episode`: the log, and the state after its last step."""
-        run = Simulation(self, episode)
+        """Run `policy` through all rows of `episode`: the log, and the state after its last step if that is known."""
         outputs = np.empty_like(episode.sensor_noise)
         inputs = np.empty((*outputs.shape[:2], len(self.signals.inputs)))
         feedback = None if discomfort is None else np.empty_like(episode.feedback_noise)
-        for step in range(len(episode.time)):
-            outputs[:, step] = measured = run.measure()
-            if feedback is not None and discomfort is not None:
-                feedback[:, step] = run.feedback(discomfort)
-            inputs[:, step] = policy(step, measured)
-            run.apply(inputs[:, step])
+        with closing(self.simulator()) as simulator:
+            run = Simulation(simulator, episode)
+            for step in range(len(episode.time)):
+                outputs[:, step] = measured = run.measure()
+                if feedback is not None and discomfort is not None:
+                    feedback[:, step] = run.feedback(discomfort)
+                inputs[:, step] = policy(step, measured)
+                run.apply(inputs[:, step])
         disturbances = dense(episode.exogenous[:, :, : len(self.signals.disturbances)])
-        return Log(self.signals, episode.time, outputs, inputs, disturbances, feedback), run.state
+        state = simulator.state if isinstance(simulator, Equations) else episode.state
+        return Log(self.signals, episode.time, outputs, inputs, disturbances, feedback), state
 
 
-class Simulation:
-    """A plant partway through an episode."""
+class Truth(NamedTuple):
+    """What an oracle is handed beside its briefing."""
 
-    def __init__(self, plant: Plant, episode: Episode) -> None:
-        self.plant, self.episode = plant, episode
-        self.state, self.step = episode.state.copy(), 0
-
-    @property
-    def outputs(self) -> Array:
-        """The true outputs, (devices, outputs)."""
-        return self.state[:, : self.episode.sensor_noise.shape[2]]
-
-    def measure(self) -> Array:
-        return self.outputs + self.episode.sensor_noise[:, self.step]
-
-    def feedback(self, discomfort: Tracking) -> Array:
-        """What each user says of the true outputs now: NaN for the silent."""
-        noise = self.episode.feedback_noise[:, self.step]
-        if np.isnan(noise).all():
-            return noise
-        return noise + discomfort.values(max(self.step - 1, 0), self.outputs)
-
-    def apply(self, inputs: Array) -> None:
-        self.state = dense(self.plant.advance(self.state, inputs, self.episode.exogenous[:, self.step]))
-        self.outputs[:] += self.episode.process_noise[:, self.step]
-        self.step += 1
+    plant: Plant
+    simulation: Simulation
+    scenario: Scenario

@@ -6,7 +6,8 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
-from gpmpc.plants.base import Episode, Plant, Rule
+from gpmpc.plants.base import Plant, Rule
+from gpmpc.plants.simulator import Episode
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.task import Task
 from gpmpc.settings import random_stream

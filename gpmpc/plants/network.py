@@ -8,7 +8,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from gpmpc import settings
 from gpmpc._jit.arrays import Array, dense
 from gpmpc.logs.log import Log, Signals
-from gpmpc.plants.base import Episode, Plant, Rule, Scenario
+from gpmpc.plants.base import Plant, Rule, Scenario
+from gpmpc.plants.simulator import Episode
 from gpmpc.plants.weather import TYPICAL_YEAR, load_weather
 from gpmpc.plants.zone import ZoneDynamics
 from gpmpc.problem.costs import Tracking

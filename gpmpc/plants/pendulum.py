@@ -10,7 +10,8 @@ from gpmpc import settings
 from gpmpc._jit.arrays import Array
 from gpmpc._jit.compiled import implements, kernel
 from gpmpc.logs.log import Log, Signals, join_logs
-from gpmpc.plants.base import Episode, Plant, Rule, Scenario
+from gpmpc.plants.base import Plant, Rule, Scenario
+from gpmpc.plants.simulator import Episode
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.dynamics import step
 from gpmpc.problem.task import make_task

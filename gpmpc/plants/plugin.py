@@ -13,8 +13,9 @@ from gpmpc._jit.arrays import Array, dense
 from gpmpc.errors import InputError
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Log
-from gpmpc.plants.base import Episode, Plant, Rule, Scenario
+from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.default_rule import GENTLE_DITHER, default_rule
+from gpmpc.plants.simulator import Episode
 from gpmpc.problem.goal import Goal
 from gpmpc.problem.task import Task
 
@@ -45,7 +46,6 @@ class SimplePlant(Plant):
         dither_steps: PositiveInt = 4
         """Mean number of steps for which a random step is held."""
 
-    dynamics = None
     start: ArrayLike
     """The state that every run starts from. The outputs are its first entries."""
 

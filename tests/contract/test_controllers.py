@@ -11,8 +11,9 @@ import pytest
 from gpmpc.control.base import Status
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.models.base import Purpose
-from gpmpc.plants.base import Episode, Plant, Scenario, Simulation
+from gpmpc.plants.base import Plant, Scenario
 from gpmpc.plants.network import CoolingNetwork
+from gpmpc.plants.simulator import Episode, Simulation
 from gpmpc.registry import BUILT_IN, resolve
 
 CONTROLLERS = {name: resolve("controller", name) for name in BUILT_IN["controller"]}

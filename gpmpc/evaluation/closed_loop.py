@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -22,6 +23,8 @@ from gpmpc.plants.base import Plant, Scenario, Truth
 from gpmpc.plants.simulator import Simulation
 from gpmpc.problem.costs import Discomfort, Expansion, expand_cost
 from gpmpc.problem.task import Task, check_layout
+
+Observer = Callable[[Controller, Observation], None]
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,17 @@ class DivergedError(RuntimeError):
 
 
 def run_closed_loop(
-    plant: Plant, scenario: Scenario, entrant: Entrant, sight: Sight | None = None, training: Log | None = None
+    plant: Plant,
+    scenario: Scenario,
+    entrant: Entrant,
+    sight: Sight | None = None,
+    training: Log | None = None,
+    observer: Observer | None = None,
 ) -> Run:
-    """Run one method through the scenario. A `sight` or `training` log given here takes the place of the entrant's."""
+    """Run one method through the scenario. A `sight` or `training` log given here takes the place of the entrant's.
+
+    The `observer` may read the controller after each step, with what that was told. It is not timed.
+    """
     sight, training = sight or entrant.sight or Sight(), entrant.training if training is None else training
     check_layout(scenario.task)
     steps, rows = scenario.steps, len(scenario.episode.time)
@@ -75,10 +86,10 @@ def run_closed_loop(
             f"{steps} steps with a horizon of {entrant.horizon} need {needed} rows of data; there are {rows}."
         )
     with closing(plant.simulator()) as simulator:
-        return _run(Truth(plant, Simulation(simulator, scenario.episode), scenario), entrant, sight, training)
+        return _run(Truth(plant, Simulation(simulator, scenario.episode), scenario), entrant, sight, training, observer)
 
 
-def _run(truth: Truth, entrant: Entrant, sight: Sight, training: Log | None) -> Run:
+def _run(truth: Truth, entrant: Entrant, sight: Sight, training: Log | None, observer: Observer | None) -> Run:
     plant, simulation, scenario = truth
     task, steps = scenario.task, scenario.steps
     known = scenario if entrant.told else _without_surprises(plant, scenario)
@@ -120,6 +131,8 @@ def _run(truth: Truth, entrant: Entrant, sight: Sight, training: Log | None) -> 
         status[step], iterations[step] = decision.status, decision.iterations
         for name, value in controller.diagnostics().items():
             diagnostics[name][step] = value
+        if observer is not None:
+            observer(controller, observation)
 
         if np.shape(decision.inputs) != wanted.shape:
             raise DivergedError(f"Step {step} gave inputs of shape {np.shape(decision.inputs)}, not {wanted.shape}.")

@@ -3,14 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import PositiveInt
 
 from gpmpc import settings
-from gpmpc.evaluation.closed_loop import Entrant
+from gpmpc.control.base import Controller, Observation
+from gpmpc.errors import InputError
+from gpmpc.evaluation.closed_loop import Entrant, Run, run_closed_loop
 from gpmpc.logs.log import Log
 from gpmpc.plants.base import Plant, Scenario
+
+Tables = dict[str, list[dict[str, Any]]]
+Kind = TypeVar("Kind", bound=Controller)
+Seen = TypeVar("Seen")
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,19 @@ class Case:
     entrant: Callable[[str], Entrant]
     """A fresh entrant, with its fitted parts and the experiment's sight, for a label among the study's `methods`."""
 
+    def observe(
+        self, entrant: Entrant, kind: type[Kind], look: Callable[[Kind, Observation], Seen]
+    ) -> tuple[Run, list[Seen]]:
+        """The run of an entrant whose controller must be of this `kind`, and what `look` gave after each step."""
+        if not issubclass(entrant.controller, kind):
+            raise InputError(f"This study needs a {kind.__name__}, which {entrant.controller.__name__} is not.")
+        seen: list[Seen] = []
+
+        def observer(controller: Any, observation: Observation) -> None:
+            seen.append(look(controller, observation))
+
+        return run_closed_loop(self.plant, self.scenario, entrant, observer=observer), seen
+
 
 class Study(ABC):
     class Settings(settings.Settings):
@@ -36,5 +55,5 @@ class Study(ABC):
         self.settings: Any = self.Settings() if settings is None else settings
 
     @abstractmethod
-    def run(self, case: Case) -> dict[str, list[dict[str, Any]]]:
+    def run(self, case: Case) -> Tables:
         """Tidy rows by table name. The workflow adds the experiment, the seed and the sweep's columns."""

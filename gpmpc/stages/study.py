@@ -5,7 +5,7 @@ from typing import Any
 
 from gpmpc.config.parts import Part, build
 from gpmpc.errors import InputError
-from gpmpc.evaluation.study import Case
+from gpmpc.evaluation.study import Case, Tables
 from gpmpc.stages.job import Outcome, as_json, read_outcome
 from gpmpc.stages.simulate import Entry, load_entrant
 from gpmpc.stages.storage import load_log, load_object
@@ -29,7 +29,7 @@ def study(
     return outcome
 
 
-def _checked(tables: Any) -> dict[str, list[dict[str, Any]]]:
+def _checked(tables: Any) -> Tables:
     if not isinstance(tables, dict) or not all(
         isinstance(rows, list | tuple) and all(isinstance(row, dict) for row in rows) for rows in tables.values()
     ):

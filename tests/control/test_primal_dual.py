@@ -119,18 +119,11 @@ def test_one_iteration_is_equation_3_21_from_the_start_of_algorithm_3():
 
 
 def test_the_warm_start_shifts_all_three_vectors_and_repeats_the_last_stage():
-    starts = []
-
-    class Watched(PrimalDual):
-        def advance(self, point, *more):
-            starts.append(point.copy())
-            return super().advance(point, *more)
-
-    solver, limited = Watched(None, controller().briefing), task(power_lower=-2.0)
+    solver, limited = PrimalDual(None, controller().briefing), task(power_lower=-2.0)
     solver.step(observe(limited))
     before = solver.point.copy()
     solver.step(observe(limited, step=1))
-    np.testing.assert_array_equal(starts[1], before[[1, 2, 2]])
+    np.testing.assert_array_equal(solver.snapshot().initial, before[[1, 2, 2]])
     assert len(np.unique(before[:, -2])) == HORIZON
 
 

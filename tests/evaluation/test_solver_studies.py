@@ -53,8 +53,8 @@ def test_the_thinned_path_is_that_of_the_controller():
     progress, last = solver.advance(point, 500), convergence.iloc[-1]
     assert (np.hypot(last.primal_change, last.dual_change), last.cost) == pytest.approx(progress[1:])
     final = iterates[iterates.iteration == 500]
-    np.testing.assert_allclose(final[final.kind == "primal"].value, solver.point[:, :3].ravel())
-    np.testing.assert_allclose(final[final.kind == "dual"].value, solver.point[:, 3:5].ravel())
+    np.testing.assert_allclose(final[final.kind == "primal"].value, point[:, :3].ravel())
+    np.testing.assert_allclose(final[final.kind == "dual"].value, point[:, 3:5].ravel())
 
 
 def test_the_rate_is_the_largest_eigenvalue_of_the_iteration():
@@ -96,6 +96,19 @@ def test_settled_is_the_sum_of_the_squared_angles_after_the_start():
     assert (row.discomfort, row.worst_discomfort) == pytest.approx((angles @ angles, max(angles**2)))
 
 
+def test_iterating_on_a_snapshot_repeats_the_step_and_leaves_the_controller_alone():
+    def look(controller, _):
+        snapshot, gradient = controller.snapshot(), controller.problem.gradient.copy()
+        snapshot.advance(snapshot.initial, 5, snapshot.settings.tolerance)
+        np.testing.assert_array_equal(snapshot.initial, controller.point)
+        snapshot.advance(snapshot.initial, 100)
+        np.testing.assert_array_equal(controller.problem.gradient, gradient)
+
+    observed, seen = CASE.observe(entrant("5"), PrimalDualOracle, look)
+    assert len(seen) == 40
+    np.testing.assert_array_equal(observed.inputs, run_closed_loop(PLANT, CASE.scenario, entrant("5")).inputs)
+
+
 def test_a_run_of_one_step_has_no_variability():
     row = table("tracking", "5", case=replace(CASE, scenario=replace(CASE.scenario, steps=1))).iloc[0]
     assert row.tracking_error > 0 and np.isnan(row.variability)
@@ -103,7 +116,7 @@ def test_a_run_of_one_step_has_no_variability():
 
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
-    [("convergence", {}, "'oracle' does not use"), ("settled", {"after": 40}, "40 steps")],
+    [("convergence", {}, "needs a PrimalDual, which Oracle is not"), ("settled", {"after": 40}, "40 steps")],
 )
 def test_a_study_that_does_not_fit_says_why(name, settings, message):
     with pytest.raises(InputError, match=message):

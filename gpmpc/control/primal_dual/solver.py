@@ -1,7 +1,7 @@
 """MPC with the solver of Henry (2021): projected gradient steps on states, inputs and their duals."""
 
 import math
-from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from gpmpc.control.planner import Planner
 from gpmpc.control.primal_dual.kernels import Problem, iterate, set_box
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model, OneStepModel
+from gpmpc.problem.costs import Expansion
 from gpmpc.problem.task import Task, shaped
 
 
@@ -22,6 +23,22 @@ class Progress(NamedTuple):
     iterations: int
     change: float  # of the whole iterate, in the last iteration
     cost: float  # over the horizon; NaN after a breakdown
+
+
+class Snapshot(NamedTuple):
+    """A copy of one step's problem, to iterate on without touching the controller."""
+
+    settings: Any
+    step: int
+    initial: Array  # the iterate that the step started from
+    problem: Problem
+    functions: tuple[Any, Any, Task, Expansion]  # the dynamics and the cost, as `iterate` takes them
+
+    def advance(self, point: Array, iterations: int, tolerance: float = 0.0) -> Progress:
+        """Iterate from `point`, in place. `problem.gradient` then belongs to it."""
+        if (point.shape, point.dtype, point.flags.carray) != (self.initial.shape, np.float64, True):
+            raise ValueError(f"An iterate must be a plain float64 array of shape {self.initial.shape}.")
+        return Progress(*bind(iterate, self.problem, *self.functions, point)(self.step, iterations, tolerance))
 
 
 class PrimalDual(Planner):
@@ -62,7 +79,7 @@ class PrimalDual(Planner):
         if not isinstance(self.model, OneStepModel):
             raise InputError(f"The primal-dual solver needs a one-step model; {type(self.model).__name__} is not one.")
         self.problem = self._lay_out(self._measured_state().shape[1])
-        self.point = np.zeros_like(self.problem.gradient)
+        self.point, self._initial = np.zeros_like(self.problem.gradient), np.zeros_like(self.problem.gradient)
         devices, horizon, n_states = self.problem.following.shape
         primal = self.point[:, : self.problem.primal_columns].reshape(horizon, devices, -1, copy=False).swapaxes(0, 1)
         self._states, self._inputs = primal[:, :, :n_states], primal[:, :, n_states:]
@@ -74,12 +91,13 @@ class PrimalDual(Planner):
         known = getattr(self.model, "state_range", None) if self.settings.within_data else None
         trusted = limits(known, self.predicted[:, 0].shape)
         self._set_box = bind(set_box, self.problem, task, self.plan.bounds, trusted)
-        self._task = task if self.settings.input_weight else task._replace(input_weight=0 * task.input_weight)
-        self._iterate = self._on(self.point)
+        task = task if self.settings.input_weight else task._replace(input_weight=0 * task.input_weight)
+        self._functions = self.model.dynamics, self.discomfort.arrays, task, self.cost
+        self._iterate = bind(iterate, self.problem, *self._functions, self.point)
 
     def solve(self, observation: Observation) -> tuple[Status, int]:
-        self.warm_start(observation)
-        made, change, self._horizon_cost = self.advance(self.point, self.settings.iterations, self.settings.tolerance)
+        self._warm_start(observation)
+        made, change, self._horizon_cost = self._iterate(self._step, self.settings.iterations, self.settings.tolerance)
         if math.isnan(self._horizon_cost):
             self.predicted.fill(np.nan)
             return Status.FAILED, made
@@ -88,7 +106,7 @@ class PrimalDual(Planner):
         self.predicted[:] = self.problem.following[:, :, : self.predicted.shape[2]]
         return Status.CONVERGED if change < self.settings.tolerance else Status.BUDGET_USED, made
 
-    def warm_start(self, observation: Observation) -> None:
+    def _warm_start(self, observation: Observation) -> None:
         """Pose this step's problem, and shift the iterate (eq. 3.39). At first, and after a breakdown, start afresh."""
         problem, self._step = self.problem, observation.step
         problem.start[:] = self._measured_state()
@@ -99,19 +117,15 @@ class PrimalDual(Planner):
         else:
             self.point[:-1] = self.point[1:]
         self._inputs[:] = self.plan.inputs if self._ever_solved else np.clip(0.0, *self.plan.bounds)
+        self._initial[:] = self.point
 
-    def advance(self, point: Array, iterations: int, tolerance: float = 0.0) -> Progress:
-        """Iterate on the present step's problem from `point`, in place. `problem.gradient` then belongs to it."""
-        return Progress(*(self._iterate if point is self.point else self._on(point))(self._step, iterations, tolerance))
+    def snapshot(self) -> Snapshot:
+        """Of the last step."""
+        return deepcopy(Snapshot(self.settings, self._step, self._initial, self.problem, self._functions))
 
     def diagnostics(self) -> dict[str, float]:
         residual = math.nan if math.isnan(self._horizon_cost) else np.linalg.norm(self._states - self.problem.following)
         return {"horizon_cost": self._horizon_cost, "residual": float(residual)}
-
-    def _on(self, point: Array) -> Callable[[int, int, float], tuple[int, float, float]]:
-        if (point.shape, point.dtype, point.flags.carray) != (self.point.shape, np.float64, True):
-            raise ValueError(f"An iterate must be a plain float64 array of shape {self.point.shape}.")
-        return bind(iterate, self.problem, self.model.dynamics, self.discomfort.arrays, self._task, self.cost, point)
 
     def _measured_state(self) -> Array:
         return self.model.state(self.estimator.past, self.expected)

@@ -1,20 +1,17 @@
 """The primal-dual iteration at the first step: Figures 4.8, A.5 and A.6 of Henry (2021), and section 3.3.1."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from gpmpc._jit.arrays import Array
-from gpmpc.control.primal_dual.solver import PrimalDual
-from gpmpc.evaluation.study import Case, Study
+from gpmpc.control.primal_dual.solver import Snapshot
+from gpmpc.evaluation.study import Case, Study, Tables
 from gpmpc.papers.studies.saddle import distance, first_problem, saddle_point, theorem_rate
 
-Tables = dict[str, list[dict[str, Any]]]
 
-
-def _path(solver: PrimalDual, start: Array, marks: int) -> Iterator[tuple[int, Array, Array, float]]:
+def _path(solver: Snapshot, start: Array, marks: int) -> Iterator[tuple[int, Array, Array, float]]:
     """Iteration, iterate, last change and cost until the solver stops: at every iteration first, then at ever fewer."""
     chosen = solver.settings
     last = solver.advance(start.copy(), chosen.iterations, chosen.tolerance).iterations

@@ -1,7 +1,6 @@
 """Whether a fleet's plans respect the feeder's limit, and whether any device gets trapped, at each iteration budget."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,8 +10,7 @@ from gpmpc._jit.arrays import Array, Mask
 from gpmpc.control.base import Observation
 from gpmpc.control.planner import Planner
 from gpmpc.evaluation.closed_loop import Run
-from gpmpc.evaluation.study import Case, Study
-from gpmpc.papers.studies.watching import watch
+from gpmpc.evaluation.study import Case, Study, Tables
 from gpmpc.settings import checked
 
 _SLACK = 1e-3  # in units of power: a plan this near a limit is at it
@@ -29,15 +27,15 @@ class Feeder(Study):
         trap_steps: PositiveInt = 12
         """It stays so for this many steps in a row, in none of which the feeder's limit is to blame."""
 
-    def run(self, case: Case) -> dict[str, list[dict[str, Any]]]:
+    def run(self, case: Case) -> Tables:
         rows = []
         for method in self.settings.methods:
             for budget in self.settings.iterations:
                 entrant = case.entrant(method)
                 chosen = dict(entrant.settings or {}) | {"iterations": budget}
                 entrant = replace(entrant, settings=checked(entrant.controller.Settings, chosen))
-                run, seen = watch(case, entrant, _against_limit)
-                beyond, unavoidable = seen.T
+                run, seen = case.observe(entrant, Planner, _against_limit)
+                beyond, unavoidable = np.transpose(seen)
                 limited, feasible = beyond > -_SLACK, unavoidable <= 0
                 rows.append(
                     {

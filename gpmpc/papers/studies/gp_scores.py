@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 
 from gpmpc._jit.arrays import Array, Indices, dense
 from gpmpc.errors import InputError, require_known
-from gpmpc.evaluation.study import Case, Study
+from gpmpc.evaluation.study import Case, Study, Tables
 from gpmpc.models.gp.regression import GaussianProcess
 from gpmpc.models.tuning import thin
 from gpmpc.problem.dynamics import simulate
@@ -131,7 +131,7 @@ class GpScores(Study):
         cost_axes: dict[str, Range] = Field(default_factory=dict)
         """The first output with its range, along which the true discomfort is also sampled."""
 
-    def run(self, case: Case) -> dict[str, list[dict[str, Any]]]:
+    def run(self, case: Case) -> Tables:
         rows = []
         for trial in self.trials(case):
             wanted = trial.samples.wanted[trial.test]
@@ -160,7 +160,7 @@ class GpScores(Study):
 class GpPredictions(GpScores):
     """The predictions of a plain GP with their standard deviations, at its training and test samples."""
 
-    def run(self, case: Case) -> dict[str, list[dict[str, Any]]]:
+    def run(self, case: Case) -> Tables:
         return {
             "gp_predictions": [
                 trial.labels

@@ -1,7 +1,6 @@
 """What learning is worth after a change, and whether the GP's uncertainty can be relied on."""
 
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -11,13 +10,11 @@ from gpmpc.control.base import Observation
 from gpmpc.control.planner import Planner
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import run_closed_loop
-from gpmpc.evaluation.study import Case, Study
+from gpmpc.evaluation.study import Case, Study, Tables
 from gpmpc.logs.log import Past
 from gpmpc.models.base import Model
 from gpmpc.models.tuning import thin
-from gpmpc.papers.studies.watching import watch
 
-Tables = dict[str, list[dict[str, Any]]]
 _MOST_ORIGINS = 150
 
 
@@ -66,8 +63,8 @@ class ChanceConstraints(Study):
         for method in self.settings.methods:
             entrant = case.entrant(method)
             promised = getattr(entrant.settings, "confidence", None)
-            run, seen = watch(case, entrant, _next_outputs)
-            expected, deviation = seen.transpose(1, 2, 0, 3)
+            run, seen = case.observe(entrant, Planner, _next_outputs)
+            expected, deviation = np.stack(seen, axis=2)
             # A bound binds if the plan is beyond its tightened value, or within a tenth of a deviation of it.
             reach = (NormalDist().inv_cdf(promised or 0.5) + 0.1) * deviation
             binds = (expected + reach >= upper) | (expected - reach <= lower)

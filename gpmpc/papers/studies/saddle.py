@@ -1,48 +1,30 @@
 """The problems that a primal-dual controller meets in closed loop, and how far an iterate is from solving one."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc.control.base import Observation
-from gpmpc.control.primal_dual.solver import PrimalDual
-from gpmpc.errors import InputError
-from gpmpc.evaluation.closed_loop import run_closed_loop
+from gpmpc.control.primal_dual.solver import PrimalDual, Snapshot
 from gpmpc.evaluation.study import Case
 
 _NUDGE = 1e-3  # large enough that the rounding in a GP's slope does not swamp a difference
 
 
-def watch(case: Case, label: str, steps: int, look: Callable[[PrimalDual, int], None]) -> None:
-    """Run a method for `steps`, and `look` at it and the step's number whenever it is about to iterate."""
-    entrant = case.entrant(label)
-    if not issubclass(entrant.controller, PrimalDual):
-        raise InputError(f"This study is about the primal-dual solver, which '{label}' does not use.")
-
-    class Watched(entrant.controller):  # type: ignore[name-defined]
-        def warm_start(self, observation: Observation) -> None:
-            super().warm_start(observation)
-            look(self, observation.step)
-
-    run_closed_loop(case.plant, replace(case.scenario, steps=steps), replace(entrant, controller=Watched))
+def first_problem(case: Case, label: str) -> tuple[Snapshot, Array]:
+    """A method's first step, and the iterate that it starts from."""
+    one_step = replace(case, scenario=replace(case.scenario, steps=1))
+    _, (solver,) = one_step.observe(case.entrant(label), PrimalDual, lambda controller, _: controller.snapshot())
+    return solver, solver.initial.copy()
 
 
-def first_problem(case: Case, label: str) -> tuple[PrimalDual, Array]:
-    """A method at its first step, and the iterate that it starts from."""
-    seen: list[tuple[PrimalDual, Array]] = []
-    watch(case, label, 1, lambda solver, _: seen.append((solver, solver.point.copy())))
-    return seen[0]
-
-
-def distance(solver: PrimalDual, point: Array, other: Array) -> float:
+def distance(solver: Snapshot, point: Array, other: Array) -> float:
     """The norm of eq. 3.23, in which a dual counts 1/η. With a vector of steps, each column counts 1/step."""
     steps = solver.problem.step_size
     return float(np.sqrt(((point - other) ** 2 * steps[: solver.problem.primal_columns].max() / steps).sum()))
 
 
-def with_best_duals(solver: PrimalDual, point: Array) -> tuple[Array, float]:
+def with_best_duals(solver: Snapshot, point: Array) -> tuple[Array, float]:
     """`point` with the duals that maximise the regularised Lagrangian, and that maximum: what the solver minimises."""
     problem, best = solver.problem, point.copy()
     duals = np.s_[..., problem.primal_columns :]
@@ -52,7 +34,7 @@ def with_best_duals(solver: PrimalDual, point: Array) -> tuple[Array, float]:
     return best, float(cost + priced.sum() - problem.regularisation / 2 * ((values - prior) ** 2).sum())
 
 
-def saddle_point(solver: PrimalDual, near: Array) -> Array:
+def saddle_point(solver: Snapshot, near: Array) -> Array:
     """The point that the iteration tends to from `near`, found by a quasi-Newton method in far fewer steps."""
     from scipy.optimize import Bounds, minimize
 
@@ -69,7 +51,7 @@ def saddle_point(solver: PrimalDual, near: Array) -> Array:
     return with_best_duals(solver, point)[0]
 
 
-def theorem_rate(solver: PrimalDual, answer: Array) -> float:
+def theorem_rate(solver: Snapshot, answer: Array) -> float:
     """ρ of eq. 3.31 for this step's problem at δ = 0, where it is least. NaN with vectors of steps, which it lacks."""
     problem, chosen = solver.problem, solver.settings
     alpha, eta, epsilon, columns = chosen.step_size, chosen.dual_ratio, chosen.regularisation, problem.primal_columns

@@ -1,12 +1,10 @@
 """The closed loop without its start, where the first swing or cool-down can hide all that follows."""
 
-from typing import Any
-
 from pydantic import NonNegativeInt
 
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import run_closed_loop
-from gpmpc.evaluation.study import Case, Study
+from gpmpc.evaluation.study import Case, Study, Tables
 from gpmpc.problem.costs import TRACKING
 
 
@@ -17,7 +15,7 @@ class Settled(Study):
         after: NonNegativeInt = 30
         """Steps to leave out."""
 
-    def run(self, case: Case) -> dict[str, list[dict[str, Any]]]:
+    def run(self, case: Case) -> Tables:
         after, steps = self.settings.after, case.scenario.steps
         if after >= steps:
             raise InputError(f"after must be less than the run's {steps} steps, but is {after}.")

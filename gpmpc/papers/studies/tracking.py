@@ -1,14 +1,13 @@
 """How closely the online primal-dual solver follows the batch one: eqs. 3.23, 3.24 and C.8 of Henry (2021)."""
 
-from typing import Any
-
 import numpy as np
 from pydantic import PositiveInt
 
 from gpmpc._jit.arrays import Array
+from gpmpc.control.base import Observation
 from gpmpc.control.primal_dual.solver import PrimalDual
-from gpmpc.evaluation.study import Case, Study
-from gpmpc.papers.studies.saddle import distance, watch, with_best_duals
+from gpmpc.evaluation.study import Case, Study, Tables
+from gpmpc.papers.studies.saddle import distance, with_best_duals
 
 
 class TrackingError(Study):
@@ -20,7 +19,7 @@ class TrackingError(Study):
         batch_iterations: PositiveInt = 2000
         """Most iterations of a batch solve."""
 
-    def run(self, case: Case) -> dict[str, list[dict[str, Any]]]:
+    def run(self, case: Case) -> Tables:
         return {"tracking": [{"method": name} | self._follow(case, name) for name in self.settings.methods]}
 
     def _follow(self, case: Case, method: str) -> dict[str, float]:
@@ -30,24 +29,24 @@ class TrackingError(Study):
         jumps = np.flatnonzero(np.diff(case.scenario.task.power_reference[:steps])) + 1
         moves = {*(step + 1 for step in regular if step + 1 < steps), *jumps[: len(regular)].tolist()}
         answers: dict[int, Array] = {}
-        errors, regrets, settled, speeds, budget = {}, {}, {}, [], 0
+        errors, regrets, settled, speeds = {}, {}, {}, []
 
-        def compare(solver: PrimalDual, step: int) -> None:
-            nonlocal budget
+        def compare(controller: PrimalDual, observation: Observation) -> None:
+            step = observation.step
             if not (step in regular or step in moves or step + 1 in moves):
                 return
-            budget, tolerance = solver.settings.iterations, solver.settings.tolerance
-            online, batch = solver.point.copy(), solver.point.copy()
-            solver.advance(online, budget, tolerance)
+            solver, online = controller.snapshot(), controller.point.copy()
+            batch, tolerance = solver.initial.copy(), solver.settings.tolerance
             settled[step] = solver.advance(batch, self.settings.batch_iterations, tolerance).change < tolerance
             answers[step], errors[step] = batch, distance(solver, online, batch)
             regrets[step] = with_best_duals(solver, online)[1] - with_best_duals(solver, batch)[1]
             if step in moves:
                 speeds.append(distance(solver, batch, answers[step - 1]))
 
-        watch(case, method, steps, compare)
+        entrant = case.entrant(method)
+        case.observe(entrant, PrimalDual, compare)
         return {
-            "iterations": budget,
+            "iterations": (entrant.settings or PrimalDual.Settings()).iterations,
             "tracking_error": float(np.mean([errors[step] for step in regular])),
             "worst_tracking_error": float(np.max(list(errors.values()))),
             "variability": float(np.max(speeds)) if speeds else np.nan,

@@ -3,10 +3,10 @@ plant: {name: tcl, steps: 864, preference_shift: 1.5, efficiency: 0.7}
 horizon: 6
 terminal_weight: 40
 baseline: gp_frozen
-# All three learners have the default solver, so they differ only in how they learn.
+# All three learners have the default solver and its offset correction, so they differ only in how their GPs learn.
 methods:
   oracle:
-  gp_frozen: {description: GP-MPC that learns nothing after its training., model: {name: gp}, discomfort: {name: gp}, forecast: true}
+  gp_frozen: {description: GP-MPC whose GPs learn nothing after their training., model: {name: gp}, discomfort: {name: gp}, forecast: true}
   gp_thesis_online:
     description: GP-MPC that keeps its training set, and adds the samples at which it is uncertain.
     model: {name: gp, online: uncertain, keep_offline: true, refit_period: null}

@@ -72,15 +72,22 @@ methods:
   ablation_solver:
     <<: *thesis
     description: The thesis's controller with our solver, in which the dynamics hold exactly.
-    controller: {name: mpc}
+    controller: &uncorrected {name: mpc, adaptation: 0}
   ablation_priors:
     description: ablation_solver with our prior means, the present state and a convex quadratic.
     model: {<<: *thesis_model, prior: state}
     discomfort: {<<: *thesis_discomfort, prior: quadratic}
+    controller: *uncorrected
     forecast: true
     terminal_weight: 1
   ablation_data:
-    description: ablation_priors with our training sets. Only the last step's weight still differs from gp_forecast.
+    description: ablation_priors with our training sets.
+    model_from: gp_forecast
+    discomfort: {name: gp}
+    controller: *uncorrected
+    terminal_weight: 1
+  ablation_offset:
+    description: ablation_data with offset correction. Only the last step's weight still differs from gp_forecast.
     model_from: gp_forecast
     discomfort: {name: gp}
     terminal_weight: 1

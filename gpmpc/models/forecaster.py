@@ -8,9 +8,9 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices, NamedArrays, dense
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.errors import InputError
+from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import DAY, Log, Past, Signals
 from gpmpc.models.ridge import Standard, solve_ridge
-from gpmpc.models.tuning import thin
 
 LEAST_WINDOWS, MOST_WINDOWS = 24, 30_000
 PERIODS = 48  # the hours of a weekday, then those of a weekend's day

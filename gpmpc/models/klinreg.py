@@ -9,6 +9,7 @@ from pydantic import Field
 from gpmpc import settings
 from gpmpc._jit.arrays import Array, Indices, NamedArrays
 from gpmpc.errors import InputError
+from gpmpc.logs.holdout import hold_out, thin
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import OneStepModel
@@ -17,7 +18,6 @@ from gpmpc.models.ridge import Standard, solve_ridge
 from gpmpc.models.switching import SwitchingDynamics
 from gpmpc.models.trees.flat import Tree, join_trees, leaf_moments
 from gpmpc.models.trees.growing import Grower, count_pairs
-from gpmpc.models.tuning import hold_out, thin
 
 ROWS_PER_MODE = 10
 FITTING_ROWS = 20_000

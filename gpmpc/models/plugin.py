@@ -10,10 +10,10 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.errors import InputError
+from gpmpc.logs.holdout import hold_out
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model
-from gpmpc.models.tuning import hold_out
 
 LEAST_STEPS = 10
 

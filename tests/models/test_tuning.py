@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpmpc
-from gpmpc.models import tuning
+from gpmpc.logs.holdout import thin
 from gpmpc.models.arx import models as arx
 from gpmpc.models.gp import structure
 
@@ -32,7 +32,7 @@ def response_error(model):
 
 @pytest.mark.parametrize("count", [1001, 1500, 2000, 4000, 96_000])
 def test_thinning_favours_no_phase_of_a_cycle(count):
-    kept = tuning.thin(np.arange(count), 1000)
+    kept = thin(np.arange(count), 1000)
     assert len(kept) == 1000 and (np.diff(kept) > 0).all()
     for period in (2, 3, 4, 12):
         assert np.bincount(kept % period, minlength=period).min() > 0.6 * 1000 / period

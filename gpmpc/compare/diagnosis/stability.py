@@ -8,9 +8,9 @@ from gpmpc._jit.arrays import Array
 from gpmpc.compare.diagnosis.regression import affordable_lags, lagged, regress
 from gpmpc.compare.diagnosis.responses import drift
 from gpmpc.evaluation.validation import Predictions, Unseen, predict_free_run
+from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model
-from gpmpc.models.tuning import thin
 
 RUNAWAY = 3.0  # drift, on a plant that settles
 EXPLOSION = 10.0  # free-run error in ranges of the output, on such a plant

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat
 from gpmpc import settings
 from gpmpc._jit.arrays import Array, Indices, NamedArrays, dense
 from gpmpc.errors import InputError
+from gpmpc.logs.holdout import hold_out, thin
 from gpmpc.logs.log import DAY, Future, Log, Past
 from gpmpc.models.arx.equations import Equations, hedge, linearise, predict
 from gpmpc.models.arx.fitting import LAG_ORDERS, RIDGES, fit_steps
@@ -15,7 +16,6 @@ from gpmpc.models.arx.gates import Gate, find_gates, with_gates
 from gpmpc.models.arx.regressors import Regressors
 from gpmpc.models.direct import DirectModel
 from gpmpc.models.ridge import Standard
-from gpmpc.models.tuning import hold_out, thin
 from gpmpc.problem.dynamics import Linearisation
 
 LEAST_WINDOWS = 24

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, dense
+from gpmpc.logs.holdout import thin
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log
 from gpmpc.models.gp.equations import GaussianDynamics
 from gpmpc.models.gp.kernel import Posterior, means_and_slopes
 from gpmpc.models.gp.priors import Prior, inverse_of, linear_prior, spread_of, state_prior, zero_prior
 from gpmpc.models.gp.stack import Stack
-from gpmpc.models.tuning import thin
 from gpmpc.problem.dynamics import simulate
 
 LAG_ORDERS = (1, 2, 3, 4, 6)

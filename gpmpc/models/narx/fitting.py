@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
+from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
 from gpmpc.models.narx.equations import NarxDynamics, weight_slopes
 from gpmpc.models.narx.state import StateLayout
-from gpmpc.models.tuning import thin
 from gpmpc.problem.dynamics import simulate
 
 FACTOR_MARGIN = 0.05  # share of its training range by which a factor may leave that range

@@ -7,12 +7,12 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.errors import InputError
+from gpmpc.logs.holdout import hold_out, thin
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
 from gpmpc.models.trees.growing import GROWING_ROWS, count_pairs
 from gpmpc.models.trees.samples import Samples, row_shares
-from gpmpc.models.tuning import hold_out, thin
 
 LEAST_WINDOWS = 20
 LEAF_SIZES = (25, 50, 100, 200, 400, 800, 1600)

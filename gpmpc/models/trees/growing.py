@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
+from gpmpc.logs.holdout import thin
 from gpmpc.models.ridge import Standard
 from gpmpc.models.trees.flat import Tree
-from gpmpc.models.tuning import thin
 
 LEVELS = 32
 MOST_LEAVES = 512

@@ -9,8 +9,8 @@ from pydantic import Field, PositiveInt
 from gpmpc._jit.arrays import Array, Indices, dense
 from gpmpc.errors import InputError, require_known
 from gpmpc.evaluation.study import Case, Study, Tables
+from gpmpc.logs.holdout import thin
 from gpmpc.models.gp.regression import GaussianProcess
-from gpmpc.models.tuning import thin
 from gpmpc.problem.dynamics import simulate
 
 HELD_OUT = 12  # samples after the training set: the thesis's hour

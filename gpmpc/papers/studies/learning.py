@@ -11,9 +11,9 @@ from gpmpc.control.planner import Planner
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import run_closed_loop
 from gpmpc.evaluation.study import Case, Study, Tables
+from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import Past
 from gpmpc.models.base import Model
-from gpmpc.models.tuning import thin
 
 _MOST_ORIGINS = 150
 

@@ -41,7 +41,7 @@ WARM_UP_ROWS = 100
 
 
 class Surrogate(Plant):
-    """A learned stand-in: a model fitted to a log, driven by the log's own disturbances."""
+    """A surrogate plant: a model fitted to a log, driven by the log's own disturbances."""
 
     class Settings(settings.Settings):
         file: Path

@@ -10,7 +10,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.compare.comparison import Finding
 from gpmpc.compare.diagnosis.regression import affordable_lags, lagged, unexplained
-from gpmpc.logs.log import Log
+from gpmpc.logs.log import DAY, Log
 
 CELL_SECONDS = 900.0  # finer logs are averaged to about this
 REACH_SECONDS = 14 * 3600.0  # the widest time zone
@@ -69,7 +69,7 @@ class _Search:
         return 1 - unexplained(regressors, change) / max(unexplained(own, change), 1e-300)
 
     def best_move(self, reach: int) -> tuple[int, float, float] | None:
-        """How many cells ahead the moved drivers clearly explain the output best, and the shares before and after."""
+        """How many cells ahead the moved signals clearly explain the output best, and the shares before and after."""
         if len(self.rows) < LEAST_CELLS:
             return None
         shares = {ahead: self.explained(ahead) for ahead in range(-reach, reach + 1)}
@@ -93,10 +93,12 @@ class _Search:
 
     def _beats_a_long_memory(self, ahead: int) -> bool:
         """A plant that rings, or a smooth input, fools a model with few lags. One with many needs no move."""
-        depth = affordable_lags(len(self.rows), 1 + self._moving.shape[1], OWN_LAGS, MOST_LAGS)
-        logged = range(-NEAR, depth if ahead > 0 else min(depth, max(NEAR, -ahead // 2)))
+        lag_order = affordable_lags(len(self.rows), 1 + self._moving.shape[1], OWN_LAGS, MOST_LAGS)
+        logged = range(-NEAR, lag_order if ahead > 0 else min(lag_order, max(NEAR, -ahead // 2)))
         moved = [lag - ahead for lag in logged]
-        return self._gains(self._share(self.rows, depth, logged, moved), self._share(self.rows, depth, moved, logged))
+        return self._gains(
+            self._share(self.rows, lag_order, logged, moved), self._share(self.rows, lag_order, moved, logged)
+        )
 
 
 def find_offsets(log: Log) -> list[Offset]:
@@ -110,7 +112,7 @@ def find_offsets(log: Log) -> list[Offset]:
     grid = _cells(log, rows_per_cell, reach + MOST_LAGS)
     time, outputs, exogenous = grid[:, 0], *np.split(grid[:, 1:], [len(signals.outputs)], axis=1)
     # Whatever recurs each day fits at any offset, and so says nothing of the clocks.
-    phases = np.outer(time, np.arange(1, 4) if signals.calendar else []) * 2 * np.pi / 86400
+    phases = np.outer(time, np.arange(1, 4) if signals.calendar else []) * 2 * np.pi / DAY
     daily = np.hstack([np.sin(phases), np.cos(phases)])
     names = signals.inputs + signals.disturbances
     best: dict[str, Offset] = {}

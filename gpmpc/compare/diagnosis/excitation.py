@@ -4,7 +4,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.compare.comparison import Finding
-from gpmpc.compare.diagnosis.feedback import echoes_an_output
+from gpmpc.compare.diagnosis.feedback import answers_an_output
 from gpmpc.compare.diagnosis.regression import unexplained
 from gpmpc.logs.log import Log
 from gpmpc.models.ridge import Standard
@@ -59,7 +59,7 @@ def _follower(log: Log, index: int) -> Finding | None:
         alone = unexplained(signals[rows], target) < 1e-4 * target.var() if signals.size else False
         return alone or unexplained(np.hstack([own, signals[rows], signals[rows - 1]]), target) < LOCKED * surprise
 
-    if dictate(log.outputs[0]) or echoes_an_output(log, index):
+    if dictate(log.outputs[0]) or answers_an_output(log, index):
         text = (
             "It moves in step with them and has no visible effect of its own, as under feedback without excitation. "
             "Models learn the controller instead of the plant, and stating a sign does not mend that."

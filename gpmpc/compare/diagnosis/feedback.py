@@ -15,11 +15,11 @@ CHANCE = 4.0  # standard errors that chance may reach, in so many trials
 TOGETHER = 0.03  # share of an output's surprises that the input's must explain, in the same row
 ONLY_ROUNDING = 0.95  # and above which the input has no moves of its own to speak of
 USEFUL = 0.15  # correlation of those moves with the later output, below which no model learns from them
-ECHO = (-0.3, 1.5)  # bounds on the step response of an inverted P or PI controller, as multiples of its jump
+INVERSE_RESPONSE = (-0.3, 1.5)  # bounds on that of a P or PI controller to a step, as multiples of its jump
 AT_ONCE = 0.25  # least share of the jump in its own row; the rest may come in the next, as inputs are means over a step
 
 
-def echoes_an_output(log: Log, index: int) -> bool:
+def answers_an_output(log: Log, index: int) -> bool:
     """Whether the input moves together with an output, and shows no effect on it afterwards.
 
     A plant answers later than its input moves. A controller answers at once, so its log looks like that of a plant
@@ -41,7 +41,7 @@ def echoes_an_output(log: Log, index: int) -> bool:
         answer = np.roll(values, -late)[:, None]
         for output in _suspects(log.outputs[0], answer, rows):
             known = np.hstack([lagged(output, rows, before), lagged(answer, rows, before), others])
-            jump, share = _echo(output[rows, 0], answer[rows], known, lags)
+            jump, share = _jump(output[rows, 0], answer[rows], known, lags)
             if jump and (share > ONLY_ROUNDING or not _has_effect(output, answer, known, rows, -np.sign(jump))):
                 return True
     return False
@@ -54,7 +54,7 @@ def _suspects(outputs: Array, values: Array, rows: Indices) -> list[Array]:
     return [outputs[:, [output]] for output in np.argsort(-likeness)[:SUSPECTS]]
 
 
-def _echo(output: Array, values: Array, known: Array, lags: int) -> tuple[float, float]:
+def _jump(output: Array, values: Array, known: Array, lags: int) -> tuple[float, float]:
     """The output's jump with a unit of the input (0 unless that is about all of its response), and what it explains."""
     from scipy.signal import lfilter
 
@@ -65,7 +65,7 @@ def _echo(output: Array, values: Array, known: Array, lags: int) -> tuple[float,
     (jump,), poles, later, _ = np.split(regress(regressors, output)[0], 1 + lags * np.arange(3))
     response = lfilter(np.r_[jump, later], np.r_[1, -poles], np.ones(RESPONSE_STEPS)) / jump
     response /= np.clip(response[1], 1, 1 / AT_ONCE)
-    return float(jump) if ECHO[0] < response.min() and response.max() < ECHO[1] else 0.0, share
+    return float(jump) if INVERSE_RESPONSE[0] < response.min() and response.max() < INVERSE_RESPONSE[1] else 0.0, share
 
 
 def _has_effect(output: Array, values: Array, known: Array, rows: Indices, sign: float) -> bool:

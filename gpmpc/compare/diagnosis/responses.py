@@ -62,7 +62,7 @@ def behaviour(model: Model, training: Log) -> Behaviour:
         return Behaviour(responses, effects, drift(model, training), horizon)
 
 
-def _spread(log: Log, steps: int) -> Indices:
+def _starts(log: Log, steps: int) -> Indices:
     origins = log.origins(settling_rows(log, steps), steps)
     # Golden-ratio spacing never locks on to one hour of the day, as even spacing can.
     return origins[(np.arange(1, _STARTS + 1) * 0.6180339887 % 1 * len(origins)).astype(np.int64)]
@@ -70,7 +70,7 @@ def _spread(log: Log, steps: int) -> Indices:
 
 def _step_responses(model: Model, log: Log, steps: int) -> Array:
     """Means over starts throughout the log. Each step goes towards the middle of the input's range, so stays in it."""
-    origins = _spread(log, 1)
+    origins = _starts(log, 1)
     past, first = model.pasts(log, 0, origins), log.future(0, origins, 1)
     held, disturbances = (np.repeat(signal, steps, axis=1) for signal in (first.inputs, first.disturbances))
     usual = model.predict(0, past, held, disturbances)
@@ -89,7 +89,7 @@ def _step_responses(model: Model, log: Log, steps: int) -> Array:
 def drift(model: Model, log: Log) -> Array:
     """By output, the RMSE of long simulations over that of going nowhere: standing still, or keeping to the mean."""
     steps = min(LONG_RUN_STEPS, max(int(np.diff(log.segments).max()) // 2, 1))
-    origins = _spread(log, steps)
+    origins = _starts(log, steps)
     past, future = model.pasts(log, 0, origins), log.future(0, origins, steps)
     guesses = model.predict(0, past, future.inputs, future.disturbances), past.outputs[:, -1:], log.outputs[0].mean(0)
     own, *nowhere = (np.mean((guess - future.outputs) ** 2, axis=(0, 1)) for guess in guesses)

@@ -60,8 +60,8 @@ def _coded(values: Array) -> Mask:
     coded = np.isin(values.round(3), MISSING_CODES) | (np.abs(values) > 1e30)
     doubtful = np.isin(values.round(3), HIGH_CODES)
     rest = values[np.isfinite(values) & ~coded & ~doubtful]
-    if len(rest) and (spread := np.ptp(rest)):
-        coded |= doubtful & ((values > rest.max() + spread) | (values < rest.min() - spread))
+    if len(rest) and (span := np.ptp(rest)):
+        coded |= doubtful & ((values > rest.max() + span) | (values < rest.min() - span))
     return coded
 
 

@@ -63,7 +63,7 @@ class LearnedDiscomfort(Discomfort):
             for device in range(log.devices):
                 asked = rows[answered[device]]
                 x, y = np.hstack([signal[device, asked - lag] for signal, lag in signals]), log.feedback[device, asked]
-                x[:, np.isin(names, settings.ignore)] = 0.0  # without spread, an argument has no effect
+                x[:, np.isin(names, settings.ignore)] = 0.0  # a constant argument has no effect
                 if settings.prior == "quadratic":
                     # A slope that only noise gave to a signal which nobody minds would still steer the plan.
                     x *= relevant_columns(x, y)
@@ -77,7 +77,7 @@ class LearnedDiscomfort(Discomfort):
         settings = self.settings
         if settings.online == "off":
             return
-        expected = self.stack.spread.shape
+        expected = self.stack.std.shape
         if np.shape(feedback) != expected[:1] or len(points) != expected[0] or points.shape[1] < expected[1]:
             raise InputError(f"Expected feedback and points for {expected[0]} users, with {expected[1]} values each.")
         self.stack.learn(settings.admission(SURPRISING), points, feedback[:, None])
@@ -95,11 +95,11 @@ class LearnedDiscomfort(Discomfort):
         self._adopt(Stack.restored(arrays), int(arrays["outputs"]))
 
     def _adopt(self, stack: Stack, outputs: int) -> None:
-        self.stack, self.arrays, self.shape = stack, stack.posterior, (len(stack.spread), outputs)
+        self.stack, self.arrays, self.shape = stack, stack.posterior, (len(stack.std), outputs)
 
     def _moved_prior(self, device: int) -> Prior:
         """The same bowl, moved to fit the window. Closed-loop answers lie too close together to tell its curvature."""
         (x, y), old = self.stack.training_set(device), self.stack.prior(device)
-        tilt = linear_prior(x * (self.stack.spread[device] > 0), y - old(x), ridge=0.05)
+        tilt = linear_prior(x * (self.stack.std[device] > 0), y - old(x), ridge=0.05)
         offset = old.offset + float(tilt(old.centre))
         return old._replace(linear=old.linear + tilt.linear, offset=offset)

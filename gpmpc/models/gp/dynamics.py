@@ -108,10 +108,10 @@ class GaussianProcessModel(OneStepModel):
     def restore(self, arrays: NamedArrays) -> None:
         stack, lag_order, signals = Stack.restored(arrays), int(arrays["depth"]), self.signals
         width = len(signals.outputs + signals.inputs + signals.disturbances)
-        if stack.spread.shape != (self.devices * len(signals.outputs), lag_order * width):
+        if stack.std.shape != (self.devices * len(signals.outputs), lag_order * width):
             raise ValueError("the GPs do not fit the signals")
-        self.state_range, self._ma_coefficient = arrays["state_range"], dense(arrays["echo"], stack.spread.shape[:1])
-        self._floors = dense(arrays["floors"], (len(stack.spread), len(signals.inputs)))
+        self.state_range, self._ma_coefficient = arrays["state_range"], dense(arrays["echo"], stack.std.shape[:1])
+        self._floors = dense(arrays["floors"], (len(stack.std), len(signals.inputs)))
         self._adopt(stack, lag_order, dense(arrays["trusted"], (2, *self.input_scale.shape)), int(arrays["steps"]))
 
     def _adopt(self, stack: Stack, lag_order: int, trusted: Array, steps: int) -> None:

@@ -32,7 +32,7 @@ class Posterior(NamedTuple):
     points: Array  # (GPs, dimensions, capacity), oldest first
     weights: Array  # (GPs, capacity)
     counts: Indices  # (GPs,)
-    precision: Array  # (GPs, dimensions); zero along a dimension without spread
+    precision: Array  # (GPs, dimensions); zero along a dimension that does not vary
     centre: Array
     linear: Array
     quadratic: Array
@@ -129,16 +129,16 @@ def posterior_mean(posterior: Posterior, gp: int, point: Array, slope: Array, cu
         for d in range(0, len(slope), 2):  # two dimensions a pass; an odd last one is done twice and counted once
             other = min(d + 1, len(slope) - 1)
             a, b = posterior.points[gp, d, first:], posterior.points[gp, other, first:]
-            at_a, at_b, pull_a, pull_b, spread_a, spread_b = point[d], point[other], 0.0, 0.0, 0.0, 0.0
+            at_a, at_b, pull_a, pull_b, moment_a, moment_b = point[d], point[other], 0.0, 0.0, 0.0, 0.0
             for i in range(len(terms)):
                 along_a, along_b = terms[i] * (a[i] - at_a), terms[i] * (b[i] - at_b)
-                pull_a, spread_a = pull_a + along_a, spread_a + along_a * (a[i] - at_a)
-                pull_b, spread_b = pull_b + along_b, spread_b + along_b * (b[i] - at_b)
+                pull_a, moment_a = pull_a + along_a, moment_a + along_a * (a[i] - at_a)
+                pull_b, moment_b = pull_b + along_b, moment_b + along_b * (b[i] - at_b)
             for k in range(d, other + 1):
                 precision = posterior.precision[gp, k]
                 slope[k] += precision * (pull_a if k == d else pull_b)
                 if k >= straight:
-                    curvature[k - straight] += precision * (precision * (spread_a if k == d else spread_b) - total)
+                    curvature[k - straight] += precision * (precision * (moment_a if k == d else moment_b) - total)
     return value
 
 

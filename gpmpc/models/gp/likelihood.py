@@ -65,21 +65,21 @@ def negative_log_likelihood(logs: Array, points: Array, targets: Array, work: Ar
 
 
 def fit_hyperparameters(
-    points: Array, targets: Array, spread: Array, search: Search, start: Hyperparameters | None = None
+    points: Array, targets: Array, std: Array, search: Search, start: Hyperparameters | None = None
 ) -> Hyperparameters:
-    """The most likely ones for zero-mean `targets` at `points` (dimensions, count), whose inputs have this `spread`."""
+    """The most likely ones for zero-mean `targets` at `points` (dimensions, count), given their inputs' `std`."""
     from scipy.optimize import minimize
 
-    moving, size = spread > 0, float(np.sqrt(np.mean(targets**2)))
-    precision = np.zeros(len(spread))
+    moving, size = std > 0, float(np.sqrt(np.mean(targets**2)))
+    precision = np.zeros(len(std))
     if size == 0:
         return Hyperparameters(precision, 1.0, 0.0)
-    scaled, targets = np.ascontiguousarray(points[moving] / spread[moving, None]), targets / size
+    scaled, targets = np.ascontiguousarray(points[moving] / std[moving, None]), targets / size
     least = np.log([search.shortest] * len(scaled) + [NOISE_RATIOS[0] ** 0.5])
     most = np.log([LONGEST] * len(scaled) + [NOISE_RATIOS[1] ** 0.5])
     logs = np.log([1.5 * len(scaled) ** 0.5] * len(scaled) + [0.2])
     if start is not None and start.precision[moving].all():
-        logs = np.log(np.append(1 / (start.precision * spread**2)[moving], start.noise_ratio)) / 2
+        logs = np.log(np.append(1 / (start.precision * std**2)[moving], start.noise_ratio)) / 2
         least, most = (np.clip(logs + side * np.log(search.trust_region), least, most) for side in (-1, 1))
     work, variances = np.zeros((2, len(targets), len(targets))), {}
 
@@ -103,6 +103,6 @@ def fit_hyperparameters(
         alone = np.column_stack([np.where(np.eye(len(scaled)), 0.0, np.log(30)), np.zeros(len(scaled))])
         other_value, other = descend(min(alone, key=lambda logs: objective(logs)[0]))
         logs = other if other_value < value else logs
-    precision[moving] = np.exp(-2 * logs[:-1]) / spread[moving] ** 2
+    precision[moving] = np.exp(-2 * logs[:-1]) / std[moving] ** 2
     noise_ratio, variance = float(np.exp(2 * logs[-1])), variances[logs.tobytes()] * size**2
     return Hyperparameters(precision, noise_ratio * search.shrinkage, variance / search.shrinkage)

@@ -29,7 +29,8 @@ class Stack:
         self.posterior = Posterior(zeros(dimensions, capacity), zeros(capacity), counts, offset=zeros(), **by_dimension)
         counters = (zeros(kind=np.int64) for _ in range(3))
         self.window = Window(zeros(capacity), zeros(0), zeros(), zeros() + 1, zeros(), *counters)
-        self.spread: Array = zeros(dimensions)
+        self.std: Array = zeros(dimensions)
+        """The standard deviation of each input in the training log."""
         self.offline: Array = zeros(dimensions + 1)
         """Precision and noise ratio as fitted to the training log. Refits start there, so they cannot wander off."""
         self.samples = 0
@@ -71,10 +72,10 @@ class Stack:
         summarise: bool = False,
     ) -> None:
         """Fit one GP on at most `points` rows that cover `x`. With `summarise`, their targets stand for all rows."""
-        self.spread[gp] = spread_of(x)
+        self.std[gp] = spread_of(x)
         chosen = np.arange(len(x))
         if len(x) > points:
-            chosen = np.sort(spread_out(dense(((x - x.mean(axis=0)) * inverse_of(self.spread[gp])).T), points))
+            chosen = np.sort(spread_out(dense(((x - x.mean(axis=0)) * inverse_of(self.std[gp])).T), points))
         self.posterior.counts[gp] = count = len(chosen)
         self.posterior.points[gp, :, :count], self.window.targets[gp, :count] = x[chosen].T, y[chosen]
         self.set_prior(gp, prior)
@@ -101,7 +102,7 @@ class Stack:
 
     def refit(self, period: int, search: Search, new_prior: Callable[[int], Prior] | None = None) -> None:
         """Refit the GPs with new points whose turn it is. Turns are spread over the `period`, to keep steps even."""
-        size = len(self.spread)
+        size = len(self.std)
         due = (self.samples + np.arange(size) * period // size) % period == 0
         for gp in np.flatnonzero(due & (self.window.admitted > 0)).tolist():
             if new_prior is not None:
@@ -114,7 +115,7 @@ class Stack:
     def export(self) -> NamedArrays:
         """All but the factors, which are large and follow from the rest."""
         window = {name: array for name, array in self.window._asdict().items() if name != "factor"}
-        own = {"spread": self.spread, "offline": self.offline, "samples": np.array(self.samples)}
+        own = {"spread": self.std, "offline": self.offline, "samples": np.array(self.samples)}
         return self.posterior._asdict() | window | own
 
     @classmethod
@@ -130,7 +131,7 @@ class Stack:
 
     def _tune(self, gp: int, search: Search, start: Hyperparameters | None) -> None:
         x, y = self.training_set(gp)
-        found = fit_hyperparameters(x.T, y - self.prior(gp)(x), self.spread[gp], search, start)
+        found = fit_hyperparameters(x.T, y - self.prior(gp)(x), self.std[gp], search, start)
         self.posterior.precision[gp], self.window.noise_ratio[gp], self.window.variance[gp] = found
 
     def _condition(self, gp: int, factor: Array) -> None:

@@ -89,7 +89,7 @@ def choose_shape(
 
 
 def _linear_errors(log: Log, horizon: int, lag_orders: tuple[int, ...]) -> dict[Shape, float]:
-    """For each depth that the log can carry, the best linear prior and its error on held-out blocks."""
+    """For each lag order that the log can carry, the best linear prior and its error on held-out blocks."""
     width, usable = len(log.signals.outputs + log.signals.inputs + log.signals.disturbances), len(log.origins(0, 1))
     lag_orders = lag_orders[:1] + tuple(
         lag_order
@@ -125,7 +125,7 @@ def _prior_alone(log: Log, shape: Shape, x: Array, y: Array) -> GaussianDynamics
 
 
 def _error(model: GaussianDynamics, lags: Lags, log: Log, origins: Indices, horizon: int) -> float:
-    """The root mean square error over the horizon, in deviations of each output."""
+    """The root mean square error over the horizon, in standard deviations of each output."""
     origins = thin(origins, 300)
     past, future = log.past(0, origins, max(lags)), log.future(0, origins, horizon)
     given = lags.vectors(past), dense(future.inputs), dense(future.disturbances)

@@ -10,7 +10,7 @@ from gpmpc._jit.compiled import compiled, kernel
 from gpmpc._jit.vectors import is_finite
 from gpmpc.models.gp.kernel import Posterior, correlate, prior_mean
 
-OUTLIER = 6.0  # predicted deviations
+OUTLIER = 6.0  # predicted standard deviations
 
 
 class Window(NamedTuple):
@@ -20,16 +20,16 @@ class Window(NamedTuple):
     factor: Array  # (GPs, ·): L of L Lᵀ = r + noise_ratio · I, packed by columns; empty until it is needed
     variance: Array  # (GPs,) of the signal
     noise_ratio: Array  # noise variance over signal variance
-    bias: Array  # running mean of the prediction errors, in predicted deviations
+    bias: Array  # running mean of the prediction errors, in predicted standard deviations
     pinned: Indices  # leading points that never age out
     outliers: Indices  # samples in a row that were outliers
     admitted: Indices  # samples since the last refit
 
 
 class Admission(NamedTuple):
-    """When a sample enters the window. Errors are in predicted deviations."""
+    """When a sample enters the window. Errors are in predicted standard deviations."""
 
-    uncertainty: float  # if the mean's deviation is above this many noise deviations,
+    uncertainty: float  # if the mean's standard deviation is above this many times the noise's,
     surprise: float  # or its error is above this,
     bias: float  # or the running mean of the errors is
     smoothing: float  # the newest error's share in that mean

@@ -62,7 +62,7 @@ def short_and_long(log: Log, layout: StateLayout, purpose: Purpose, long_steps: 
 
 
 def usual_change(log: Log) -> Array:
-    """The spread of each output's change in a step, or 1 for an output that never moves."""
+    """The standard deviation of each output's change in a step, or 1 for an output that never moves."""
     change = np.diff(log.outputs[0], axis=0)[log.origins(0, 1)].std(axis=0)
     return np.where(change > 1e-10 * np.abs(log.outputs[0]).max(axis=0), change, 1.0)
 

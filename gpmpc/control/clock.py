@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpmpc.errors import InputError
+from gpmpc.logs.log import DAY
 
-FAR_SECONDS, FAR_STEPS = 100 * 86400.0, 100  # a stamp further ahead than both must be borne out by the next
+FAR_SECONDS, FAR_STEPS = 100 * DAY, 100  # a stamp further ahead than both must be borne out by the next
 ON_TIME = 0.05  # steps by which a call may be off without a say about the rate
 WRONG_RATE = 0.3  # steps that calls in a row must gain or lose
 EARLY = 0.25  # steps by which a call may precede a schedule's row

@@ -3,10 +3,9 @@
 import numpy as np
 
 from gpmpc._jit.arrays import Indices
-from gpmpc.logs.log import Log
+from gpmpc.logs.log import WEEK, Log
 from gpmpc.settings import random_stream
 
-WEEK = 7 * 86400.0
 FOLDS = 4
 
 

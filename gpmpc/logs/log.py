@@ -9,6 +9,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices, Mask
 
 DAY = 86400.0
+WEEK = 7 * DAY
 NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "unavailable", "unknown", "offline")
 """What loggers and home automation write in place of a reading, in lower case."""
 

@@ -12,17 +12,16 @@ from gpmpc import settings
 from gpmpc._jit.arrays import Array, dense
 from gpmpc.errors import InputError
 from gpmpc.logs.habits import Habits
-from gpmpc.logs.log import Log
+from gpmpc.logs.log import WEEK, Log
 from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.default_rule import GENTLE_DITHER, default_rule
+from gpmpc.plants.schedules import FIRST_MONDAY
 from gpmpc.plants.simulator import Episode
 from gpmpc.problem.goal import Goal
 from gpmpc.problem.task import Task
 
 LOOKAHEAD = 200  # rows past the end of the closed-loop run, for its last horizons
 RUNAWAY = 30.0
-WEEK = 7 * 86400.0
-FIRST_MONDAY = 4 * 86400.0
 
 
 class SimplePlant(Plant):

@@ -10,13 +10,11 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
-from gpmpc.logs.log import Signals
+from gpmpc.logs.log import DAY, WEEK, Signals
 from gpmpc.plants.units import convert
 from gpmpc.plants.weather.hourly import HOUR, stamp
 from gpmpc.settings import Settings
 
-DAY = 86400.0
-WEEK = 7 * DAY
 FIRST_MONDAY = 4 * DAY  # of 1970
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _WEEKDAY = "|".join(WEEKDAYS)

@@ -58,7 +58,7 @@ def choose_shape(
 
     The logged disturbances are used with or without a forecast: the error of holding them would hide the model's own.
     """
-    log = Log(log.signals, log.time, log.outputs[:1], log.inputs[:1], log.disturbances[:1])
+    log = log.of_device(0)
     errors = _linear_errors(log, horizon, (lag_order,) if lag_order else LAG_ORDERS)
     shapes = list(errors) or [Shape(lag_order or 1, "linear")]
     linear = shapes[0]

@@ -10,11 +10,11 @@ from gpmpc import settings
 from gpmpc._jit.arrays import Array, NamedArrays
 from gpmpc.errors import InputError, require_known
 from gpmpc.logs.lags import Lags
-from gpmpc.logs.log import Log, Past
+from gpmpc.logs.log import DAY, Log, Past
 from gpmpc.models.base import OneStepModel
 from gpmpc.models.narx.equations import NarxDynamics
 from gpmpc.models.narx.fitting import fit_device, mean_squares, short_and_long, usual_change
-from gpmpc.models.narx.state import AVERAGING_STEPS, DAY, StateLayout
+from gpmpc.models.narx.state import AVERAGING_STEPS, StateLayout
 
 LEAST_STEPS = 30
 FOLDS = 3
@@ -76,10 +76,7 @@ class Narx(OneStepModel):
         if (steps := len(log.origins(0, 1))) < LEAST_STEPS:
             raise InputError(f"narx needs {LEAST_STEPS + 1} rows without a gap; the log has {steps} usable steps.")
         require_known(self.settings.output_range, log.signals.outputs, "output_range: there is no output")
-        singles = [
-            Log(log.signals, log.time, log.outputs[[device]], log.inputs[[device]], log.disturbances[[device]])
-            for device in range(log.devices)
-        ]
+        singles = [log.of_device(device) for device in range(log.devices)]
         structure, long_steps = self._tune(singles[0])
         self._adopt(structure)
         self.chosen = structure._asdict() | {"simulation_steps": long_steps}

@@ -8,9 +8,8 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.logs.lags import Lags
-from gpmpc.logs.log import Past, Signals
+from gpmpc.logs.log import DAY, Past, Signals
 
-DAY = 86400.0
 AVERAGING_STEPS = (4, 12, 36)  # time constants
 
 

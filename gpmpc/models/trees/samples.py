@@ -7,12 +7,11 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.lags import Lags
-from gpmpc.logs.log import Log, Past
+from gpmpc.logs.log import DAY, Log, Past
 from gpmpc.models.ridge import Standard, penalised, solve_ridge
 from gpmpc.models.trees.flat import Tree, leaf_moments
 from gpmpc.models.trees.growing import Grower
 
-DAY = 86400.0
 CLOCK_FEATURES = 2
 
 

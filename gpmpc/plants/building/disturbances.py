@@ -3,7 +3,8 @@
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc.plants.schedules import DAY, Schedule, sample
+from gpmpc.logs.log import DAY
+from gpmpc.plants.schedules import Schedule, sample
 from gpmpc.plants.units import SHARE
 from gpmpc.plants.weather.hourly import HOUR
 

@@ -10,7 +10,7 @@ from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.errors import InputError
 from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import DAY, Log, Past, Signals
-from gpmpc.models.ridge import Standard, solve_ridge
+from gpmpc.models.ridge import Standard, fit_ridge, on_slopes, solve_ridge
 
 LEAST_WINDOWS, MOST_WINDOWS = 24, 30_000
 PERIODS = 48  # the hours of a weekday, then those of a weekend's day
@@ -201,9 +201,8 @@ def first_variance(forecaster: Forecaster, device: int, channel: int, time: floa
 def _by_period(regressors: Array, target: Array, periods: Indices) -> Array:
     standard = Standard.of(regressors)
     design = standard.design(regressors)
-    shared = solve_ridge(design.T @ design, design.T @ target, RIDGE)
+    shared = fit_ridge(design, target, on_slopes(RIDGE, design.shape[1]))
     rows = np.column_stack([design, target - design @ shared])[np.argsort(periods, kind="stable")]
     blocks = np.split(rows, np.cumsum(np.bincount(periods, minlength=PERIODS))[:-1])
     sums = np.stack([block[:, :-1].T @ block for block in blocks])
-    own = np.linalg.solve(sums[..., :-1] + POOLING * np.eye(design.shape[1]), sums[..., -1:])[..., 0]
-    return standard.in_units(shared + own)
+    return standard.in_units(shared + solve_ridge(sums[..., :-1], sums[..., -1], POOLING))

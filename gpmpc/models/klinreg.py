@@ -14,7 +14,7 @@ from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import OneStepModel
 from gpmpc.models.direct import DirectModel
-from gpmpc.models.ridge import Standard, solve_ridge
+from gpmpc.models.ridge import Standard, on_slopes, solve_ridge
 from gpmpc.models.switching import SwitchingDynamics
 from gpmpc.models.trees.flat import Tree, join_trees, leaf_moments
 from gpmpc.models.trees.growing import Grower, count_pairs
@@ -164,7 +164,8 @@ def _alternate(
     for _ in range(MOST_ITERATIONS):
         gram, moment = leaf_moments(design, target, labels, structure.modes)
         used = gram[:, 0, 0] > 0  # a mode that lost all its samples keeps its weights
-        weights[used] = solve_ridge(gram[used], moment[used], structure.ridge)
+        penalty = on_slopes(structure.ridge * gram[used, 0, :1], design.shape[1])
+        weights[used] = solve_ridge(gram[used], moment[used], penalty)
         squares = (weights @ design.T - target) ** 2
         labels, before, residual = squares.argmin(axis=0), residual, float(squares.min(axis=0).sum())
         if residual >= before * (1 - 1e-3):

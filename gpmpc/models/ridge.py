@@ -1,26 +1,31 @@
-"""Ridge regression on standardised regressors, from Gram matrices."""
+"""Ridge regression, and the standardised regressors that it is given."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc._jit.arrays import Array
+from gpmpc._jit.arrays import Array, Mask
 
 
 class Standard(NamedTuple):
-    """What takes columns to zero mean and unit variance. A column with no spread goes to zero."""
+    """What takes columns to zero mean and unit variance. One that varies only by rounding goes to zero."""
 
     mean: Array
-    gain: Array
+    std: Array
+    gain: Array  # 1 / std, or zero
 
     @classmethod
     def of(cls, columns: Array) -> "Standard":
-        mean, deviation = columns.mean(axis=0), columns.std(axis=0)
-        return cls(mean, 1 / np.where(deviation > 1e-10 * np.abs(mean), deviation, np.inf))
+        mean, std = columns.mean(axis=0), columns.std(axis=0)
+        varies = std > 1e-10 * np.abs(mean)
+        return cls(mean, std * varies, 1 / np.where(varies, std, np.inf))
+
+    def scores(self, columns: Array) -> Array:
+        return (columns - self.mean) * self.gain
 
     def design(self, columns: Array) -> Array:
         """A column of ones, then the standardised columns."""
-        return np.column_stack([np.ones(len(columns)), (columns - self.mean) * self.gain])
+        return np.column_stack([np.ones(len(columns)), self.scores(columns)])
 
     def in_units(self, weights: Array) -> Array:
         """Weights (…, 1 + columns) on the design, as weights on 1 and the columns themselves."""
@@ -28,15 +33,36 @@ class Standard(NamedTuple):
         return np.concatenate([weights[..., :1] - slopes @ self.mean[:, None], slopes], axis=-1)
 
 
-def solve_ridge(gram: Array, moment: Array, ridge: float) -> Array:
-    """Weights (…, size) from a design's XᵀX (…, size, size) and Xᵀy (…, size).
+def solve_ridge(gram: Array, moment: Array, penalty: float | Array, leading: Mask | None = None) -> Array:
+    """(XᵀX + diag(penalty))⁻¹ XᵀY, from `gram` (…, size, size) and `moment` (…, size) or (…, size, targets).
 
-    `ridge` counts per sample and spares the constant. At zero, collinear columns get the solution of least norm.
+    Without any penalty, collinear columns get the solution of least norm. With `leading` (size, targets), each target
+    is fitted on only so many first columns, and one Cholesky factor serves them all.
     """
-    if ridge == 0:
-        return (np.linalg.pinv(gram, 1e-12, hermitian=True) @ moment[..., None])[..., 0]
-    return np.asarray(np.linalg.solve(penalised(gram, ridge), moment[..., None])[..., 0], np.float64)
+    if moment.ndim < gram.ndim:
+        return solve_ridge(gram, moment[..., None], penalty)[..., 0]
+    if leading is not None:
+        from scipy.linalg import cholesky, solve_triangular
+
+        factor = cholesky(penalised(gram, penalty), lower=True, overwrite_a=True, check_finite=False)
+        half = solve_triangular(factor, moment, lower=True, check_finite=False) * leading
+        return solve_triangular(factor, half, lower=True, trans="T", check_finite=False)
+    if not np.any(penalty):
+        return np.linalg.pinv(gram, 1e-12, hermitian=True) @ moment
+    return np.asarray(np.linalg.solve(penalised(gram, penalty), moment), np.float64)
 
 
-def penalised(gram: Array, ridge: float) -> Array:
-    return gram + ridge * gram[..., :1, :1] * np.diag(np.arange(gram.shape[-1]) > 0)
+def fit_ridge(design: Array, targets: Array, ridge: float | Array) -> Array:
+    """`solve_ridge` on the samples (rows, ·) themselves, with a penalty of `ridge` for each."""
+    return solve_ridge(design.T @ design, design.T @ targets, ridge * len(design))
+
+
+def on_slopes(ridge: float | Array, size: int) -> Array:
+    """A penalty for each column of a `Standard.design`, which spares the constant."""
+    return ridge * (np.arange(size) > 0)
+
+
+def penalised(gram: Array, penalty: float | Array) -> Array:
+    result = gram.copy()
+    np.einsum("...ii->...i", result)[...] += penalty
+    return result

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
+from gpmpc.models.ridge import Standard, fit_ridge
 
 ROWS_PER_WEIGHT = 12
 
@@ -20,11 +21,9 @@ def affordable_lags(rows: int, signals: int, least: int, most: int) -> int:
 
 def regress(regressors: Array, target: Array) -> tuple[Array, Array]:
     """The weights and the residuals of `target` on `regressors` (rows, ·) and a constant."""
-    centred, target = regressors - regressors.mean(axis=0), target - target.mean(axis=0)
-    norms = np.where(np.ptp(regressors, axis=0) > 0, np.linalg.norm(centred, axis=0), np.inf)
-    centred /= norms
-    weights = np.linalg.solve(centred.T @ centred + 1e-10 * np.eye(centred.shape[1]), centred.T @ target)
-    return (weights.T / norms).T, target - centred @ weights
+    standard, target = Standard.of(regressors), target - target.mean(axis=0)
+    weights = fit_ridge(scores := standard.scores(regressors), target, 1e-10)
+    return (weights.T * standard.gain).T, target - scores @ weights
 
 
 def unexplained(regressors: Array, target: Array) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.models.arx.regressors import CLOCK, PRODUCT, Columns
-from gpmpc.models.ridge import Standard
+from gpmpc.models.ridge import Standard, solve_ridge
 
 LAG_ORDERS = (1, 4, 12, 24, 48)
 RIDGES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
@@ -40,21 +40,16 @@ class Moments(NamedTuple):
 
 
 def solve(moments: Moments, columns: Columns, moving: Mask, steps: Indices, choice: Choice) -> Array:
-    """Weights (1 + columns, targets). Each target's step reads only leading columns, so one factor serves them all."""
-    from scipy.linalg import cholesky, solve_triangular
-
+    """Weights (1 + columns, targets). Each target reads only the leading columns that are known by its step."""
     used = np.flatnonzero(np.r_[True, moving & (columns.lag <= choice.lag_order)])
     penalty_factor = np.select([columns.kind == PRODUCT, columns.kind == CLOCK], [choice.products, choice.clock], 1.0)
     if choice.focused:
         first = solve(moments, columns, moving, steps, choice._replace(focused=False))[1:]
         energy = np.bincount(columns.signal, (first**2 / (moments.squares + 1e-300)).mean(axis=1)) + 1e-300
         penalty_factor = penalty_factor * np.minimum(FOCUS * energy.max() / energy, 1e6)[columns.signal]
-    gram = moments.gram[np.ix_(used, used)] + np.diag(np.r_[0.0, choice.ridge * penalty_factor][used])
-    factor = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
-    half = solve_triangular(factor, moments.cross[used], lower=True, check_finite=False)
-    half *= np.r_[0, columns.step][used, None] <= steps
+    penalty, leading = np.r_[0.0, choice.ridge * penalty_factor][used], np.r_[0, columns.step][used, None] <= steps
     weights = np.zeros_like(moments.cross)
-    weights[used] = solve_triangular(factor, half, lower=True, trans="T", check_finite=False)
+    weights[used] = solve_ridge(moments.gram[np.ix_(used, used)], moments.cross[used], penalty, leading)
     return weights
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.log import Future, Past
 from gpmpc.models.arx.regressors import Regressors
-from gpmpc.models.ridge import Standard, solve_ridge
+from gpmpc.models.ridge import Standard, fit_ridge, on_slopes, solve_ridge
 
 Gate = tuple[int, float]
 """A disturbance, by its place among the regressors' channels, and a threshold."""
@@ -28,7 +28,7 @@ def find_gates(
     """Greedily, as a tree finds splits, but on a one-step regression's residual. Held-out rows decide how many."""
     base, known = regressors._replace(lag_order=min(LAG_ORDER, regressors.lag_order), clock=False), parts[0]
     changes = future.outputs[:, 0] - past.outputs[:, -1]
-    changes = Standard.of(changes).design(changes)[:, 1:]
+    changes = Standard.of(changes).scores(changes)
     exogenous = Standard.of(future.inputs[known, 0]).design(future.inputs[known, 0])
     values = future.disturbances[known, 0][:, regressors.channels]
 
@@ -36,8 +36,7 @@ def find_gates(
         gated = with_gates(base, [gates])
         matrix = gated.matrix(past, future.inputs[:, :1], future.disturbances[:, :1])
         design = Standard.of(matrix).design(matrix)
-        fitted = design[known]
-        return changes - design @ solve_ridge(fitted.T @ fitted, changes[known].T @ fitted, RIDGE).T
+        return changes - design @ fit_ridge(design[known], changes[known], on_slopes(RIDGE, design.shape[1]))
 
     splitters = [_Splitter(channel, column, exogenous) for channel, column in enumerate(values.T)]
     splitters = [splitter for splitter in splitters if len(splitter.places)]
@@ -72,7 +71,7 @@ class _Splitter:
         self.places = places[:: 1 + len(places) // 2000]
         self._thresholds = (ordered[self.places] + ordered[self.places + 1]) / 2
         grams = self._sides(self._exogenous[:, :, None] * self._exogenous[:, None])
-        self._inverses = np.linalg.inv(grams + np.eye(exogenous.shape[1]))
+        self._inverses = solve_ridge(grams, np.eye(exogenous.shape[1])[None, None], 1.0)
 
     def _sides(self, terms: Array) -> Array:
         sums = np.cumsum(terms, axis=0)

@@ -170,7 +170,7 @@ class RegimeArx(BilinearArx):
 
 def _independent(columns: Array) -> Indices:
     """The columns that are not constant, nor a linear function of earlier ones."""
-    design = Standard.of(columns).design(columns)[:, 1:]
+    design = Standard.of(columns).scores(columns)
     remainder, kept = design.T @ design / len(design), []
     for i in range(len(remainder)):
         if remainder[i, i] > 1e-8:

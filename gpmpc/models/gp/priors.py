@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Mask
+from gpmpc.models.ridge import Standard, fit_ridge
 
 _RIDGE = 1e-8  # a row, on standardised inputs: it only settles what collinear inputs leave open
 
@@ -22,17 +23,6 @@ class Prior(NamedTuple):
         return self.offset + z @ self.linear + z**2 @ self.quadratic
 
 
-def spread_of(x: Array) -> Array:
-    """Each column's standard deviation, and zero where that is only rounding error."""
-    spread = x.std(axis=0)
-    return np.where(spread > 1e-11 * np.abs(x).max(axis=0), spread, 0.0)
-
-
-def inverse_of(spread: Array) -> Array:
-    """The factors that standardise columns with this spread, and silence those without any."""
-    return np.divide(1.0, spread, out=np.zeros_like(spread), where=spread > 0)
-
-
 def zero_prior(x: Array) -> Prior:
     return Prior(np.zeros(x.shape[1]), np.zeros(x.shape[1]), np.zeros(x.shape[1]), 0.0)
 
@@ -44,30 +34,28 @@ def state_prior(x: Array, column: int) -> Prior:
 
 def linear_prior(x: Array, y: Array, ridge: float = _RIDGE, column: int | None = None) -> Prior:
     """Least squares, shrunk by `ridge` towards the present value of `column`, or towards a constant."""
-    centre, scale = x.mean(axis=0), inverse_of(spread_of(x))
-    base = np.zeros(len(centre)) if column is None else state_prior(x, column).linear
-    z = (x - centre) * scale
-    change = y - y.mean() - (x - centre) @ base
-    slopes = np.linalg.solve(z.T @ z + ridge * len(z) * np.eye(len(centre)), z.T @ change)
-    return Prior(centre, base + slopes * scale, np.zeros(len(centre)), float(y.mean()))
+    standard, zeros = Standard.of(x), np.zeros(x.shape[1])
+    base = zeros if column is None else state_prior(x, column).linear
+    slopes = fit_ridge(standard.scores(x), y - y.mean() - (x - standard.mean) @ base, ridge)
+    return Prior(standard.mean, base + slopes * standard.gain, zeros, float(y.mean()))
 
 
 def quadratic_prior(x: Array, y: Array) -> Prior:
     """The convex quadratic without cross terms that is nearest in least squares."""
     from scipy.optimize import nnls
 
-    centre, scale = x.mean(axis=0), inverse_of(spread_of(x))
-    squares = ((x - centre) * scale) ** 2
+    standard = Standard.of(x)
+    squares = standard.scores(x) ** 2
     # What is left of each square and of y beyond a plane decides the curvatures, which alone are bounded.
     left = np.column_stack([column - linear_prior(x, column)(x) for column in (*squares.T, y)])
-    damping = np.sqrt(_RIDGE * len(x)) * np.eye(len(centre))
-    bends = nnls(np.vstack([left[:, :-1], damping]), np.append(left[:, -1], np.zeros(len(centre))))[0]
-    return linear_prior(x, y - squares @ bends)._replace(quadratic=bends * scale**2)
+    damping = np.sqrt(_RIDGE * len(x)) * np.eye(x.shape[1])
+    bends = nnls(np.vstack([left[:, :-1], damping]), np.append(left[:, -1], np.zeros(x.shape[1])))[0]
+    return linear_prior(x, y - squares @ bends)._replace(quadratic=bends * standard.gain**2)
 
 
 def relevant_columns(x: Array, y: Array) -> Mask:
     """The columns whose line and square explain more of `y` than chance would (by BIC); the best one at least."""
-    z = (x - x.mean(axis=0)) * inverse_of(spread_of(x))
+    z = Standard.of(x).scores(x)
 
     def misfit(kept: Mask) -> float:
         terms = np.hstack([z[:, kept], z[:, kept] ** 2])

@@ -9,7 +9,7 @@ from gpmpc._jit.arrays import Array, dense
 from gpmpc.errors import InputError
 from gpmpc.models.gp.kernel import correlations
 from gpmpc.models.gp.likelihood import Search
-from gpmpc.models.gp.priors import inverse_of, zero_prior
+from gpmpc.models.gp.priors import zero_prior
 from gpmpc.models.gp.stack import Stack
 
 
@@ -31,7 +31,7 @@ class GaussianProcess:
         self.stack = Stack(1, x.shape[1], len(x))
         self.stack.fit(0, x, y, zero_prior(x), len(x), Search())
         precision, noise_ratio, self.signal_variance = self.stack.hyperparameters(0)
-        self.lengthscales = np.where(precision > 0, inverse_of(np.sqrt(precision)), np.inf)
+        self.lengthscales = np.divide(1, np.sqrt(precision), out=np.full(len(precision), np.inf), where=precision > 0)
         self.noise_variance = noise_ratio * self.signal_variance
         return self
 

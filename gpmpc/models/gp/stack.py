@@ -10,8 +10,9 @@ from gpmpc._jit.arrays import Array, NamedArrays, dense
 from gpmpc._jit.threads import over_devices
 from gpmpc.models.gp.kernel import Posterior, correlations, means_and_slopes, spread_out
 from gpmpc.models.gp.likelihood import Hyperparameters, Search, factorise, fit_hyperparameters, solve
-from gpmpc.models.gp.priors import Prior, inverse_of, spread_of
+from gpmpc.models.gp.priors import Prior
 from gpmpc.models.gp.window import Admission, Window, learn
+from gpmpc.models.ridge import Standard, solve_ridge
 
 _CHUNK = 2048  # rows at a time, so that memory does not grow with the log
 _REFIT_EVALUATIONS = 6
@@ -72,10 +73,10 @@ class Stack:
         summarise: bool = False,
     ) -> None:
         """Fit one GP on at most `points` rows that cover `x`. With `summarise`, their targets stand for all rows."""
-        self.std[gp] = spread_of(x)
-        chosen = np.arange(len(x))
+        standard, chosen = Standard.of(x), np.arange(len(x))
+        self.std[gp] = standard.std
         if len(x) > points:
-            chosen = np.sort(spread_out(dense(((x - x.mean(axis=0)) * inverse_of(self.std[gp])).T), points))
+            chosen = np.sort(spread_out(dense(standard.scores(x).T), points))
         self.posterior.counts[gp] = count = len(chosen)
         self.posterior.points[gp, :, :count], self.window.targets[gp, :count] = x[chosen].T, y[chosen]
         self.set_prior(gp, prior)
@@ -152,10 +153,10 @@ class Stack:
         from scipy.linalg import solve_triangular
 
         points, (precision, noise_ratio, _) = dense(self.training_set(gp)[0].T), self.hyperparameters(gp)
-        normal, right = noise_ratio * np.eye(len(factor)), np.zeros(len(factor))
+        gram, moment = np.zeros(factor.shape), np.zeros(len(factor))
         for first in range(0, len(x), _CHUNK):
             cross = correlations(points, precision, dense(x[first : first + _CHUNK]))
             features = solve_triangular(factor, cross.T, lower=True, overwrite_b=True, check_finite=False)
-            normal += features @ features.T
-            right += features @ residuals[first : first + _CHUNK]
-        return factor @ np.linalg.solve(normal, right)
+            gram += features @ features.T
+            moment += features @ residuals[first : first + _CHUNK]
+        return factor @ solve_ridge(gram, moment, noise_ratio)

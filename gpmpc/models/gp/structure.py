@@ -11,8 +11,9 @@ from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log
 from gpmpc.models.gp.equations import GaussianDynamics
 from gpmpc.models.gp.kernel import Posterior, means_and_slopes
-from gpmpc.models.gp.priors import Prior, inverse_of, linear_prior, spread_of, state_prior, zero_prior
+from gpmpc.models.gp.priors import Prior, linear_prior, state_prior, zero_prior
 from gpmpc.models.gp.stack import Stack
+from gpmpc.models.ridge import Standard
 from gpmpc.problem.dynamics import simulate
 
 LAG_ORDERS = (1, 2, 3, 4, 6)
@@ -130,7 +131,7 @@ def _error(model: GaussianDynamics, lags: Lags, log: Log, origins: Indices, hori
     past, future = log.past(0, origins, max(lags)), log.future(0, origins, horizon)
     given = lags.vectors(past), dense(future.inputs), dense(future.disturbances)
     errors = simulate(model, 0, *given, log.outputs.shape[2]) - future.outputs
-    return float(np.nan_to_num(np.sqrt(np.mean((errors * inverse_of(spread_of(log.outputs[0]))) ** 2)), nan=np.inf))
+    return float(np.nan_to_num(np.sqrt(np.mean((errors * Standard.of(log.outputs[0]).gain) ** 2)), nan=np.inf))
 
 
 def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: range) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
 from gpmpc.models.narx.equations import NarxDynamics, weight_slopes
 from gpmpc.models.narx.state import StateLayout
+from gpmpc.models.ridge import fit_ridge
 from gpmpc.problem.dynamics import simulate
 
 FACTOR_MARGIN = 0.05  # share of its training range by which a factor may leave that range
@@ -91,14 +92,9 @@ def first_guess(log: Log, layout: StateLayout, products: int, output_range: Arra
     newest = np.r_[:n_outputs, steps.states.shape[1] : size, n_outputs : min(layout.lags.outputs, 2) * n_outputs]
     pairs = _best_pairs(z, changes, newest[:MOST_FACTORS], products)
     terms = np.column_stack([z, z[:, pairs[:, 0]] * z[:, pairs[:, 1]], np.ones(len(z))])
-    weights = _ridge(terms, changes).T
+    weights = fit_ridge(terms, changes, RIDGE).T
     arrays = (np.ascontiguousarray(array[None]) for array in (standard, pairs, weights, output_range))
     return NarxDynamics(*layout.ageing(), newer, *arrays)
-
-
-def _ridge(terms: Array, targets: Array) -> Array:
-    gram = terms.T @ terms + RIDGE * len(terms) * np.eye(terms.shape[1])
-    return np.asarray(np.linalg.solve(gram, terms.T @ targets), np.float64)
 
 
 def _best_pairs(z: Array, changes: Array, factors: Indices, count: int) -> Indices:
@@ -108,7 +104,7 @@ def _best_pairs(z: Array, changes: Array, factors: Indices, count: int) -> Indic
     pairs = np.array(list(combinations_with_replacement(factors, 2)))
     linear = np.column_stack([z, np.ones(len(z))])
     left = np.hstack([z[:, pairs[:, 0]] * z[:, pairs[:, 1]], changes])
-    left -= linear @ _ridge(linear, left)
+    left -= linear @ fit_ridge(linear, left, RIDGE)
     gram = left.T @ left
     chosen: list[int] = []
     for _ in range(min(count, len(pairs))):

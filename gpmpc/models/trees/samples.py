@@ -8,7 +8,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import DAY, Log, Past
-from gpmpc.models.ridge import Standard, penalised, solve_ridge
+from gpmpc.models.ridge import Standard, on_slopes, penalised, solve_ridge
 from gpmpc.models.trees.flat import Tree, leaf_moments
 from gpmpc.models.trees.growing import Grower
 
@@ -88,9 +88,10 @@ class Partition(NamedTuple):
     def weights(self, ridge: float) -> Array:
         """(leaves, width) on 1, x(k) and the inputs of the whole horizon, of which the later ones get zero."""
         weights = np.zeros((len(self.gram), 1 + len(self.standard.mean)))
-        fitted = solve_ridge(self.gram, self.moment, ridge)
+        penalty = on_slopes(ridge * self.gram[:, 0, :1], len(self.signs))
+        fitted = solve_ridge(self.gram, self.moment, penalty)
         for leaf in np.flatnonzero((fitted * self.signs < 0).any(axis=1)):
-            fitted[leaf] = _solve_signed(penalised(self.gram[leaf], ridge), self.moment[leaf], self.signs)
+            fitted[leaf] = _solve_signed(penalised(self.gram[leaf], penalty[leaf]), self.moment[leaf], self.signs)
         weights[:, : self.moment.shape[1]] = fitted
         return self.standard.in_units(weights)
 

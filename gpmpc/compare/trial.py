@@ -21,6 +21,7 @@ from gpmpc.evaluation.validation import (
     unscored,
     with_past,
 )
+from gpmpc.logs.holdout import hold_out_rows
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.store import save_model
@@ -60,10 +61,8 @@ class Trial:
 
 def split_log(log: Log, horizon: int, test: Log | None = None) -> tuple[Log, Unseen]:
     """Training and test rows: the first 70% and the rest, unless there is a `test` log. Too few are refused."""
-    edge = int(TRAINING_SHARE * len(log))
-    parts = (
-        (log.rows(slice(edge)), log.rows(slice(edge, None))) if test is None else (log, test.on_clock_of(log.signals))
-    )
+    cuts = [int(TRAINING_SHARE * len(log))]
+    parts = hold_out_rows(log, cuts) if test is None else (log, test.on_clock_of(log.signals))
     window = LEAST_PAST + horizon
     needed = [least + window for least in LEAST_STARTS.values()]
     for (role, least), part, rows in zip(LEAST_STARTS.items(), parts, needed, strict=True):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpmpc.evaluation.validation import predict_horizons, with_past
+from gpmpc.logs.holdout import hold_out_rows
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model
 
@@ -24,10 +25,9 @@ def selection_score(model: Model, training: Log, steps: int | None = None) -> fl
     It is relative to that of persistence, as a geometric mean over outputs and the horizon, or its first `steps`.
     """
     few = {name: getattr(training, name)[:MOST_DEVICES] for name in ("outputs", "inputs", "disturbances")}
-    log, split = replace(training, feedback=None, **few), round(FITTED_SHARE * len(training))
-    known = log.rows(slice(split))
+    known, unseen = hold_out_rows(replace(training, feedback=None, **few), [round(FITTED_SHARE * len(training))])
     trial = type(model)(model.given_settings, model.purpose).fit(known)
-    scored, settling_rows, _ = with_past(known, log.rows(slice(split, None)), model.purpose.horizon)
+    scored, settling_rows, _ = with_past(known, unseen, model.purpose.horizon)
     rows, predicted = predict_horizons(trial, scored, settling_rows)
     measured, floor = scored.outputs[:, rows], 1e-9 * np.abs(scored.outputs).max(axis=(0, 1)) + 1e-300
     with np.errstate(over="ignore", invalid="ignore"):

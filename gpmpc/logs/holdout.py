@@ -1,4 +1,6 @@
-"""The rows of a log that models fit on, and the held-out blocks on which they choose their settings."""
+"""The rows of a log that models fit on, and those that are held out to judge them."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,7 +8,7 @@ from gpmpc._jit.arrays import Indices
 from gpmpc.logs.log import WEEK, Log
 from gpmpc.settings import random_stream
 
-FOLDS = 4
+WEEKLY_FOLDS = 4
 
 
 def thin(rows: Indices, most: int) -> Indices:
@@ -17,13 +19,27 @@ def thin(rows: Indices, most: int) -> Indices:
     return rows[random_stream(0, "thinning").integers(edges[:-1], edges[1:])]
 
 
-def hold_out(log: Log, origins: Indices, after: int) -> tuple[Indices, Indices]:
-    """The origins to fit on and those to score on, which are every fourth week, or shorter blocks in a short log.
+def hold_out(
+    rows: Indices, cuts: Sequence[int] | Indices, fold: int = -1, folds: int | None = None, after: int = 0
+) -> tuple[Indices, Indices]:
+    """The rising `rows` to fit on, and those of `fold` to score on.
 
-    An origin to fit on is dropped if the `after` rows that it predicts reach into a held-out block.
+    A new block begins at each of the `cuts`. The blocks are dealt in turn to the `folds`, by default one to each.
+    A row to fit on is dropped if the `after` rows that it predicts reach one that is held out.
     """
-    block = max(1, min(round(WEEK / log.signals.step_seconds), len(origins) // (2 * FOLDS)))
-    held = np.arange(len(origins)) // block % FOLDS == FOLDS - 1
-    known, scored = origins[~held], origins[held]
-    clear = np.searchsorted(scored, known) == np.searchsorted(scored, known + after)
-    return known[clear], scored
+    folds = folds or len(cuts) + 1
+    held = np.searchsorted(cuts, rows, side="right") % folds == fold % folds
+    known, scored = rows[~held], rows[held]
+    return known[np.searchsorted(scored, known) == np.searchsorted(scored, known + after)], scored
+
+
+def hold_out_weeks(log: Log, origins: Indices, after: int) -> tuple[Indices, Indices]:
+    """Every fourth week of the `origins`, or shorter blocks in a short log."""
+    block = max(1, min(round(WEEK / log.signals.step_seconds), len(origins) // (2 * WEEKLY_FOLDS)))
+    return hold_out(origins, origins[block::block], folds=WEEKLY_FOLDS, after=after)
+
+
+def hold_out_rows(log: Log, cuts: Sequence[int] | Indices, fold: int = -1) -> tuple[Log, Log]:
+    """The two parts as logs."""
+    known, scored = hold_out(np.arange(len(log)), cuts, fold)
+    return log.rows(known), log.rows(scored)

@@ -9,7 +9,7 @@ from pydantic import Field
 from gpmpc import settings
 from gpmpc._jit.arrays import Array, Indices, NamedArrays
 from gpmpc.errors import InputError
-from gpmpc.logs.holdout import hold_out, thin
+from gpmpc.logs.holdout import hold_out_weeks, thin
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import OneStepModel
@@ -110,7 +110,7 @@ class KLinReg(DirectModel, OneStepModel):
         """Raise one setting at a time while that lowers the first device's held-out error over the horizon."""
         horizon = self.purpose.horizon
         origins = self._origins(log, options["lags"][-1], horizon)
-        known, held_out = (thin(part, TUNING_ROWS) for part in hold_out(log, origins, horizon))
+        known, held_out = (thin(part, TUNING_ROWS) for part in hold_out_weeks(log, origins, horizon))
         past, future = log.past(0, held_out, options["lags"][-1]), log.future(0, held_out, horizon)
         visible = self.purpose.visible(past, future.disturbances)
         floor = 1e-12 * future.outputs.var(axis=0) + np.finfo(float).tiny

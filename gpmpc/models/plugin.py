@@ -10,7 +10,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.errors import InputError
-from gpmpc.logs.holdout import hold_out
+from gpmpc.logs.holdout import hold_out_weeks
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model
@@ -81,7 +81,7 @@ class StepModel(Model):
 
     def _held_out_error(self, settings: Any, log: Log) -> float:
         trial, steps = copy(self), min(self.purpose.horizon, int(np.diff(log.segments).max()) - 1)
-        known, scored = hold_out(log, log.origins(0, steps), steps)
+        known, scored = hold_out_weeks(log, log.origins(0, steps), steps)
         trial.settings, squares = settings, np.zeros(len(log.signals.outputs))
         trial._learn_at(log, known)
         for device in range(log.devices):

@@ -6,6 +6,7 @@ from gpmpc._jit.arrays import Array
 from gpmpc.compare.comparison import Finding
 from gpmpc.compare.diagnosis.feedback import answers_an_output
 from gpmpc.compare.diagnosis.regression import unexplained
+from gpmpc.logs.holdout import hold_out
 from gpmpc.logs.log import Log
 from gpmpc.models.ridge import Standard
 
@@ -77,11 +78,12 @@ def _follower(log: Log, index: int) -> Finding | None:
         return Finding("problem", f"{name} merely follows the other inputs and disturbances", text, _EXCITE)
     # A thermostat switches and saturates, which a tree can describe and a line cannot.
     # Its tolerances are absolute, so it gets no units.
-    points, half, span = np.hstack([log.outputs[0, rows], own[:, :1]]), len(rows) // 2, np.ptp(values)
+    points, span = np.hstack([log.outputs[0, rows], own[:, :1]]), np.ptp(values)
     points, target = Standard.of(points).design(points), (target - values.min()) / span
     tree = DecisionTreeRegressor(max_leaf_nodes=32, min_samples_leaf=3, random_state=0)
-    told = tree.fit(points[:half], target[:half]).predict(points[half:])
-    if np.mean((told - target[half:]) ** 2) < LED * surprise / span**2:
+    known, held_out = hold_out(np.arange(len(rows)), [len(rows) // 2])
+    told = tree.fit(points[known], target[known]).predict(points[held_out])
+    if np.mean((told - target[held_out]) ** 2) < LED * surprise / span**2:
         text = "Its moves can be told from the outputs, as under feedback. Models may mistake cause for effect."
         return Finding("warning", f"{name} mostly follows the outputs", text, _EXCITE)
     return None

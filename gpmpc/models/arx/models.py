@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat
 from gpmpc import settings
 from gpmpc._jit.arrays import Array, Indices, NamedArrays, dense
 from gpmpc.errors import InputError
-from gpmpc.logs.holdout import hold_out, thin
+from gpmpc.logs.holdout import hold_out_weeks, thin
 from gpmpc.logs.log import DAY, Future, Log, Past
 from gpmpc.models.arx.equations import Equations, hedge, linearise, predict
 from gpmpc.models.arx.fitting import LAG_ORDERS, RIDGES, fit_steps
@@ -42,7 +42,7 @@ class Arx(DirectModel):
     def identify(self, log: Log) -> None:
         horizon, lag_orders = self.purpose.horizon, self._lag_orders(log)
         origins = thin(log.origins(lag_orders[-1] * (lag_orders[-1] > 1), horizon), MOST_WINDOWS)
-        known, held_out = (np.searchsorted(origins, part) for part in hold_out(log, origins, horizon))
+        known, held_out = (np.searchsorted(origins, part) for part in hold_out_weeks(log, origins, horizon))
         regressors = self._plain_regressors(log, lag_orders[-1])
 
         def samples(device: int) -> tuple[Past, Future]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, dense
-from gpmpc.logs.holdout import thin
+from gpmpc.logs.holdout import hold_out, hold_out_rows, thin
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log
 from gpmpc.models.gp.equations import GaussianDynamics
@@ -67,8 +67,8 @@ def choose_shape(
         linear = shape if errors[shape] < _GAIN * errors[linear] else linear
     plain = shapes[0]._replace(prior=prior or "state")
     recent = log.rows(slice(-_MOST_ROWS, None))
-    head, origins = recent.rows(slice(len(recent) * 3 // 4)), recent.origins(linear.lag_order - 1, horizon)
-    origins = origins[origins >= len(head)]
+    cuts = [len(recent) * 3 // 4]
+    head, origins = hold_out_rows(recent, cuts)[0], hold_out(recent.origins(linear.lag_order - 1, horizon), cuts)[1]
     if (
         (lag_order and prior)
         or not errors
@@ -101,16 +101,14 @@ def _linear_errors(log: Log, horizon: int, lag_orders: tuple[int, ...]) -> dict[
     origins = thin(log.origins(lag_orders[-1] - 1, horizon), _MOST_ROWS)
     if len(origins) < _LEAST_ORIGINS * _FOLDS:
         return {}
-    best = {}
+    best, cuts = {}, np.ceil(len(origins) * np.arange(1, _FOLDS) / _FOLDS).astype(np.int64)
     for lag_order in lag_orders:
         x, y = samples(log, 0, lags_of(lag_order), origins)
         errors = {Shape(lag_order, "linear", ridge): 0.0 for ridge in RIDGES}
-        for block in np.array_split(np.arange(len(origins)), _FOLDS):
-            rest = np.delete(x, block, axis=0), np.delete(y, block, axis=0)
+        for known, block in (hold_out(np.arange(len(origins)), cuts, fold) for fold in range(_FOLDS)):
             for shape in errors:
-                errors[shape] += _error(
-                    _prior_alone(log, shape, *rest), lags_of(lag_order), log, origins[block], horizon
-                )
+                model = _prior_alone(log, shape, x[known], y[known])
+                errors[shape] += _error(model, lags_of(lag_order), log, origins[block], horizon)
         chosen = min(errors, key=errors.__getitem__)
         best[chosen] = errors[chosen]
     return best

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 from gpmpc import settings
 from gpmpc._jit.arrays import Array, NamedArrays
 from gpmpc.errors import InputError, require_known
+from gpmpc.logs.holdout import hold_out_rows
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import DAY, Log, Past
 from gpmpc.models.base import OneStepModel
@@ -116,8 +117,7 @@ class Narx(OneStepModel):
         output_range, scale = self._output_range(log), usual_change(log)
         usable = log.origins(0, 1)
         starts = usable[len(usable) * np.arange(1, FOLDS) // FOLDS]
-        fold_of_row = np.searchsorted(starts, np.arange(len(log)), side="right")
-        folds = [(log.rows(fold_of_row != fold), log.rows(fold_of_row == fold)) for fold in range(FOLDS)]
+        folds = [hold_out_rows(log, starts, fold) for fold in range(FOLDS)]
         longest = self.settings.simulation_steps or LONG_STEPS
 
         @cache

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.errors import InputError
-from gpmpc.logs.holdout import hold_out, thin
+from gpmpc.logs.holdout import hold_out, hold_out_weeks, thin
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Purpose
@@ -42,8 +42,8 @@ def choose(log: Log, settings: Any, purpose: Purpose) -> Choice:
     if len(lag_counts) == len(leaf_sizes) == len(ridges) == 1:
         return best
     origins = log.origins(best._replace(disturbance_lags=lag_counts[-1]).lags(delayed).rows_before, horizon)
-    parts = hold_out(log, origins, horizon)
-    parts = parts if len(parts[0]) else (origins[: len(origins) // 2], origins[len(origins) // 2 :])
+    parts = hold_out_weeks(log, origins, horizon)
+    parts = parts if len(parts[0]) else hold_out(origins, [origins[len(origins) // 2]])
 
     @cache
     def samples(lags: Lags) -> list[Samples]:

@@ -1,8 +1,7 @@
 """From the trials on a user's log to a recommendation, and a verdict on whether it can support control."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +11,14 @@ from gpmpc.compare.comparison import SEVERITIES, Comparison, Finding, Recommenda
 from gpmpc.compare.diagnosis.excitation import range_findings
 from gpmpc.compare.diagnosis.fitness import RUNS_AWAY, Signs, objections, overruled, sign_findings
 from gpmpc.compare.diagnosis.stability import Allowance
-from gpmpc.compare.trial import Trial
+from gpmpc.compare.trial import Trial, label_of
 from gpmpc.errors import InputError
 from gpmpc.evaluation.selection import CLEARLY_WORSE, recommend
+from gpmpc.evaluation.validation import COLUMNS
 from gpmpc.logs.log import Log, Signals
-from gpmpc.registry import resolve
 
 YARDSTICK = "persistence"
 NEARLY_ALL = 0.9  # share of the best model's lead over persistence, in logarithms
-_VALIDATION = ["experiment", "model", "forecast", "seed", "split", "output", "horizon", "rmse", "nrmse", "r2", "status"]
 _UNSTABLE = Finding(
     "note",
     "The plant looks unstable, or integrates",
@@ -72,7 +70,7 @@ def judge(
         objections=["; ".join(faults.get(trial.label, ["it failed"])) for trial in trials],
     )
     rows = [{"model": trial.label, "forecast": trial.forecast, **row} for trial in trials for row in trial.validation]
-    validation = pd.DataFrame(rows).assign(experiment=name, seed=0).reindex(columns=[*_VALIDATION, "error"])
+    validation = pd.DataFrame(rows).assign(experiment=name, seed=0).reindex(columns=COLUMNS.split())
     return Comparison(
         name=name,
         signals=signals,
@@ -92,19 +90,8 @@ def judge(
 
 
 def _scores(name: str, trials: Sequence[Trial]) -> pd.DataFrame:
-    rows = [
-        (
-            name,
-            trial.label,
-            trial.forecast,
-            trial.score,
-            resolve("model", trial.name).complexity,
-            json.dumps(trial.chosen, default=str) * (not trial.error),
-            "failed" if trial.error else "ok",
-        )
-        for trial in trials
-    ]
-    return pd.DataFrame(rows, columns=["experiment", "model", "forecast", "score", "complexity", "chosen", "status"])
+    rows = [{"model": trial.label, "forecast": trial.forecast, **asdict(trial.candidate)} for trial in trials]
+    return pd.DataFrame([{"experiment": name} | row for row in rows])
 
 
 def _shortlist(trials: Sequence[Trial]) -> list[Trial]:
@@ -114,7 +101,9 @@ def _shortlist(trials: Sequence[Trial]) -> list[Trial]:
     """
     best = min((trial.score for trial in trials if np.isfinite(trial.score)), default=np.nan)
     near = [trial for trial in trials if trial.score <= max(CLEARLY_WORSE * best, best**NEARLY_ALL)]
-    return [replace(trial, score=trial.score * np.sqrt(trial.drift)) for trial in near]
+    return [
+        replace(trial, candidate=replace(trial.candidate, score=trial.score * np.sqrt(trial.drift))) for trial in near
+    ]
 
 
 def _good(trials: Sequence[Trial]) -> list[str]:
@@ -140,7 +129,7 @@ def _choose(name: str, trials: Sequence[Trial], faults: dict[str, list[str]]) ->
 
 def _refutations(trial: Trial, by_label: dict[str, Trial]) -> list[str]:
     """What the test rows hold against a model. An error that a forecast removes is the weather's, not the model's."""
-    told = by_label.get(f"{trial.name}_forecast", trial)
+    told = by_label.get(label_of(trial.name, forecast=True), trial)
     return (trial.at_horizon if told.at_horizon or told.error else []) + trial.in_free_run
 
 

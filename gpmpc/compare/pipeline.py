@@ -13,7 +13,7 @@ from gpmpc.compare.comparison import Comparison, Finding
 from gpmpc.compare.diagnosis.fitness import log_findings, read_signs
 from gpmpc.compare.diagnosis.stability import allowance
 from gpmpc.compare.judging import YARDSTICK, judge
-from gpmpc.compare.trial import Ranges, Trial, run_trial, split_log
+from gpmpc.compare.trial import Ranges, label_of, run_trial, split_log
 from gpmpc.errors import InputError, suggest
 from gpmpc.evaluation.validation import Unseen
 from gpmpc.files import file_digest
@@ -69,7 +69,7 @@ def compare(request: Request, tell: Callable[[str], None] = lambda line: None) -
     notes += _range_findings(request.ranges, training)
     sights = (False, True) if request.disturbances else (False,)
     entries = [(name, forecast) for name in reversed(names) for forecast in sights if name != YARDSTICK or not forecast]
-    models = [f"models/{Trial(*entry).label}.npz" for entry in entries]
+    models = [f"models/{label_of(*entry)}.npz" for entry in entries]
     reports = _reports(request, len(training), models)
     lock = claim_folder(request.out)
     try:

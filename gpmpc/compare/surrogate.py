@@ -22,7 +22,7 @@ from gpmpc.compare.diagnosis.responses import behaviour
 from gpmpc.compare.diagnosis.stability import allowance
 from gpmpc.compare.trial import LEAST_PAST, build_model, split_log
 from gpmpc.errors import InputError
-from gpmpc.evaluation.validation import predict_free_run, predict_horizons, settling_rows
+from gpmpc.evaluation.validation import predict_horizons, settling_rows
 from gpmpc.logs.checks import check_log
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Log, Past, Signals
@@ -215,10 +215,10 @@ class _Evidence:
         found = [f"{each.title}. {each.text} {each.remedy}" for each in findings if each.severity == "problem"]
         allowed = allowance(self.training, self.test, own.horizon)
         if not (against := objections(own, signals, signs, allowed)) and not found:
-            unseen, (test, settling, _) = self._fit(self.training), self.test
-            with np.errstate(over="ignore", invalid="ignore"):
-                against += prediction_objections(predict_horizons(unseen, test, settling), test, allowed)
-                against += free_run_objections(predict_free_run(unseen, test, settling), self.training, test, allowed)
+            unseen = self._fit(self.training)
+            ahead, free = (split.predict(unseen) for split in self.test.splits)
+            against += prediction_objections(ahead, self.test.log, allowed)
+            against += free_run_objections(free, self.training, self.test.log, allowed)
         found += [f"I{objection[1:]}." for objection in against]
         return " ".join(found)
 

@@ -12,15 +12,8 @@ from gpmpc.compare.diagnosis.fitness import free_run_objections, prediction_obje
 from gpmpc.compare.diagnosis.responses import Behaviour, behaviour
 from gpmpc.compare.diagnosis.stability import Allowance
 from gpmpc.errors import InputError
-from gpmpc.evaluation.validation import (
-    Predictions,
-    Unseen,
-    predict_free_run,
-    predict_horizons,
-    score,
-    unscored,
-    with_past,
-)
+from gpmpc.evaluation.selection import Candidate
+from gpmpc.evaluation.validation import Predictions, Unseen, with_past
 from gpmpc.logs.holdout import hold_out_rows
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model, Purpose
@@ -39,10 +32,9 @@ class Trial:
     name: str
     """In the registry."""
     forecast: bool
+    candidate: Candidate
     description: str = ""
     error: str = ""
-    score: float = np.nan
-    chosen: dict[str, Any] = field(default_factory=dict)
     validation: list[dict[str, Any]] = field(default_factory=list)
     behaviour: Behaviour | None = None
     trace: Trace | None = None
@@ -52,11 +44,19 @@ class Trial:
 
     @property
     def label(self) -> str:
-        return self.name + "_forecast" * self.forecast
+        return label_of(self.name, self.forecast)
+
+    @property
+    def score(self) -> float:
+        return self.candidate.score
 
     @property
     def drift(self) -> float:
         return np.nan if self.behaviour is None else self.behaviour.capped_drift
+
+
+def label_of(name: str, forecast: bool) -> str:
+    return name + "_forecast" * forecast
 
 
 def split_log(log: Log, horizon: int, test: Log | None = None) -> tuple[Log, Unseen]:
@@ -88,37 +88,26 @@ def run_trial(
     name: str, purpose: Purpose, ranges: Ranges, training: Log, test: Unseen, allowed: Allowance, folder: Path
 ) -> Trial:
     """Saves the model in `folder`. A model's failure is its result; a full disk or memory is not."""
-    from gpmpc.evaluation.selection import selection_score
-
-    trial = Trial(name, purpose.forecast)
+    trial = Trial(name, purpose.forecast, Candidate(complexity=resolve("model", name).complexity))
     try:
         model = build_model(name, purpose, ranges)
         trial.description = headline(type(model))
         model.fit(training)
-        own = behaviour(model, training)
-        selection = selection_score(model, training, allowed.steps)
-        with np.errstate(over="ignore", invalid="ignore"):
-            ahead, free = (run(model, test.log, test.settling_rows) for run in (predict_horizons, predict_free_run))
+        own, candidate = behaviour(model, training), Candidate.of(model, training, allowed.steps)
+        ahead, free = predictions = [split.predict(model) for split in test.splits]
         save_model(model, folder / f"{trial.label}.npz")
     except (MemoryError, OSError):
         raise
     except Exception as error:
         trial.error = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        trial.validation = [
-            {"split": split, **row}
-            for split, steps in (("test", purpose.horizon), ("free_run", 1))
-            for row in unscored(test.log, steps, trial.error)
-        ]
+        trial.validation = [row for split in test.splits for row in split.failed(purpose.horizon, trial.error)]
         return trial
-    trial.score, trial.behaviour, trial.chosen = selection, own, dict(model.chosen)
+    trial.candidate, trial.behaviour = candidate, own
     trial.at_horizon = prediction_objections(ahead, test.log, allowed)
     trial.in_free_run = free_run_objections(free, training, test.log, allowed)
     trial.trace = Trace(_by_row(ahead, test), _by_row(free, test))
-    trial.validation = [
-        {"split": split, **row}
-        for split, predictions in (("test", ahead), ("free_run", free))
-        for row in score(predictions, test.log)
-    ]
+    for split, made in zip(test.splits, predictions, strict=True):
+        trial.validation += split.scored(made)
     return trial
 
 

@@ -1,6 +1,7 @@
 """Choosing a model from training data alone."""
 
-from dataclasses import replace
+import json
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,21 @@ FITTED_SHARE = 0.75
 MOST_DEVICES = 5
 CLEARLY_WORSE = 1.1  # times the best score; one held-out stretch cannot tell less from chance
 _OWN_COLUMNS = ["model", "forecast", "score", "complexity", "chosen", "status", "recommended"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model's row in the table `selection`. By default, that of one which failed."""
+
+    score: float = np.nan
+    complexity: int | None = None
+    chosen: str = ""
+    status: str = "failed"
+
+    @classmethod
+    def of(cls, model: Model, training: Log, steps: int | None = None) -> "Candidate":
+        chosen = json.dumps(dict(model.chosen), default=str)
+        return cls(selection_score(model, training, steps), model.complexity, chosen, "ok")
 
 
 def selection_score(model: Model, training: Log, steps: int | None = None) -> float:

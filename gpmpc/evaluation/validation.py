@@ -10,6 +10,7 @@ from gpmpc.evaluation.sight import Forecaster
 from gpmpc.logs.log import Log, join_logs
 from gpmpc.models.base import Model
 
+COLUMNS = "experiment model forecast seed split output horizon rmse nrmse r2 status error"
 MOST_SETTLING_ROWS = 72  # the longest past that a built-in model reads by default
 _KEPT_WINDOWS = 2 / 3  # share of a log's windows that settling must leave
 _BATCH = 20_000  # origins predicted at once, which bounds memory on long logs
@@ -31,6 +32,41 @@ class Unseen(NamedTuple):
     @property
     def rows(self) -> Log:
         return self.log.rows(slice(self.first, None))
+
+    @property
+    def splits(self) -> list["Split"]:
+        """Over the horizon, and in free run."""
+        return splits_of({"test": self.log}, self.settling_rows)
+
+
+class Split(NamedTuple):
+    """One way to validate a model, which gives the rows of the table `validation` that bear its name."""
+
+    name: str
+    log: Log
+    settling_rows: int
+
+    def predict(self, model: Model, forecaster: Forecaster | None = None) -> Predictions:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.name == "free_run":
+                return predict_free_run(model, self.log, self.settling_rows)
+            return predict_horizons(model, self.log, self.settling_rows, forecaster)
+
+    def scored(self, predictions: Predictions) -> list[dict[str, Any]]:
+        return [{"split": self.name, **row} for row in score(predictions, self.log)]
+
+    def failed(self, horizon: int, error: str) -> list[dict[str, Any]]:
+        return [
+            {"split": self.name, "output": output, "horizon": step + 1, "status": "failed", "error": error}
+            for step in range(1 if self.name == "free_run" else horizon)
+            for output in self.log.signals.outputs
+        ]
+
+
+def splits_of(logs: dict[str, Log], settling_rows: int) -> list[Split]:
+    """Each log over the horizon, and the one named `test` in free run too."""
+    free = {"free_run": logs["test"]} if "test" in logs else {}
+    return [Split(name, log, settling_rows) for name, log in (logs | free).items()]
 
 
 def settling_rows(log: Log, horizon: int, at_hand: int = 0) -> int:
@@ -119,12 +155,3 @@ def score(predictions: Predictions, log: Log) -> list[dict[str, Any]]:
             }
         )
     return table
-
-
-def unscored(log: Log, steps: int, error: str) -> list[dict[str, Any]]:
-    """The rows that stand in for those of `score` when a model raised."""
-    return [
-        {"output": output, "horizon": step + 1, "status": "failed", "error": error}
-        for step in range(steps)
-        for output in log.signals.outputs
-    ]

@@ -1,10 +1,10 @@
 """Stage 2: all that a method learns from the training log."""
 
-import json
+from dataclasses import asdict
 from typing import Any
 
 from gpmpc.config.parts import Part, build
-from gpmpc.evaluation.selection import selection_score
+from gpmpc.evaluation.selection import Candidate
 from gpmpc.models.base import Purpose
 from gpmpc.models.store import save_model
 from gpmpc.stages.job import Outcome
@@ -21,7 +21,7 @@ def identify(
     scored: bool,
 ) -> Outcome:
     training, outcome = load_log(f"{data}.training.parquet"), Outcome()
-    selection = {"score": float("nan"), "complexity": None, "chosen": "", "status": "failed"}
+    candidate = Candidate()
     with outcome.catching():
         if discomfort:
             save_object(build(discomfort).fit(training), f"{prefix}.discomfort.pickle")
@@ -31,12 +31,7 @@ def identify(
         if model and scored:
             # A model that cannot be scored is not recommended, but may still be validated and run.
             with Outcome().catching():
-                selection = {
-                    "score": selection_score(fitted, training),
-                    "complexity": fitted.complexity,
-                    "chosen": json.dumps(dict(fitted.chosen), default=str),
-                    "status": "ok",
-                }
+                candidate = Candidate.of(fitted, training)
     if model and scored:
-        outcome.tables["selection"] = [selection]
+        outcome.tables["selection"] = [asdict(candidate)]
     return outcome

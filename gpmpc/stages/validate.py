@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpmpc.evaluation.sight import Forecaster, Sight
-from gpmpc.evaluation.validation import predict_free_run, predict_horizons, score, unscored
+from gpmpc.evaluation.validation import splits_of
 from gpmpc.stages.fitted import Fit, fitted_model
 from gpmpc.stages.job import Outcome, read_outcome
 from gpmpc.stages.storage import load_log
@@ -14,18 +14,14 @@ def validate(prefix: str, seed: int, data: str, model: Fit, horizon: int, sight:
     facts, rows, outcome = read_outcome(data).facts, [], Outcome()
     logs = {split: load_log(f"{data}.{split}.parquet") for split in facts["splits"]}
     training = load_log(f"{data}.training.parquet") if sight else None
-    for split, log in [*logs.items(), *(("free_run", logs[split]) for split in logs if split == "test")]:
+    for split in splits_of(logs, facts["settling_rows"]):
         attempt = Outcome()
         with attempt.catching():
-            if split == "free_run":
-                predictions = predict_free_run(fitted_model(model), log, facts["settling_rows"])
-            else:
-                forecaster = Forecaster(log.disturbances, Sight(**sight), training, seed) if sight else None
-                predictions = predict_horizons(fitted_model(model), log, facts["settling_rows"], forecaster)
-            scores = score(predictions, log)
+            forecaster = Forecaster(split.log.disturbances, Sight(**sight), training, seed) if sight else None
+            scores = split.scored(split.predict(fitted_model(model), forecaster))
         if attempt.error:
-            scores = unscored(log, 1 if split == "free_run" else horizon, attempt.error)
-        rows += [{"split": split, **row} for row in scores]
+            scores = split.failed(horizon, attempt.error)
+        rows += scores
         if not outcome.error:
             outcome.error = next((row["error"] for row in scores if row["error"]), "")
             outcome.traceback = attempt.traceback

@@ -66,7 +66,7 @@ def test_a_selection_score_is_tried_again_unless_it_was_refused(experiment, tmp_
     def fail(*_):
         raise error("no score")
 
-    monkeypatch.setattr("gpmpc.stages.identify.selection_score", fail)
+    monkeypatch.setattr("gpmpc.evaluation.selection.selection_score", fail)
     for expected in ({0, 1}, again):
         assert list(run_experiment(experiment(FLAKY), tmp_path).tables["selection"].status) == ["failed"]
         assert fits() == expected

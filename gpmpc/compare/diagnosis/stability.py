@@ -7,7 +7,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array
 from gpmpc.compare.diagnosis.regression import affordable_lags, lagged, regress
 from gpmpc.compare.diagnosis.responses import drift
-from gpmpc.evaluation.validation import Predictions, Unseen, predict_free_run
+from gpmpc.evaluation.validation import Predictions, Unseen
 from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model
@@ -69,7 +69,7 @@ def allowance(training: Log, test: Unseen, horizon: int) -> Allowance:
     linear = LinearFit().fit(training)
     growth = np.log(max(linear.largest_pole, 1 + 1e-9))
     with np.errstate(over="ignore", invalid="ignore"):
-        errors = drift(linear, training).max(), straying(predict_free_run(linear, *test[:2]), training, test.log)
+        errors = drift(linear, training).max(), straying(test.splits[-1].predict(linear), training, test.log)
         # Squared, since two good estimates of a rate of growth can part by as much.
         drifts, strays = np.square(1 + np.array(errors))
         steps = int(np.clip(np.log(FORESEEABLE) / growth, 1, horizon))

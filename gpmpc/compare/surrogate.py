@@ -1,6 +1,7 @@
 """A user's log as an experiment's data, and a model fitted to it as the plant."""
 
 import logging
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -27,6 +28,7 @@ from gpmpc.logs.checks import check_log
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.models.base import Model, Purpose
+from gpmpc.models.stateful import Estimate, StateModel
 from gpmpc.models.store import load_model
 from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.default_rule import default_rule
@@ -143,7 +145,7 @@ class Surrogate(Plant):
         spare = min(LOOKAHEAD, (end - start) // 2)
         steps = self.settings.steps or int(min(end - start - spare, MOST_STEPS))
         run = log.rows(slice(start, min(end, start + steps + 4 * LOOKAHEAD)))
-        state = _pack(log.past(0, np.array([start]), model.history))
+        state = _pack(model.pasts(log, 0, np.array([start])), model.history)
         episode = self.episode("closed loop", run.time, state, run.disturbances, sensor_noise=1.0)
         episode.sensor_noise[:] *= self.settings.noise * self._evidence.one_step_error
         task, discomfort = self._goal(run.time).build(log.signals, Habits.of(self._evidence.training))
@@ -155,8 +157,11 @@ class Surrogate(Plant):
         model, inputs, exogenous = self._evidence.model, dense(inputs[:, None]), dense(exogenous[:, None])
         past = _unpack(state, model)
         newest = model.predict(0, past, inputs, exogenous), inputs, exogenous
-        aged = (np.concatenate([old[:, 1:], new], axis=1) for old, new in zip(past[:3], newest, strict=True))
-        return _pack(Past(*aged, past.time + model.signals.step_seconds))  # type: ignore[call-arg]
+        joined = [np.concatenate(pair, axis=1) for pair in zip(past[:3], newest, strict=True)]
+        kept = []
+        if isinstance(model, StateModel):
+            kept = [model.advance(model.learned[0], past.state, inputs[:, 0], exogenous[:, 0])]
+        return _pack([*joined, past.time + model.signals.step_seconds, *kept], model.history)
 
     def _goal(self, time: Array) -> Goal:
         given, log = self.settings, self._evidence.log
@@ -228,16 +233,17 @@ def _evidence(settings_json: str, versions: tuple[Any, ...]) -> _Evidence:
     return _Evidence(Surrogate.Settings.model_validate_json(settings_json))
 
 
-def _pack(past: Past) -> Array:
-    """The past as a state: each signal with its newest row first, so that the outputs lead, and then the time."""
-    return np.column_stack([*(signal[:, ::-1].reshape(len(signal), -1) for signal in past[:3]), past.time])
+def _pack(past: Sequence[Array], rows: int) -> Array:
+    """Each signal's latest `rows`, newest first so that the outputs lead, then the time and any state of the model."""
+    return np.column_stack([*(signal[:, ::-1][:, :rows].reshape(len(signal), -1) for signal in past[:3]), *past[3:]])
 
 
-def _unpack(state: Array, model: Model) -> Past:
+def _unpack(state: Array, model: Model) -> Any:
     widths = np.array([len(getattr(model.signals, kind)) for kind in Past._fields[:3]])
-    *signals, time = np.split(state, np.cumsum(model.history * widths), axis=1)
+    *signals, rest = np.split(state, np.cumsum(model.history * widths), axis=1)
     outputs, inputs, disturbances = (
         dense(signal.reshape(len(state), model.history, width)[:, ::-1])
         for signal, width in zip(signals, widths, strict=True)
     )
-    return Past(outputs, inputs, disturbances, dense(time[:, 0]))
+    past = Past(outputs, inputs, disturbances, dense(rest[:, 0]))
+    return Estimate(*past, rest[:, 1:]) if isinstance(model, StateModel) else past

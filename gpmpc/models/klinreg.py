@@ -111,14 +111,15 @@ class KLinReg(DirectModel, OneStepModel):
         horizon = self.purpose.horizon
         origins = self._origins(log, options["lags"][-1], horizon)
         known, held_out = (thin(part, TUNING_ROWS) for part in hold_out_weeks(log, origins, horizon))
-        past, future = log.past(0, held_out, options["lags"][-1]), log.future(0, held_out, horizon)
-        visible = self.purpose.visible(past, future.disturbances)
+        past = log.past(0, held_out, max(options["lags"][-1], self.rows_read))
+        future = log.future(0, held_out, horizon)
+        expected = self.expected(0, past, future.disturbances)
         floor = 1e-12 * future.outputs.var(axis=0) + np.finfo(float).tiny
 
         @cache
         def error(structure: Structure) -> float:
             self._fit(log, 1, known, structure, starts=2)
-            squares = (self.predict(0, past, future.inputs, visible) - future.outputs) ** 2
+            squares = (self.predict(0, past, future.inputs, expected) - future.outputs) ** 2
             return float(np.log(squares.mean(axis=0) + floor).mean())
 
         best = Structure(**{name: values[0] for name, values in options.items()})
@@ -135,7 +136,9 @@ class KLinReg(DirectModel, OneStepModel):
         weights, trees, majorities = [], [], []
         for device in range(devices):
             past, future = log.past(device, origins, structure.lags), log.future(device, origins, 1)
-            lagged, seen = lags.vectors(past), self.purpose.visible(past, future.disturbances)[:, 0]
+            # A forecaster supplies d(k) even where it is measured late.
+            given = future.disturbances if self.forecaster else self.purpose.visible(past, future.disturbances)
+            lagged, seen = lags.vectors(past), given[:, 0]
             regressors, features = np.hstack([lagged, future.inputs[:, 0], seen]), np.hstack([lagged, seen])
             standard, grower = Standard.of(regressors), Grower(features)
             design = standard.design(regressors)

@@ -10,7 +10,7 @@ from gpmpc.compare.diagnosis.responses import drift
 from gpmpc.evaluation.validation import Predictions, Unseen
 from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import Log, Past
-from gpmpc.models.base import Model
+from gpmpc.models.base import Model, Purpose
 
 RUNAWAY = 3.0  # drift, on a plant that settles
 EXPLOSION = 10.0  # free-run error in ranges of the output, on such a plant
@@ -66,7 +66,7 @@ class LinearFit(Model):
 
 
 def allowance(training: Log, test: Unseen, horizon: int) -> Allowance:
-    linear = LinearFit().fit(training)
+    linear = LinearFit(purpose=Purpose(forecast=True)).fit(training)
     growth = np.log(max(linear.largest_pole, 1 + 1e-9))
     with np.errstate(over="ignore", invalid="ignore"):
         errors = drift(linear, training).max(), straying(test.splits[-1].predict(linear), training, test.log)

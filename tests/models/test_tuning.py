@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpmpc
-from gpmpc.logs.holdout import thin
+from gpmpc.logs.holdout import hold_out, thin
 from gpmpc.models.arx import models as arx
 from gpmpc.models.gp import structure
 
@@ -36,6 +36,20 @@ def test_thinning_favours_no_phase_of_a_cycle(count):
     assert len(kept) == 1000 and (np.diff(kept) > 0).all()
     for period in (2, 3, 4, 12):
         assert np.bincount(kept % period, minlength=period).min() > 0.6 * 1000 / period
+
+
+@pytest.mark.parametrize(
+    ("options", "known", "scored"),
+    [
+        ({}, "012345", "89"),
+        ({"fold": 1}, "014589", "23"),
+        ({"folds": 2}, "0145", "2389"),
+        ({"folds": 2, "after": 1}, "045", "2389"),
+    ],
+)
+def test_blocks_are_held_out_in_turn(options, known, scored):
+    parts = hold_out(np.array([0, 1, 2, 3, 4, 5, 8, 9]), [2, 4, 7], **options)
+    assert ["".join(map(str, part)) for part in parts] == [known, scored]
 
 
 @pytest.mark.parametrize("name", ["arx", "bilinear_arx", "narx", "gp"])

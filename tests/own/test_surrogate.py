@@ -9,6 +9,7 @@ from gpmpc.control.mpc import MPC
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
+from gpmpc.registry import BUILT_IN
 from gpmpc.stages.local import run_experiment
 
 COLUMNS = {"outputs": ["room"], "inputs": ["heater"], "disturbances": ["outside", "sun"], "time": "time"}
@@ -36,6 +37,36 @@ def test_runs_as_its_model_does_under_the_logged_inputs(file):
     model, future = gpmpc.fit(log, "narx", forecast=True), log.future(0, origin, 100)
     free_run = model.predict(0, log.past(0, origin, model.history), future.inputs, future.disturbances)
     np.testing.assert_allclose(replayed.outputs[:, 1:101], free_run, atol=0.05)
+
+
+class Filtered(gpmpc.StateModel):
+    """Its state is far from the latest reading, so a window cannot replace it."""
+
+    def learn(self, log):
+        return 0.02
+
+    def start(self, gain, outputs):
+        return outputs
+
+    def advance(self, gain, states, inputs, disturbances):
+        return 0.95 * states + 0.3 * inputs + 0.05 * disturbances[:, :1]
+
+    def observe(self, gain, states):
+        return states
+
+    def correct(self, gain, states, outputs):
+        return states + gain * (outputs - states)
+
+
+def test_a_model_keeps_its_state_as_the_plant(file, monkeypatch):
+    monkeypatch.setitem(BUILT_IN["model"], "filtered", "gpmpc:Filtered")
+    monkeypatch.setattr(gpmpc, "Filtered", Filtered, raising=False)
+    plant = Surrogate(Surrogate.Settings(file=file, **COLUMNS | GOAL, model="filtered", noise=0), 0)
+    log, origin = gpmpc.read_log(file, **COLUMNS), np.array([len(plant.training_log())])
+    model, future = gpmpc.fit(log, Filtered), log.future(0, origin, 150)
+    replayed = plant.record(plant.scenario().episode, lambda step, _: log.inputs[:, origin[0] + step])[0]
+    free_run = model.predict(0, model.pasts(log, 0, origin), future.inputs, future.disturbances)
+    np.testing.assert_allclose(replayed.outputs[:, 1:151], free_run)
 
 
 def test_the_oracle_and_a_learned_controller_beat_the_rule(file):

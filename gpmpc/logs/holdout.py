@@ -25,7 +25,7 @@ def hold_out(
     """The rising `rows` to fit on, and those of `fold` to score on.
 
     A new block begins at each of the `cuts`. The blocks are dealt in turn to the `folds`, by default one to each.
-    A row to fit on is dropped if the `after` rows that it predicts reach one that is held out.
+    A row to fit on is dropped if one of the `after` steps that it predicts begins at a row that is held out.
     """
     folds = folds or len(cuts) + 1
     held = np.searchsorted(cuts, rows, side="right") % folds == fold % folds

@@ -44,7 +44,7 @@ def test_thinning_favours_no_phase_of_a_cycle(count):
         ({}, "012345", "89"),
         ({"fold": 1}, "014589", "23"),
         ({"folds": 2}, "0145", "2389"),
-        ({"folds": 2, "after": 1}, "045", "2389"),
+        ({"folds": 2, "after": 2}, "045", "2389"),
     ],
 )
 def test_blocks_are_held_out_in_turn(options, known, scored):

@@ -41,7 +41,11 @@ def test_scores_agree_with_scikit_learn():
 
 @pytest.mark.parametrize(
     ("purpose", "shown"),
-    [(Purpose(3), [5, 5, 5]), (Purpose(3, delayed=True), [4, 4, 4]), (Purpose(3, forecast=True), [5, 6, 7])],
+    [
+        (Purpose(3, forecaster=False), [5, 5, 5]),
+        (Purpose(3, delayed=True, forecaster=False), [4, 4, 4]),
+        (Purpose(3, forecast=True), [5, 6, 7]),
+    ],
 )
 def test_a_model_is_shown_only_the_disturbances_it_may_see(purpose, shown):
     predictions = predict_horizons(Echo(purpose=purpose).fit(ramp()), ramp(), settling_rows=5)
@@ -56,7 +60,9 @@ def test_a_free_run_starts_again_after_a_gap():
 def test_a_prediction_that_is_not_finite_is_a_failure():
     log = ramp()
     log.disturbances[0, 7] = np.inf
-    assert [row["status"] for row in score(predict_horizons(Echo(purpose=Purpose(1)).fit(log), log), log)] == ["failed"]
+    assert [
+        row["status"] for row in score(predict_horizons(Echo(purpose=Purpose(1, forecaster=False)).fit(log), log), log)
+    ] == ["failed"]
 
 
 def counting(rows):

@@ -184,7 +184,7 @@ def _range_findings(ranges: Ranges, log: Log) -> list[Finding]:
 
 
 def _write(comparison: Comparison, folder: Path) -> None:
-    from gpmpc.report.page import write_comparison
+    from gpmpc.compare.page import write_comparison
 
     tables = {
         "validation": comparison.validation,

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -40,8 +41,9 @@ class Figure:
 
 @dataclass(frozen=True)
 class Passage:
-    """Prose: a macro of `passages.html`, and what to call it with."""
+    """Prose: a macro of a package's `templates/passages.html`, and what to call it with."""
 
+    package: str
     macro: str
     arguments: dict[str, Any] = field(default_factory=dict)
 
@@ -74,7 +76,7 @@ def write_page(folder: Path, template: str, sections: list[Section], **context: 
 
 
 def latex_text(table: Table) -> str:
-    return _TEMPLATES.get_template("table.tex").render(table=table)
+    return _TEMPLATES.get_template("report/table.tex").render(table=table)
 
 
 def _data_url(content: str | bytes, media_type: str) -> str:
@@ -82,8 +84,14 @@ def _data_url(content: str | bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{encoded.decode()}"
 
 
+def _source(template: str) -> str:
+    """A template's name is that of its package and its file, as in `report/page.html`."""
+    package, name = template.split("/")
+    return files(f"gpmpc.{package}").joinpath("templates", name).read_text(encoding="utf-8")
+
+
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("gpmpc.report"),
+    loader=jinja2.FunctionLoader(_source),
     autoescape=jinja2.select_autoescape(["html"]),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from gpmpc.compare import sections as compared
-from gpmpc.compare.comparison import Comparison
 from gpmpc.evaluation.results import Results
 from gpmpc.papers.sections import claims, duels, papers
 from gpmpc.report import reference
@@ -41,7 +39,7 @@ def write_report(results: Results, folder: Path) -> None:
         write_csv(paired, folder / "tables" / "against_papers.csv")
     write_page(
         folder,
-        "report.html",
+        "report/report.html",
         sections,
         experiments=run.experiments,
         methods=methods,
@@ -53,12 +51,3 @@ def write_report(results: Results, folder: Path) -> None:
         },
         agreement=agreement,
     )
-
-
-def write_comparison(comparison: Comparison, folder: Path) -> None:
-    """The same, for the models of a user's log."""
-    ranking = compared.ranking(comparison)
-    with open_gallery(folder, ranking["model"]) as gallery:
-        sections = compared.sections(comparison, ranking, gallery)
-    by_model = ranking.set_index("model").to_dict("index")
-    write_page(folder, "comparison.html", sections, comparison=comparison, ranking=by_model)

@@ -33,7 +33,8 @@ class Sources:
     def of_stage(self, stage: str) -> str:
         files = self._closure([PACKAGE / "stages" / f"{stage}.py"])
         if stage == "report":
-            files |= {path for path in (PACKAGE / "report").rglob("[!.]*") if path.suffix not in ("", ".py", ".pyc")}
+            beside = (path for name in ("report", "papers") for path in (PACKAGE / name).rglob("[!.]*"))
+            files |= {path for path in beside if path.suffix not in ("", ".py", ".pyc")}
         return self._digest(files)
 
     def of_part(self, part: Part) -> str:

@@ -17,7 +17,7 @@ COLUMNS = ["--outputs", "room", "--inputs", "heater", "--time", "time"]
 @pytest.fixture
 def compare(tmp_path, room_table, monkeypatch):
     """Runs the command with narx alone and no page, and gives the tables."""
-    monkeypatch.setattr("gpmpc.report.page.write_comparison", lambda *_: None)
+    monkeypatch.setattr("gpmpc.compare.page.write_comparison", lambda *_: None)
 
     def run(*options, table=None):
         shutil.rmtree(tmp_path / "reports", ignore_errors=True)  # which may hold the results of another log

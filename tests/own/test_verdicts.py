@@ -17,7 +17,7 @@ from gpmpc.models.arx.models import Arx
 
 @pytest.fixture
 def verdict(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpmpc.report.page.write_comparison", lambda *_: None)
+    monkeypatch.setattr("gpmpc.compare.page.write_comparison", lambda *_: None)
     numbers = count()
 
     def run(table, outputs=("y",), inputs=("u",), models=("arx", "narx"), **options):

@@ -7,8 +7,8 @@ import pytest
 
 from gpmpc.compare.comparison import Comparison, Finding, Recommendation, Trace
 from gpmpc.compare.figures import MOST_POINTS, thinned
+from gpmpc.compare.page import write_comparison
 from gpmpc.logs.log import Log, Signals
-from gpmpc.report.page import write_comparison
 
 ROOM = "<b>room</b> $x^$"
 ERRORS = {"persistence": 0.8, "arx": 0.2, "arx_forecast": 0.1}

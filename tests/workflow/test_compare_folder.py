@@ -47,7 +47,7 @@ def compared(first, tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_page(monkeypatch):
-    monkeypatch.setattr("gpmpc.report.page.write_comparison", lambda *_: None)
+    monkeypatch.setattr("gpmpc.compare.page.write_comparison", lambda *_: None)
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_a_user_s_model_or_file_in_the_way_is_kept(refusal):
 
 def test_an_edit_made_during_the_fits_is_kept(monkeypatch):
     table = Path("out/reports/tables/findings.csv")
-    monkeypatch.setattr("gpmpc.report.page.write_comparison", lambda *_: table.write_text("mine"))
+    monkeypatch.setattr("gpmpc.compare.page.write_comparison", lambda *_: table.write_text("mine"))
     expected = contents() | {table: b"mine"}
     with pytest.raises(SystemExit, match="2"):
         compare()

@@ -49,7 +49,8 @@ def append(path, text="\n# edited\n"):
     [
         ("copy/gpmpc/models/gp/kernel.py", GP),
         ("copy/gpmpc/report/templates/page.html", {"report"}),
-        ("copy/gpmpc/evaluation/claims/smarra.py", {"report"}),
+        ("copy/gpmpc/papers/templates/passages.html", {"report"}),
+        ("copy/gpmpc/papers/claims/smarra.py", {"report"}),
         ("copy/gpmpc/models/narx/model.py", set()),
         ("copy/gpmpc/registry.py", set()),
         ("mine.py", MINE),

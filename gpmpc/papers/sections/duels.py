@@ -97,4 +97,6 @@ def against_papers(held: list[Duel]) -> tuple[Section, pd.DataFrame]:
         ),
     ]
     table = Table("against-papers", "Closed-loop cost", data, columns, f"Medians over seeds. {MARKS}")
-    return Section("against-papers", "Against the papers", blocks=[Passage("tuned"), table] if held else []), data
+    return Section(
+        "against-papers", "Against the papers", blocks=[Passage("papers", "tuned"), table] if held else []
+    ), data

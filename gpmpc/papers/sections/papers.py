@@ -76,9 +76,13 @@ def _paper(run: Run, source: str, passage: str, figures: list[Redrawn], tables: 
     parts = [
         Section(f"{anchor}-claims", "Its claims", blocks=claims),
         Section(f"{anchor}-figures", "Its figures, redrawn", blocks=[*_index(anchor, figures), *tables]),
-        Section(f"{anchor}-differences", "Where our set-up differs", blocks=[Passage(f"{passage}_differences")]),
+        Section(
+            f"{anchor}-differences", "Where our set-up differs", blocks=[Passage("papers", f"{passage}_differences")]
+        ),
     ]
-    return Section(anchor, TITLES[source], blocks=[Passage(passage)], parts=[part for part in parts if part.blocks])
+    return Section(
+        anchor, TITLES[source], blocks=[Passage("papers", passage)], parts=[part for part in parts if part.blocks]
+    )
 
 
 def _index(anchor: str, figures: list[Redrawn]) -> list[Block]:

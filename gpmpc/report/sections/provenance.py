@@ -20,10 +20,14 @@ def method_and_provenance(run: Run, agreement: pd.DataFrame) -> Section:
         each.name: (each.seeds, yaml.safe_dump(json.loads(json.dumps(each.config, default=str)), **_YAML))
         for each in run.experiments
     }
-    made_with = [*_agreement(agreement), *environment(run.results.provenance), Passage("configs", {"configs": configs})]
+    made_with = [
+        *_agreement(agreement),
+        *environment(run.results.provenance),
+        Passage("report", "configs", {"configs": configs}),
+    ]
     parts = [
         Section("methods", "Methods", blocks=[_methods(run)]),
-        Section("measures", "Measures", blocks=[Passage("measures")]),
+        Section("measures", "Measures", blocks=[Passage("report", "measures")]),
         Section("provenance", "Provenance", blocks=made_with),
     ]
     return Section("method", "Method and provenance", parts=parts)
@@ -44,7 +48,7 @@ def _agreement(rows: pd.DataFrame) -> list[Block]:
         Column("agrees", "Agrees", cell=lambda row: _AGREES[row["agrees"]], style="centre"),
     ]
     table = Table("agreement", "This run against the published one", rows, columns, folded=rows["agrees"].all())
-    return [Passage("agreement", {"rows": rows}), *([table] if len(rows) else [])]
+    return [Passage("report", "agreement", {"rows": rows}), *([table] if len(rows) else [])]
 
 
 def _methods(run: Run) -> Table:

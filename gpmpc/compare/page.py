@@ -1,4 +1,6 @@
-"""The sections of the page that compares models on a user's log."""
+"""The page that compares models on a user's log."""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,8 +8,8 @@ import pandas as pd
 from gpmpc.compare import figures as logs
 from gpmpc.compare.comparison import Comparison
 from gpmpc.evaluation.results import where
-from gpmpc.report.document import Block, Passage, Section
-from gpmpc.report.figures.style import Gallery
+from gpmpc.report.document import Block, Passage, Section, write_page
+from gpmpc.report.figures.style import Gallery, open_gallery
 from gpmpc.report.sections.provenance import environment
 from gpmpc.report.standings import last_step_errors
 from gpmpc.report.tables import Cell, Column, Row, Table
@@ -16,6 +18,15 @@ from gpmpc.report.wording import FORECAST_MARK, duration
 YARDSTICK = "persistence"
 _MOST_MODELS = 5
 _CLOSE_UP = 400  # rows
+
+
+def write_comparison(comparison: Comparison, folder: Path) -> None:
+    """Write `index.html`, and each of its figures under `figures/`."""
+    table = ranking(comparison)
+    with open_gallery(folder, table["model"]) as gallery:
+        parts = sections(comparison, table, gallery)
+    by_model = table.set_index("model").to_dict("index")
+    write_page(folder, "compare/page.html", parts, comparison=comparison, ranking=by_model)
 
 
 def ranking(comparison: Comparison) -> pd.DataFrame:
@@ -44,7 +55,7 @@ def sections(comparison: Comparison, table: pd.DataFrame, gallery: Gallery) -> l
     models = [model for model in models if model in comparison.traces][:_MOST_MODELS]
     descriptions = pd.DataFrame(comparison.descriptions.items(), columns=["model", "description"])
     columns = [Column("model", "Model", style="name"), Column("description", "What it is", style="prose")]
-    method: list[Block] = [Passage("comparison_measures"), Table("models", "Models", descriptions, columns)]
+    method: list[Block] = [Passage("compare", "measures"), Table("models", "Models", descriptions, columns)]
     return [
         Section("ranking", "The models, ranked", blocks=_ranking(comparison, table, gallery, models)),
         Section("responses", "What each input does", blocks=_responses(comparison, gallery, models)),

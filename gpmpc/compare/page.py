@@ -8,6 +8,7 @@ import pandas as pd
 from gpmpc.compare import figures as logs
 from gpmpc.compare.comparison import Comparison
 from gpmpc.evaluation.results import where
+from gpmpc.papers.guide import BuiltInPalette
 from gpmpc.report.document import Block, Passage, Section, write_page
 from gpmpc.report.figures.style import Gallery, open_gallery
 from gpmpc.report.sections.provenance import environment
@@ -23,7 +24,7 @@ _CLOSE_UP = 400  # rows
 def write_comparison(comparison: Comparison, folder: Path) -> None:
     """Write `index.html`, and each of its figures under `figures/`."""
     table = ranking(comparison)
-    with open_gallery(folder, table["model"]) as gallery:
+    with open_gallery(folder, BuiltInPalette(table["model"])) as gallery:
         parts = sections(comparison, table, gallery)
     by_model = table.set_index("model").to_dict("index")
     write_page(folder, "compare/page.html", parts, comparison=comparison, ranking=by_model)

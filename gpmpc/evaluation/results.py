@@ -36,6 +36,10 @@ class ExperimentInfo:
     """The columns that tell the points of its sweep apart, in every table."""
     baseline: str | None = None
     """The method that the user wants the others compared with."""
+    reference: str = "oracle"
+    """The method that `excess_cost` is measured from. It need not have run."""
+    floor: str | None = None
+    """The method that plans with hindsight, which `excess_over_hindsight` is measured from."""
     surrogate: bool = False
     """Whether the plant is only a model fitted to a log."""
 
@@ -55,6 +59,11 @@ class Results:
     """
     provenance: dict[str, str] = field(default_factory=dict)
     """Versions, commit and hardware."""
+
+    @property
+    def labels(self) -> list[str]:
+        """Of every method, once."""
+        return list(dict.fromkeys(label for each in self.experiments.values() for label in each.methods))
 
 
 def where(table: pd.DataFrame, /, **equal: object) -> pd.DataFrame:

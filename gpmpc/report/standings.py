@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpmpc.evaluation.results import ExperimentInfo, Results, where
 from gpmpc.evaluation.statistics import FEWEST_SEEDS, Estimate, median_interval
-from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, ORACLE_MARK, sweep_point
+from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, PLANT_MARK, sweep_point
 
 BEST, TIED, LOWEST = "best", "tied", "lowest"
 _MEDIANS = (
@@ -28,8 +28,14 @@ def marked(experiment: ExperimentInfo, method: str) -> str:
     """A method's label, with signs if it knows more than could be measured, or less than its rivals."""
     info = experiment.methods[method]
     return (
-        method + (ORACLE_MARK if info.reads_plant else FORECAST_MARK * info.forecast) + LEARNER_MARK * info.learns_cost
+        method + (PLANT_MARK if info.reads_plant else FORECAST_MARK * info.forecast) + LEARNER_MARK * info.learns_cost
     )
+
+
+def reference_of(experiment: ExperimentInfo) -> str:
+    """Its reference method, as a sentence names it."""
+    label, info = experiment.reference, experiment.methods.get(experiment.reference)
+    return f"the {label}" if info and info.reads_plant and label != experiment.floor else label
 
 
 def _model_of(experiment: ExperimentInfo, method: str) -> str:
@@ -67,35 +73,35 @@ class Standings:
         return self.runs.assign(cost=costs).pivot(index="seed", columns="controller", values="cost")
 
     @cached_property
-    def has_oracle(self) -> bool:
+    def has_reference(self) -> bool:
         return "excess_cost" in self.runs and bool(self.runs["excess_cost"].notna().any())
 
     @cached_property
     def reference(self) -> str:
-        """What `excess` is measured from: the oracle, or else the method with the lowest median cost."""
-        return "the oracle" if self.has_oracle else str(self.costs.median().idxmin())
+        """What `excess` is measured from: the reference method, or else the one with the lowest median cost."""
+        return reference_of(self.experiment) if self.has_reference else str(self.costs.median().idxmin())
 
     @cached_property
     def excess(self) -> pd.DataFrame:
         """Seeds by methods: cost above the reference's, as a share of it."""
-        if self.has_oracle:
+        if self.has_reference:
             excess = self.runs.pivot(index="seed", columns="controller", values="excess_cost").astype(float)
         else:
             excess = self.costs.apply(relative, other=self.costs[self.reference]).reindex_like(self.costs)
         return excess.mask(np.isinf(self.costs), np.inf)
 
     @cached_property
-    def over_hindsight(self) -> pd.Series:
-        """By method, the median cost above that of hindsight, as a share of it. NaN where hindsight did not run."""
+    def over_floor(self) -> pd.Series:
+        """By method, the median cost above that of the experiment's floor, as a share of it. NaN if it has none."""
         runs = self.runs.reindex(columns=["seed", "controller", "excess_over_hindsight"])
         excess = runs.pivot(index="seed", columns="controller", values="excess_over_hindsight").astype(float)
         return excess.mask(np.isinf(self.costs) & excess.notna().any(axis=None), np.inf).median()
 
     @cached_property
-    def oracles(self) -> list[str]:
-        """The method that `excess` is measured from, if that is the oracle."""
-        methods = self.experiment.methods
-        return [name for name in self.order if methods[name].reads_plant and (self.excess[name] == 0).any()]
+    def ideal(self) -> list[str]:
+        """The reference, if it ran and reads the plant. It is the zero of an axis of `excess`, and no rival."""
+        label = self.experiment.reference
+        return [label] if self.has_reference and self.experiment.methods[label].reads_plant else []
 
     @cached_property
     def order(self) -> list[str]:
@@ -151,7 +157,7 @@ class Standings:
             "cost": self.costs[method].median(),
             **dict(zip(("excess", "excess_low", "excess_high"), estimate(excess), strict=True)),
             "excess_worst": excess.max(),
-            "excess_over_hindsight": self.over_hindsight[method],
+            "excess_over_hindsight": self.over_floor[method],
             "nrmse": self._errors.get(_model_of(self.experiment, method), np.nan),
         }
         if self.experiment.baseline in self.costs and method != self.experiment.baseline:

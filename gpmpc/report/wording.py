@@ -10,8 +10,7 @@ import pandas as pd
 from gpmpc.logs.log import Signals
 
 MISSING = "–"
-FORECAST_MARK, LEARNER_MARK, ORACLE_MARK = "†", "*", "‡"
-TUNED = "_tuned"  # ends the label of a paper's controller with the settings that did best on development seeds
+FORECAST_MARK, LEARNER_MARK, PLANT_MARK = "†", "*", "‡"
 
 
 def number(value: Any) -> str:
@@ -60,6 +59,12 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Iterable[str]) -> str:
     *first, last = list(names) or [""]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def shared(names: Iterable[str | None], otherwise: str) -> str:
+    """The one name that all of these are, where they are given."""
+    distinct = set(filter(None, names))
+    return distinct.pop() if len(distinct) == 1 else otherwise
 
 
 def with_unit(name: str, signals: Signals) -> str:

@@ -19,7 +19,6 @@ COLUMNS = {
     "selection": "experiment model forecast score recommended complexity chosen",
     "studies": "experiment study seed status error",
 }
-_EXCESS_COLUMNS = {"oracle": "excess_cost", "hindsight": "excess_over_hindsight"}
 
 
 def collect(experiments: list[dict[str, Any]]) -> Results:
@@ -58,17 +57,17 @@ def _rows(experiment: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
             keys |= {"model": label, "forecast": point["methods"][label]["forecast"]}
         for name, own in read_outcome(case["prefix"]).tables.items():
             rows[name] += [keys | row for row in own]
-    _add_excess(rows["closed_loop"], ["seed", *info["points"][0]["columns"]])
+    for column, label in (("excess_cost", info["reference"]), ("excess_over_hindsight", info["floor"])):
+        _add_excess(rows["closed_loop"], column, label, ["seed", *info["points"][0]["columns"]])
     return rows
 
 
-def _add_excess(runs: list[dict[str, Any]], paired_by: list[str]) -> None:
+def _add_excess(runs: list[dict[str, Any]], column: str, label: str | None, paired_by: list[str]) -> None:
     costs = {(run["controller"], *map(run.get, paired_by)): run.get("cost") for run in runs}
     for run in runs:
-        for label, column in _EXCESS_COLUMNS.items():
-            if (reference := costs.get((label, *map(run.get, paired_by)))) and "cost" in run:
-                # The same as cost / reference − 1, but it keeps its sign where earnings make the reference negative.
-                run[column] = (run["cost"] - reference) / abs(reference)
+        if (reference := costs.get((label, *map(run.get, paired_by)))) and "cost" in run:
+            # The same as cost / reference − 1, but it keeps its sign where earnings make the reference negative.
+            run[column] = (run["cost"] - reference) / abs(reference)
 
 
 def _table(name: str, rows: list[dict[str, Any]]) -> pd.DataFrame:

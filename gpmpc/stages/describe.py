@@ -6,7 +6,7 @@ from typing import Any
 from gpmpc.config.experiment import Experiment
 from gpmpc.config.methods import Method
 from gpmpc.config.parts import Part, class_of, settings_of
-from gpmpc.registry import headline
+from gpmpc.registry import headline, resolve
 
 
 def describe(experiment: Experiment) -> dict[str, Any]:
@@ -28,12 +28,18 @@ def describe(experiment: Experiment) -> dict[str, Any]:
         "seeds": experiment.seeds,
         "config": _without_folders(config),
         "baseline": file.baseline if file.baseline in methods else None,
+        "reference": file.reference,
+        "floor": next((label for label, method in methods.items() if _has_hindsight(method)), None),
         "surrogate": getattr(class_of(first.plant), "surrogate", False),
         "points": [
             {"columns": point.columns, "methods": {label: _columns(point.methods[label]) for label in methods}}
             for point in experiment.points
         ],
     }
+
+
+def _has_hindsight(method: Method) -> bool:
+    return method.controller is not None and issubclass(class_of(method.controller), resolve("controller", "hindsight"))
 
 
 def _columns(method: Method) -> dict[str, Any]:

@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from gpmpc.report.page import write_report
+from gpmpc.evaluation.results import Results
+from gpmpc.papers.guide import BuiltInGuide, BuiltInPalette
+from gpmpc.papers.sections import claims, duels, papers
+from gpmpc.report.figures.style import open_gallery
+from gpmpc.report.page import write_run
+from gpmpc.report.sections.across import across_methods
+from gpmpc.report.sections.experiments import featured_experiments, other_experiments, sweeps
+from gpmpc.report.sections.provenance import method_and_provenance
+from gpmpc.report.sections.run import Run
 from gpmpc.report.tables import write_csv
 from gpmpc.report.terminal import leaderboard
 from gpmpc.stages.collect import collect
@@ -18,6 +26,28 @@ def report(prefix: str, root: str, experiments: list[dict[str, Any]]) -> Outcome
             write_csv(table, folder / "tables" / f"{Path(name).name}.csv")
         write_report(results, folder)
     return Outcome(facts={"leaderboard": leaderboard(results)}, error=_failures(experiments))
+
+
+def write_report(results: Results, folder: Path) -> None:
+    """Write `index.html` from the general sections and those on the papers, and its figures under `figures/`."""
+    with open_gallery(folder, BuiltInPalette(results.labels)) as gallery:
+        run = Run(results, gallery, BuiltInGuide())
+        held = [duel for board in run.featured_boards for duel in duels.duels(board)]
+        against_papers, paired = duels.against_papers(held)
+        sections = [
+            featured_experiments(run),
+            against_papers,
+            papers.smarra(run),
+            papers.henry(run),
+            papers.beyond(run),
+            across_methods(run),
+            sweeps(run),
+            other_experiments(run),
+            method_and_provenance(run, claims.TERMS),
+        ]
+    if held:
+        write_csv(paired, folder / "tables" / "against_papers.csv")
+    write_run(run, folder, sections, opening=[duels.headlines(held)], closing=[papers.tallies(run)])
 
 
 def _failures(experiments: list[dict[str, Any]]) -> str:

@@ -9,7 +9,7 @@ from gpmpc.logs.log import Signals
 
 SIGNALS = Signals(("room",), ("heating",), ("outside",), 3600.0, {"room": "°C", "heating": "kW"})
 STEPS = 24
-TRUTHS = {"oracle": "excess_cost", "hindsight": "excess_over_hindsight"}
+TRUTHS = ("oracle", "hindsight")
 
 
 def _made_up(costs, name="office", sweep=None, tables=None, **info):
@@ -17,7 +17,8 @@ def _made_up(costs, name="office", sweep=None, tables=None, **info):
     seeds = tuple(range(len(next(iter(costs.values())))))
     methods = {label: MethodInfo("A method.", "_forecast" in label, label in TRUTHS) for label in costs}
     keys = [{"experiment": name} | point for point in sweep or [{}]]
-    references = {column: costs.get(label, [np.nan] * len(seeds)) for label, column in TRUTHS.items()}
+    against = {"excess_cost": info.get("reference", "oracle"), "excess_over_hindsight": info.get("floor", "hindsight")}
+    references = {column: costs.get(label, [np.nan] * len(seeds)) for column, label in against.items()}
     runs, errors = [], []
     for key in keys:
         for label, values in costs.items():
@@ -43,7 +44,8 @@ def _made_up(costs, name="office", sweep=None, tables=None, **info):
             if not np.isnan(cost)
         ).reset_index(drop=True)
 
-    fields = {"description": "An office.", "based_on": None, "plant": "office", "config": {"horizon": 3}} | info
+    fields = {"description": "An office.", "based_on": None, "plant": "office", "config": {"horizon": 3}}
+    fields |= {"floor": "hindsight" if "hindsight" in costs else None} | info
     experiment = ExperimentInfo(
         name,
         signals=SIGNALS,

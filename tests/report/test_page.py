@@ -10,7 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from gpmpc.report.figures.marks import frame
-from gpmpc.report.page import write_report
+from gpmpc.stages.report import write_report
 
 ORACLE = np.array([100.0, 110, 120, 130, 140])
 
@@ -58,10 +58,27 @@ def test_the_headline_sets_ours_against_the_tuned_controller_on_the_same_terms(m
     text = first_screen(page_of(made_up(costs, based_on="building", config=config)))
     assert "+20.0% ours against theirs" in text
     assert "regime_arx is at +20.0% (+50.0%) and nmjs_tuned is at 0.0% (+25.0%), with the same" in text
-    assert "lack the offset correction" in text and "published settings, omjs is at +200% (+275%)." in text
+    assert "Only ours" not in text and "published settings, omjs is at +200% (+275%)." in text
     assert "−15.0% against the oracle +6.2% against hindsight" in text
     (row,) = pd.read_csv(tmp_path / "tables" / "against_papers.csv").to_dict("records")
     assert (row["tuned"], row["ours_excess_over_hindsight"]) == ("nmjs_tuned", pytest.approx(0.5))
+
+
+@pytest.mark.parametrize(("solver", "said"), [({"name": "primal_dual"}, True), ({"adaptation": None}, False)])
+def test_the_headline_says_if_only_ours_corrects_its_offset(made_up, page_of, solver, said):
+    methods = {"gp": {"controller": {"adaptation": None}}, "primal_dual_100_tuned": {"controller": solver}}
+    costs = {"oracle": [1.0], "gp": [2.0], "primal_dual_100_tuned": [3.0]}
+    text = first_screen(page_of(made_up(costs, based_on="pendulum", config={"methods": methods})))
+    assert ("Only ours has offset correction." in text) == ("unlike it in offset correction" in text) == said
+
+
+def test_the_page_measures_against_the_reference_and_the_floor_whatever_their_labels(made_up, page_of):
+    costs = {"thermostat": 2 * ORACLE, "mine": 1.5 * ORACLE, "other": 3 * ORACLE, "seer": 1.6 * ORACLE}
+    page = page_of(made_up(costs, reference="thermostat", floor="seer"))
+    assert "−25.0% against thermostat −6.2% against seer" in first_screen(page)
+    assert "Against thermostat" in page and "Against seer" in page
+    assert "cost above thermostat (%)" in embedded(page, "image/svg")[0]
+    assert not re.search("oracle|hindsight", words(page))
 
 
 def test_names_stay_text_in_the_page_the_figures_and_the_tables(made_up, page_of, tmp_path):

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gpmpc.papers.guide import BuiltInGuide
 from gpmpc.papers.sections import claims, papers
-from gpmpc.report.figures.style import open_gallery
+from gpmpc.report.figures.style import Palette, open_gallery
 from gpmpc.report.sections import across
 from gpmpc.report.sections.run import Run
 
@@ -16,12 +17,12 @@ from gpmpc.report.sections.run import Run
 @pytest.fixture
 def run_of(tmp_path):
     """Several results as one run."""
-    with open_gallery(tmp_path, []) as gallery:
+    with open_gallery(tmp_path, Palette([])) as gallery:
 
         def join(*parts, **tables):
             experiments = {name: info for part in parts for name, info in part.experiments.items()}
             tables |= {name: pd.concat(part.tables[name] for part in parts) for name in parts[0].tables}
-            return Run(replace(parts[0], experiments=experiments, tables=tables), gallery)
+            return Run(replace(parts[0], experiments=experiments, tables=tables), gallery, BuiltInGuide())
 
         yield join
 

@@ -43,6 +43,13 @@ def test_the_tables_hold_the_right_numbers(experiment, tmp_path):
     assert {column for table in results.tables.values() for column in table} <= TABLE_COLUMNS
 
 
+def test_excess_is_over_the_named_reference_and_over_hindsight_by_any_label(experiment, tmp_path):
+    path = experiment("methods: {oracle: , rule_based: , seer: {controller: hindsight}}\nreference: rule_based")
+    runs = run_experiment(path, tmp_path).tables["closed_loop"].set_index(["controller", "seed"])
+    for column, label in (("excess_cost", "rule_based"), ("excess_over_hindsight", "seer")):
+        np.testing.assert_allclose(runs[column]["oracle"], runs.cost["oracle"] / runs.cost[label] - 1)
+
+
 def test_a_failure_costs_only_its_own_seed_and_method(experiment, tmp_path):
     path = experiment("""
         methods:

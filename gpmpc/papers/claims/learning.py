@@ -106,7 +106,8 @@ CLAIMS = [
         "learning_follows_drift",
         OURS,
         ("drift",),
-        "After drift, online learning removes at least 60% of the frozen model's excess cost on the third day.",
+        "After drift, online learning removes at least 60% of the frozen model's excess cost on the third day. "
+        "Both have offset correction.",
         _excess_removed,
         least=0.6,
     ),

@@ -11,6 +11,8 @@ def _cost(name: str, experiment: str, rival: str, most: float, every_seed: bool 
 
     margin = f"at most {most:.0%} more" if most else "no more"
     statement = f"Without a forecast, regime_arx costs {margin} than {rival}{' in every seed' * every_seed}."
+    if rival != "oracle":
+        statement += " That runs as published, without offset correction or a forecaster."
     return Claim(name, OURS, (experiment,), statement, excess, most=most, every_seed=every_seed)
 
 
@@ -33,7 +35,7 @@ CLAIMS = [
         "cheaper_than_tuned_trees",
         OURS,
         ("building",),
-        "Without a forecast, regime_arx costs no more than the cheapest tuned tree model. Those lack its offset.",
+        "Without a forecast, regime_arx costs no more than the cheapest tuned tree model.",
         _against_tuned_trees,
         most=0,
     ),

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from gpmpc.evaluation.results import ExperimentInfo, where
-from gpmpc.report.document import Block, slug
+from gpmpc.report.document import Block, Passage, slug
 from gpmpc.report.sections.run import Run
 from gpmpc.report.tables import Cell, Column, Row, Table
 from gpmpc.report.wording import MISSING, number, setting, sweep_point
 
+TERMS = Passage("papers", "terms")
 _WORST_FIRST = ("fails", "inconclusive", "holds")
 
 

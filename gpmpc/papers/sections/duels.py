@@ -13,8 +13,9 @@ from gpmpc.report.document import Passage, Section
 from gpmpc.report.sections.leaderboards import MARKS, interval, or_failed
 from gpmpc.report.standings import Standings, marked
 from gpmpc.report.tables import Cell, Column, Row, Table
-from gpmpc.report.wording import TUNED, signed_percent
+from gpmpc.report.wording import shared, signed_percent
 
+TUNED = "_tuned"  # ends the label of a paper's controller with the settings that did best on development seeds
 TREES = re.compile(r"(sa|nmjs|omjs)(_forecast)?(_tuned)?")
 PRIMAL_DUAL = re.compile(r"primal_dual_(?!true).*")
 # Ours are named in advance, while the paper is represented by whichever of its variants does best in the run.
@@ -38,7 +39,7 @@ class Duel(NamedTuple):
 
     @property
     def lacks_offset(self) -> bool:
-        return bool(TREES.fullmatch(self.tuned))
+        return corrects_offset(self.board.experiment, self.ours) > corrects_offset(self.board.experiment, self.tuned)
 
     @property
     def row(self) -> Row:
@@ -49,6 +50,13 @@ class Duel(NamedTuple):
             for column in ("excess", "excess_worst", "excess_over_hindsight"):
                 row[f"{side}_{column}"] = table[column].get(method, np.nan)
         return row | dict(zip(("difference", "difference_low", "difference_high"), self.difference, strict=True))
+
+
+def corrects_offset(experiment: ExperimentInfo, method: str) -> bool:
+    """Only the default solver can, and an ARX model may set the rate for it."""
+    config = experiment.config.get("methods", {}).get(method, {})
+    rate = config.get("controller", {}).get("adaptation", 0)
+    return (config.get("model", {}).get("adaptation") if rate is None else rate) != 0
 
 
 def unlike_terms(experiment: ExperimentInfo, method: str, other: str) -> list[str]:
@@ -66,7 +74,7 @@ def unlike_terms(experiment: ExperimentInfo, method: str, other: str) -> list[st
 
 
 def duels(board: Standings) -> Iterator[Duel]:
-    if board.experiment.based_on not in _PAIRINGS or not board.has_oracle:
+    if board.experiment.based_on not in _PAIRINGS or not board.has_reference:
         return
     labels, family = _PAIRINGS[board.experiment.based_on]
     tuned = [name for name in board.order if name.endswith(TUNED) and family.fullmatch(name)]
@@ -75,9 +83,14 @@ def duels(board: Standings) -> Iterator[Duel]:
             yield Duel(board, ours, rivals[0], next((name for name in board.order if name + TUNED in rivals), None))
 
 
+def headlines(held: list[Duel]) -> Passage:
+    return Passage("papers", "headlines", {"duels": held})
+
+
 def against_papers(held: list[Duel]) -> tuple[Section, pd.DataFrame]:
     """The section, and its table's rows."""
     data, experiments = pd.DataFrame([duel.row for duel in held]), {d.board.title: d.board.experiment for d in held}
+    reference = shared((each.reference for each in experiments.values()), "reference")
 
     def side(key: str, heading: str) -> Column:
         def cell(row: Row) -> Cell:
@@ -87,7 +100,7 @@ def against_papers(held: list[Duel]) -> tuple[Section, pd.DataFrame]:
             text = " / ".join(or_failed(signed_percent)(share) for share in shares if not np.isnan(share))
             return Cell(text, marked(experiments[row["experiment"]], row[key]))
 
-        return Column(f"{key}_excess", heading, "above oracle / hindsight", cell=cell)
+        return Column(f"{key}_excess", heading, f"above {reference} / hindsight", cell=cell)
 
     columns = [
         Column("experiment", "Experiment", style="name"),

@@ -8,7 +8,7 @@ import pandas as pd
 from gpmpc.evaluation.results import ExperimentInfo, where
 from gpmpc.papers import figures as studies
 from gpmpc.papers.claims.claim import HENRY, OURS, SMARRA
-from gpmpc.papers.sections.claims import claim_tables
+from gpmpc.papers.sections.claims import claim_tables, tally
 from gpmpc.report.document import Block, Figure, Passage, Section, slug
 from gpmpc.report.figures import costs, runs
 from gpmpc.report.figures.marks import SPREAD
@@ -26,6 +26,7 @@ _ABLATION = (
     "ablation_solver",
     "ablation_priors",
     "ablation_data",
+    "ablation_offset",
     "gp_forecast",
     "gp_forecast_long",
     "hindsight",
@@ -49,6 +50,12 @@ _THESIS_RUNS = {
         ("A.7", "solvers", "True and learned functions, batch and online", r"primal_dual_(true_)?(batch|100)")
     ],
 }
+
+
+def tallies(run: Run) -> Passage:
+    """For the first screen: how many of each source's claims held."""
+    counted = {source: (title, counts) for source, title in TITLES.items() if (counts := tally(run, source))}
+    return Passage("papers", "tallies", {"tallies": counted, "seeds": max(len(each.seeds) for each in run.experiments)})
 
 
 def smarra(run: Run) -> Section:
@@ -173,9 +180,9 @@ def _own_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
             canvas = costs.by_seed(palette, [(board, [method for method in _ABLATION if method in board.order])])
             caption = (
                 "From the top, one change a row: the thesis's controller as published, then our solver, our priors, "
-                "our training sets, the weight on the last step, and a longer horizon. Below hindsight comes the "
-                "thesis's own controller, tuned and with that weight, which shows how much of the gap needs none of "
-                "our changes. Dots are seeds, and markers their median."
+                "our training sets, offset correction, the weight on the last step, and a longer horizon. Below "
+                "hindsight comes the thesis's own controller, tuned and with that weight, which shows how much of the "
+                "gap needs none of our changes. Dots are seeds, and markers their median."
             )
             yield add(f"{name}-ablation", canvas, f"From the thesis's settings to ours on {name}", caption)
     if len(rows := run.rows("drift", experiment)):

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure as Canvas
 from gpmpc.report.figures.marks import LARGEST_EXCESS, excess_axis, excess_position, logarithmic
 from gpmpc.report.figures.style import GREY, Palette, legend, panels
 from gpmpc.report.standings import Standings, marked
+from gpmpc.report.wording import shared
 
 Choice = tuple[Standings, list[str]]
 """A panel: the runs, and the methods to draw of them."""
@@ -72,7 +73,7 @@ def by_setting(palette: Palette, groups: list[tuple[str, str, dict[str, Standing
         ax.set_xticks(range(len(boards)), list(boards), rotation=30 * crowded, ha="right" if crowded else "center")
         ax.set(title=title, xlabel=name, xlim=(-0.5, len(boards) - 0.5))
         ax.grid(axis="x", visible=False)
-        excess_axis(ax, "y", next(iter(boards.values())).reference)
+        excess_axis(ax, "y", shared((board.reference for board in boards.values()), "the reference"))
     legend(canvas, entries)
     return canvas
 

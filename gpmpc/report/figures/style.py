@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import matplotlib as mpl
 import seaborn as sns
@@ -19,7 +19,6 @@ from matplotlib.ticker import MaxNLocator
 
 from gpmpc.files import whole_file
 from gpmpc.report.document import Figure, slug
-from gpmpc.report.wording import TUNED
 
 WIDTH = 6.6  # inches: the text of a page, or both columns of a journal
 _LINE = 112  # characters that fit in that width
@@ -27,23 +26,6 @@ INK, GREY, FAINT = "#1d232a", "#7b848d", "#e7e9ec"
 BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"
 
 # Colours from Okabe and Ito's and from Tol's palettes, which the colour-blind can tell apart.
-_FIXED = {
-    "oracle": (INK, "*"),
-    "hindsight": ("#5d6670", "p"),
-    "rule_based": ("#9aa1a8", "X"),
-    "persistence": ("#b3a897", "d"),
-    "arx": ("#56b4e9", "v"),
-    "bilinear_arx": (GREEN, "D"),
-    "regime_arx": (BLUE, "o"),
-    "narx": ("#882255", "h"),
-    "klinreg": ("#999933", "P"),
-    "sa": ("#e69f00", "^"),
-    "nmjs": ("#cc79a7", "<"),
-    "omjs": (ORANGE, "s"),
-    "gp": ("#7048d0", "o"),
-    "primal_dual_batch": ("#aa3377", "s"),
-    "primal_dual_100": ("#ee7733", "D"),
-}
 _SPARE_COLOURS = ("#44aa99", "#ddaa33", "#004488", "#ee8899", "#117733", "#cc3311", "#6699cc", "#997700", "#aa4499")
 _SPARE_MARKERS = "^Dv>P<h"
 _THEME: Any = {
@@ -75,20 +57,19 @@ _THEME: Any = {
 
 
 class Palette:
-    """A colour and a marker for each method. Variants have their method's: `_forecast` hollow, `_tuned` half filled."""
+    """A colour and a marker for each method. Its `_forecast` variant has the same, hollow and dashed."""
+
+    fixed: ClassVar[Mapping[str, tuple[str, str]]] = {}
+    """Those that are the same on every page, by label."""
 
     def __init__(self, methods: Iterable[str]) -> None:
-        self._looks = dict(_FIXED)
+        self._looks = dict(self.fixed)
         self._spare = zip(itertools.cycle(_SPARE_COLOURS), itertools.cycle(_SPARE_MARKERS))
         for method in methods:  # in this order, so that an experiment's methods get looks far apart
             self[method]
 
     def __getitem__(self, method: str) -> dict[str, Any]:
         """Keyword arguments of `Axes.plot`."""
-        if method.endswith(TUNED):
-            plain = self[method.removesuffix(TUNED)]
-            other_half = plain["color"] if plain["markerfacecolor"] == "white" else "white"
-            return plain | {"linestyle": (0, (4, 1.2, 1, 1.2)), "fillstyle": "left", "markerfacecoloralt": other_half}
         name = method.removesuffix("_forecast")
         if name not in self._looks:
             self._looks[name] = next(self._spare)
@@ -166,11 +147,11 @@ def _rounded(svg: bytes) -> bytes:
 
 
 @contextmanager
-def open_gallery(folder: Path, methods: Iterable[str]) -> Iterator[Gallery]:
+def open_gallery(folder: Path, palette: Palette) -> Iterator[Gallery]:
     """Figures drawn inside the block take the report's theme, whatever the user's own."""
     with mpl.rc_context():
         mpl.rcdefaults()
         mpl.rcParams.update(_THEME)
         figures = folder / "figures"
         figures.mkdir(parents=True, exist_ok=True)
-        yield Gallery(figures, Palette(methods))
+        yield Gallery(figures, palette)

@@ -8,11 +8,10 @@ import pandas as pd
 from gpmpc.report.document import Block, Section
 from gpmpc.report.figures import costs
 from gpmpc.report.sections.leaderboards import MARKS
-from gpmpc.report.sections.run import STRESSES, Run
-from gpmpc.report.sections.summary import Outcome
+from gpmpc.report.sections.run import Run
 from gpmpc.report.standings import Standings, marked
 from gpmpc.report.tables import Cell, Column, Row, Table
-from gpmpc.report.wording import MISSING, signed_percent
+from gpmpc.report.wording import MISSING, shared, signed_percent
 
 WHISKERS = f"Markers are medians, and whiskers run from the best seed to the worst. {costs.EDGE}"
 _SHADES = (0.02, 0.1, 0.5, 2.0)  # the excess costs at which a cell darkens
@@ -28,13 +27,14 @@ def across_methods(run: Run) -> Section:
 
 
 def _matrix(run: Run) -> list[Block]:
-    excess = _excess([board for board in run.featured_boards if board.has_oracle])
+    boards = [board for board in run.featured_boards if board.has_reference]
+    excess, reference = _excess(boards), _reference(boards)
     excess = excess[excess.count(axis=1) > 1]
     if excess.empty:
         return []
     excess = excess.loc[excess.median(axis=1).sort_values().index]
-    caption = f"Median cost above the oracle's, for the methods that ran in more than one experiment. {MARKS}"
-    return [_shaded("method-by-plant", "Cost against the oracle", excess, caption, ranked=False)]
+    caption = f"Median cost above {reference}'s, for the methods that ran in more than one experiment. {MARKS}"
+    return [_shaded("method-by-plant", f"Cost against {reference}", excess, caption, ranked=False)]
 
 
 def _trade_offs(run: Run) -> list[Block]:
@@ -47,24 +47,31 @@ def _trade_offs(run: Run) -> list[Block]:
     ):
         measured = [board for board in boards if (board.table[column] > 0).sum() > 1]
         if measured:
-            choices = [(board, Outcome(board).representatives(7, oracle=False)) for board in measured]
+            choices = [(board, run.outcome(board).representatives(7, ideal=False)) for board in measured]
             canvas = costs.against(run.gallery.palette, choices, column, label)
             blocks.append(run.gallery.add(name, canvas, title, f"Grey dots are the other methods. {WHISKERS}"))
     return blocks
 
 
 def _under_stress(run: Run) -> list[Block]:
-    stressed = [board for each in run.based_on(*STRESSES) for board in run.boards[each.name] if board.has_oracle]
-    methods = list(dict.fromkeys(name for board in stressed for name in board.order if name not in board.oracles))
+    calm, stressed = (
+        [board for each in run.based_on(*names) for board in run.boards[each.name] if board.has_reference]
+        for names in ([run.guide.unstressed], run.guide.stresses)
+    )
+    methods = list(dict.fromkeys(name for board in stressed for name in board.order if name not in board.ideal))
     if not methods:
         return []
-    boards = [board for each in run.based_on("building") for board in run.boards[each.name] if board.has_oracle]
-    boards += stressed
+    boards = calm + stressed
     group = ("", "", {board.title: board for board in boards}, methods)
-    title = "The building under stress"
+    title = f"The {run.guide.unstressed} under stress"
     figure = run.gallery.add("stress", costs.by_setting(run.gallery.palette, [group]), title, WHISKERS)
-    caption = "Median cost above the oracle's, and the rank among these methods. Close ranks may be within the noise."
+    caption = f"Median cost above {_reference(boards)}'s, and the rank among these methods."
+    caption += " Close ranks may be within the noise."
     return [figure, _shaded("stress", "Ranking in each experiment", _excess(boards, methods), caption, ranked=True)]
+
+
+def _reference(boards: list[Standings]) -> str:
+    return shared((board.reference for board in boards), "the reference")
 
 
 def _excess(boards: list[Standings], only: list[str] | None = None) -> pd.DataFrame:
@@ -74,7 +81,7 @@ def _excess(boards: list[Standings], only: list[str] | None = None) -> pd.DataFr
             board.title: {
                 marked(board.experiment, name): board.excess[name].median()
                 for name in board.order
-                if (only is None or name in only) and name not in board.oracles
+                if (only is None or name in only) and name not in board.ideal
             }
             for board in boards
         }

@@ -11,22 +11,18 @@ from gpmpc.report.figures.marks import SPREAD, STRAYS
 from gpmpc.report.sections import leaderboards
 from gpmpc.report.sections.across import WHISKERS
 from gpmpc.report.sections.run import Run
-from gpmpc.report.sections.summary import Outcome
 from gpmpc.report.tables import Column, Table
 from gpmpc.report.wording import duration, setting
 
 _MOST_ROWS, _MOST_CURVES, _MOST_TRAJECTORIES = 10, 6, 3  # methods in a panel
 _MOST_STEPS = 320  # beyond which trajectories blur into one another
 _MOST_STUDY_ROWS = 100
-_SHOWN_ELSEWHERE = {
-    *("validation", "closed_loop", "selection", "studies", "claims"),
-    *("gp_predictions", "convergence", "iterates"),
-}
+_SHOWN_ELSEWHERE = ("validation", "closed_loop", "selection", "studies")
 
 
 def featured_experiments(run: Run) -> Section:
     blocks = []
-    choices = [(board, Outcome(board).representatives(_MOST_ROWS, oracle=False)) for board in run.featured_boards]
+    choices = [(board, run.outcome(board).representatives(_MOST_ROWS, ideal=False)) for board in run.featured_boards]
     if choices := [(board, methods) for board, methods in choices if board.contenders and len(board.order) > 1]:
         caption = (
             "Dots are seeds, and markers their median. The axis is linear near zero and logarithmic beyond. "
@@ -45,7 +41,7 @@ def sweeps(run: Run) -> Section:
     for experiment in swept:
         if boards := run.boards[experiment.name]:
             by_value = {", ".join(map(setting, board.point.values())): board for board in boards}
-            methods = Outcome(boards[0]).representatives(_MOST_CURVES, oracle=False)
+            methods = run.outcome(boards[0]).representatives(_MOST_CURVES, ideal=False)
             groups += [(experiment.name, ", ".join(experiment.sweep), by_value, methods)] if methods else []
     blocks = []
     if groups:
@@ -82,7 +78,7 @@ def _experiment(run: Run, experiment: ExperimentInfo) -> Section:
 def _study_tables(run: Run, experiment: ExperimentInfo) -> Iterator[Table]:
     """Each study's table, a user's own included, with the seeds taken together."""
     for name in run.results.tables:
-        if name in _SHOWN_ELSEWHERE or (rows := run.rows(name, experiment)).empty:
+        if name in (*_SHOWN_ELSEWHERE, *run.guide.drawn_tables) or (rows := run.rows(name, experiment)).empty:
             continue
         data = _over_seeds(rows.drop(columns="experiment").dropna(axis=1, how="all"))
         styles = {key: "number" if pd.api.types.is_numeric_dtype(data[key]) else "name" for key in data}
@@ -106,9 +102,9 @@ def _over_seeds(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _figures(run: Run, experiment: ExperimentInfo) -> Iterator[Figure]:
     add, palette, name = run.gallery.add, run.gallery.palette, experiment.name
-    outcome = next(map(Outcome, run.boards[name]), None)
+    outcome = next(map(run.outcome, run.boards[name]), None)
     curves = run.trajectories(experiment, outcome.representatives(_MOST_CURVES) if outcome else [])
-    # Beside the models of these controllers come those that were only validated, such as persistence.
+    # Beside the models of these controllers come those that were only validated.
     uncontrolled = [method for method in experiment.methods if not outcome or method not in outcome.board.order]
     models = run.validated(experiment, [*curves, *uncontrolled])[:_MOST_CURVES]
     if models or curves:

@@ -13,7 +13,7 @@ from gpmpc.report.wording import (
     FORECAST_MARK,
     LEARNER_MARK,
     MISSING,
-    ORACLE_MARK,
+    PLANT_MARK,
     counted,
     number,
     setting,
@@ -22,21 +22,21 @@ from gpmpc.report.wording import (
 
 MARKS = (
     f"{FORECAST_MARK} is given a forecast; {LEARNER_MARK} must learn the discomfort, which the others are told; "
-    f"{ORACLE_MARK} reads the true plant, and does not compete."
+    f"{PLANT_MARK} reads the true plant, and does not compete."
 )
 _SPLITS = {"test": "Test", "shuffled": "Shuffled", "free_run": "Free run"}
 
 
 def leaderboard(boards: list[Standings], folded: bool) -> Table:
     experiment, data = boards[0].experiment, pd.concat([board.table for board in boards], ignore_index=True)
-    against = "Against oracle" if boards[0].has_oracle else "Against cheapest"
+    against = f"Against {experiment.reference}" if boards[0].has_reference else "Against cheapest"
     columns = [
         *sweep_columns(experiment),
         Column("method", "Method", cell=partial(_method, experiment), style="name"),
         Column("cost", "Cost", show=or_failed(number)),
         Column("excess", against, "95% interval", cell=partial(interval, "excess")),
         Column("excess_worst", "Worst seed", show=or_failed(signed_percent)),
-        Column("excess_over_hindsight", "Against hindsight", show=or_failed(signed_percent)),
+        Column("excess_over_hindsight", f"Against {experiment.floor}", show=or_failed(signed_percent)),
         Column("difference", f"Against {experiment.baseline}", "paired", cell=partial(interval, "difference")),
         Column("violation", "Violation", _violation_unit(experiment)),
         Column("energy", "Energy", _energy_unit(experiment)),

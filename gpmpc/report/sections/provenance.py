@@ -14,20 +14,25 @@ _YAML: dict = {"sort_keys": False, "allow_unicode": True, "default_flow_style": 
 _AGREES = {True: Cell("yes", tone="holds"), False: Cell("no", tone="fails")}
 
 
-def method_and_provenance(run: Run, agreement: pd.DataFrame) -> Section:
+def method_and_provenance(run: Run, *terms: Passage) -> Section:
+    """`terms` explain what other sections measure."""
+    boards = [board for boards in run.boards.values() for board in boards if board.has_reference]
+    references = {board.experiment.reference: board for board in boards}
+    floors = dict.fromkeys(filter(None, (each.floor for each in run.experiments)))
+    measures = Passage("report", "measures", {"references": references, "floors": floors})
     configs = {
         # Through JSON, so that paths and tuples become the text and lists of an experiment file.
         each.name: (each.seeds, yaml.safe_dump(json.loads(json.dumps(each.config, default=str)), **_YAML))
         for each in run.experiments
     }
     made_with = [
-        *_agreement(agreement),
+        *_agreement(run.agreement),
         *environment(run.results.provenance),
         Passage("report", "configs", {"configs": configs}),
     ]
     parts = [
         Section("methods", "Methods", blocks=[_methods(run)]),
-        Section("measures", "Measures", blocks=[Passage("report", "measures")]),
+        Section("measures", "Measures", blocks=[measures, *terms]),
         Section("provenance", "Provenance", blocks=made_with),
     ]
     return Section("method", "Method and provenance", parts=parts)

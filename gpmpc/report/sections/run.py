@@ -7,12 +7,13 @@ from functools import cached_property
 import pandas as pd
 
 from gpmpc.evaluation.results import ExperimentInfo, Results
+from gpmpc.report import reference
 from gpmpc.report.figures.runs import Runs
 from gpmpc.report.figures.style import Gallery
+from gpmpc.report.sections.guide import Guide
+from gpmpc.report.sections.summary import Outcome
 from gpmpc.report.standings import Standings, rows_of, standings
 
-STRESSES = ("second_climate", "summer", "sensor_noise", "forecast_error", "delayed", "one_month")
-_SINGLE_QUESTIONS = ("drift", "chance", "tcl_beta")
 _FAILURE_COLUMNS = ["method", "seed", "status", "error"]
 
 
@@ -20,6 +21,7 @@ _FAILURE_COLUMNS = ["method", "seed", "status", "error"]
 class Run:
     results: Results
     gallery: Gallery
+    guide: Guide
 
     @property
     def experiments(self) -> list[ExperimentInfo]:
@@ -33,12 +35,19 @@ class Run:
     def featured(self) -> list[ExperimentInfo]:
         """The experiments on the first screen: a user's own, and the built-in ones that stand for a plant."""
         plain = [experiment for experiment in self.experiments if not experiment.sweep]
-        side = (*STRESSES, *_SINGLE_QUESTIONS)
+        side = self.guide.side_experiments
         return [each for each in plain if each.name != each.based_on or each.name not in side] or plain
 
     @cached_property
     def featured_boards(self) -> list[Standings]:
         return [board for experiment in self.featured for board in self.boards[experiment.name]]
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        return reference.agreement(reference.summary(self.results))
+
+    def outcome(self, board: Standings) -> Outcome:
+        return Outcome(board, self.guide)
 
     def based_on(self, *names: str) -> list[ExperimentInfo]:
         """These built-in experiments and those that extend them, apart from sweeps."""

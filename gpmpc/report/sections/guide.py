@@ -1,0 +1,29 @@
+"""What the report must be told, since it knows no method, experiment or study by name."""
+
+from collections.abc import Collection
+
+from gpmpc.report.standings import Standings
+
+
+class Guide:
+    """Says what deserves attention. This one singles out nothing."""
+
+    side_experiments: Collection[str] = ()
+    """Built-in experiments that stay off the first screen."""
+    stresses: Collection[str] = ()
+    """Those that are each a harder form of the experiment `unstressed`."""
+    unstressed = ""
+    drawn_tables: Collection[str] = ()
+    """Tables that other sections show, and that are not listed under their experiment."""
+
+    def rivals(self, board: Standings) -> dict[str, str]:
+        """Methods that a reader would set against the winner, each with its role or an empty text."""
+        return {}
+
+    def drawn(self, board: Standings) -> list[str]:
+        """Further methods that a figure should show if it has room."""
+        return []
+
+    def family(self, method: str) -> str | None:
+        """A figure shows one method of each family before any second. One without a family is not drawn."""
+        return method.removesuffix("_forecast")

@@ -15,7 +15,6 @@ from gpmpc.logs.log import Log
 from gpmpc.plants.base import Plant, Scenario
 
 Tables = dict[str, list[dict[str, Any]]]
-Kind = TypeVar("Kind", bound=Controller)
 Seen = TypeVar("Seen")
 
 
@@ -30,15 +29,13 @@ class Case:
     entrant: Callable[[str], Entrant]
     """A fresh entrant, with its fitted parts and the experiment's sight, for a label among the study's `methods`."""
 
-    def observe(
-        self, entrant: Entrant, kind: type[Kind], look: Callable[[Kind, Observation], Seen]
-    ) -> tuple[Run, list[Seen]]:
+    def observe(self, entrant: Entrant, kind: type, look: Callable[[Any, Observation], Seen]) -> tuple[Run, list[Seen]]:
         """The run of an entrant whose controller must be of this `kind`, and what `look` gave after each step."""
         if not issubclass(entrant.controller, kind):
             raise InputError(f"This study needs a {kind.__name__}, which {entrant.controller.__name__} is not.")
         seen: list[Seen] = []
 
-        def observer(controller: Any, observation: Observation) -> None:
+        def observer(controller: Controller, observation: Observation) -> None:
             seen.append(look(controller, observation))
 
         return run_closed_loop(self.plant, self.scenario, entrant, observer=observer), seen

@@ -15,6 +15,8 @@ SMARRA = "Smarra 2020"
 HENRY = "Henry 2021"
 OURS = "gpmpc"
 
+Quantity = Callable[["Evidence"], pd.Series]
+
 
 class NoEvidenceError(LookupError):
     """A method or study that the claim is about did not run, so the claim is left out."""
@@ -32,7 +34,7 @@ class Evidence:
     _lost: set[int] = field(default_factory=set)
     """The seeds on which a study failed whose table was asked for. A built-in study's table bears its name."""
 
-    def paired(self, quantity: Callable[["Evidence"], pd.Series]) -> Array:
+    def paired(self, quantity: Quantity) -> Array:
         """A quantity's values, and NaN for each seed on which a study that it reads failed, and so left no rows."""
         reading = Evidence(self.tables)
         try:
@@ -75,7 +77,7 @@ class Claim:
     experiments: tuple[str, ...]
     """The built-in experiments that test it. A user's experiment that extends one of them does too."""
     statement: str
-    quantity: Callable[[Evidence], pd.Series]
+    quantity: Quantity
     least: float = -np.inf
     most: float = np.inf
     every_seed: bool = False

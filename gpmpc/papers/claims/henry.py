@@ -1,13 +1,13 @@
 """The claims of Henry (2021). It gives few of them a number, so most limits are our reading of its words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from gpmpc.papers.claims.claim import HENRY, Claim, Evidence
+from gpmpc.papers.claims.claim import HENRY, Claim, Evidence, Quantity
 
 TCL, PENDULUM = ("tcl",), ("pendulum",)
 BATCH = "primal_dual_batch"
@@ -19,7 +19,7 @@ def _score(evidence: Evidence, target: str, test: str, points: int, column: str 
     return evidence.rows("gp_scores", target=target, test=test, points=points, model="gp").set_index("seed")[column]
 
 
-def _unexplained(target: str, test: str, points: int) -> Callable[[Evidence], pd.Series]:
+def _unexplained(target: str, test: str, points: int) -> Quantity:
     return lambda evidence: 1 - _score(evidence, target, test, points)
 
 
@@ -49,8 +49,10 @@ def _largest_late_angle(evidence: Evidence, method: str) -> pd.Series:
     return evidence.by_seed("settled", "worst_discomfort", method=method) ** 0.5
 
 
-def _claim(name: str, place: str, experiments: tuple[str, ...], *rest: Any, **options: Any) -> Claim:
-    return Claim(name, HENRY, experiments, *rest, place=place, **options)
+def _claim(
+    name: str, place: str, experiments: tuple[str, ...], statement: str, quantity: Quantity, **options: Any
+) -> Claim:
+    return Claim(name, HENRY, experiments, statement, quantity, place=place, **options)
 
 
 def _at_both_betas(claim: Claim) -> list[Claim]:

@@ -1,13 +1,9 @@
 """Our claims for GP-MPC."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 
-from gpmpc.papers.claims.claim import OURS, Claim, Evidence, NoEvidenceError
-
-Quantity = Callable[[Evidence], pd.Series]
+from gpmpc.papers.claims.claim import OURS, Claim, Evidence, NoEvidenceError, Quantity
 
 
 def _excess(controller: str) -> Quantity:

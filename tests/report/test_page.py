@@ -56,7 +56,7 @@ def test_the_headline_sets_ours_against_the_tuned_controller_on_the_same_terms(m
     config = {"methods": {label: {"horizon": 24 if label == "sa_tuned" else 6} for label in shares}}
     costs = {label: share * ORACLE for label, share in shares.items()}
     text = first_screen(page_of(made_up(costs, based_on="building", config=config)))
-    assert "+20.0% ours against theirs" in text
+    assert "+20.0% our cost against theirs" in text
     assert "regime_arx is at +20.0% (+50.0%) and nmjs_tuned is at 0.0% (+25.0%), with the same" in text
     assert "Only ours" not in text and "published settings, omjs is at +200% (+275%)." in text
     assert "−15.0% against the oracle +6.2% against hindsight" in text

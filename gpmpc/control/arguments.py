@@ -47,6 +47,14 @@ def numbers(what: str, values: Any, names: tuple[str, ...]) -> Array:
     return array
 
 
+def ranges(what: str, given: Any, names: tuple[str, ...]) -> dict[str, tuple[float, float]]:
+    check_names(what, given, names)
+    pairs = {name: numbers(f"{what}: '{name}'", pair, ("lower", "upper"))[0].tolist() for name, pair in given.items()}
+    if wrong := [name for name, (lower, upper) in pairs.items() if not lower < upper]:
+        raise InputError(f"{what}: '{wrong[0]}' needs a lower value and a greater upper one.")
+    return {name: (lower, upper) for name, (lower, upper) in pairs.items()}
+
+
 def forecast_table(model: Model, forecast: Mapping[str, ArrayLike]) -> Array:
     """The forecast as (steps, disturbances), with NaN in its gaps and for the disturbances that it leaves out."""
     if not model.purpose.forecast:

@@ -11,6 +11,7 @@ from gpmpc.errors import InputError
 from gpmpc.logs.log import DAY
 
 FAR_SECONDS, FAR_STEPS = 100 * DAY, 100  # a stamp further ahead than both must be borne out by the next
+RESET_SECONDS = 5 * 365 * DAY  # a lasting leap further ahead is a clock being set, not an outage
 ON_TIME = 0.05  # steps by which a call may be off without a say about the rate
 WRONG_RATE = 0.3  # steps that calls in a row must gain or lose
 EARLY = 0.25  # steps by which a call may precede a schedule's row
@@ -38,6 +39,8 @@ class Clock:
     site_offset: float | None = None
     """For a log that did not tell its own: that of the first stamp that came with a time zone."""
     doubted: float = math.nan
+    set_back: float = 0.0
+    """Seconds by which the schedules were moved with a clock that went back, until it returns."""
     counts_calls: bool | None = None
     """Whether the stamps have nothing to do with a log that had none. The first two decide."""
     drift: float = 0.0
@@ -65,16 +68,20 @@ class Clock:
             return self._start(0.0 if math.isnan(now) else now)
         gap = now - self.called
         if self.counts_calls is None:
-            self.counts_calls = self._untimed and not 0.5 <= gap < 1.5
+            self.counts_calls = self._untimed and not 0.2 <= gap < 10
         if self.counts_calls:
             self._shift(now - following)
             return self._move(now, "The model's log had no times, so each call counts as one step, whatever its time.")
+        if abs(now - following - self.set_back) < self.set_back / 2:
+            self._shift(self.set_back)
+            gap, self.set_back = now - self.called, 0.0
         if gap > self._far or now < min(self.origin, self.called) - self.step_seconds:
             if not abs(now - self.doubted) < self._far:
                 self.doubted = now
                 return self._move(following, f"The time leapt by {gap:g} s. One step is taken, unless the leap lasts.")
-            if gap < 0 or not self.calendar:
+            if gap < 0 or gap > max(RESET_SECONDS, self._far) or not self.calendar:
                 self._shift(now - following)
+                self.set_back = max(following - now, 0.0)
         self.doubted = math.nan
         return self._move(now, self._judge_rate(now - self.called))
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpmpc._jit.arrays import Array
-from gpmpc.control.arguments import Values, forecast_table, horizon_for, numbers
+from gpmpc.control.arguments import Values, forecast_table, horizon_for, numbers, ranges
 from gpmpc.control.base import FAILED, Briefing, Observation, Status
 from gpmpc.control.clock import Clock
 from gpmpc.control.live_file import read_arrays, read_header, write_controller
@@ -60,11 +60,13 @@ class LiveController:
         history: Log | None = None,
         rest: Mapping[str, float] | None = None,
         discomfort: Any = None,
+        plausible: Mapping[str, tuple[float, float]] | None = None,
         **settings: Any,
     ) -> None:
         """`history` is a log that ends just before the first step. `rest` holds the inputs to fall back on when
         nothing has been measured for a whole horizon (zero, or the nearest bound). A learned `discomfort` takes the
-        place of the goal's references. `settings` are those of `MPC`.
+        place of the goal's references. `plausible` gives measured signals a range within which any reading is believed.
+        `settings` are those of `MPC`.
         """
         horizon = horizon_for(model, horizon)
         self.model = deepcopy(model) if model.learns_online else model
@@ -75,6 +77,8 @@ class LiveController:
         self._clock = Clock(signals.step_seconds, signals.calendar, signals.utc_offset)
         habits = np.zeros((len(Habits._fields), len(self._measured))) if model.habits is None else model.habits
         self._sensors = [Sensor(*column) for column in np.transpose(habits).tolist()]
+        for name, pair in ranges("plausible", plausible or {}, self._measured).items():
+            self._sensors[self._measured.index(name)].plausible = pair
         if history is not None:
             check_log(history, like=signals, devices=1)
             history = history.on_clock_of(signals)
@@ -210,9 +214,9 @@ class LiveController:
         for index, (name, sensor, reading) in enumerate(zip(self._measured, sensors, values.tolist(), strict=True)):
             guess = expected[index] if index < len(expected) else math.nan
             if doubt := sensor.doubt(reading, guess, biased) if math.isfinite(reading) else "was not measured":
-                # The plan has no stake in such an output, so losing it is no reason to stop controlling the others.
-                stood_in = index in self._only_watched
-                values[index] = sensor.nearest_usual(guess) if stood_in else math.nan
+                # Control goes on without an output that the goal ignores, or a disturbance that has no value to hold.
+                unknown = index >= len(expected) and math.isnan(self._planner.expected[0, 0, index - len(expected)])
+                values[index] = sensor.stand_in(guess) if unknown or index in self._only_watched else math.nan
                 missing.append(name)
                 passing.append(f"'{name}' {doubt}.")
             elif index >= len(expected) and sensor.frozen:  # a missing disturbance would hold its value just the same

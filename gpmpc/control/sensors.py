@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from gpmpc._jit.arrays import Array
 
 NEAR = 0.5  # spans within which any reading is believed
-ODD = 2.0  # spans within which a first reading is believed, and so is a leap that merely repeats itself
+ODD = 2.0  # spans within which a first reading is believed at once, and a leap that merely repeats itself in time
+STEEP = 10.0  # largest changes of the log that make any reading outside its range a leap
+DEAD = (0.0, 85.0)  # what a dead input and an unready 1-Wire probe give, which only a change can tell from a reading
 ABSURD = 6.0  # spans beyond which no leap is believed, however long it lasts
 CONFIRMATIONS = 2  # readings that must bear a leap out
 LEAST_STUCK_STEPS, STUCK_RESTS = 24, 3  # a reading may stand this long, and this many times its longest in the log
@@ -25,6 +27,8 @@ class Sensor:
     largest_change: float
     smallest_change: float
     longest_rest: float
+    plausible: tuple[float, float] | None = None
+    """The user's own range, which then decides alone whether a reading can be."""
     believed: float = math.nan
     last: float = math.nan
     confirmations: int = 0
@@ -43,18 +47,21 @@ class Sensor:
         `biased` says that the model does not correct a lasting error, so that its old errors must fade.
         """
         change, self.last = abs(reading - self.last), reading
+        if self.plausible and not self.plausible[0] <= reading <= self.plausible[1]:
+            return f"reads {reading:g}, outside its plausible range"
         if not self._span > 0:
             return ""
         if change != 0:
             self.repeats, self.unseen, self.stuck, self.settled = 0, 0.0, False, change < 1e-6 * self._span
         elif self._stands_too_long(expected - reading, biased):
             return f"has read {reading:g} for {self.repeats + 1} steps, while the model expected it to move"
-        if self._leaps(reading, self.believed) and not abs(reading - expected) <= self._reach:
-            borne_out = change <= self._reach and (change > 0 or (reading != 0 and self._within(reading, ODD)))
+        if not self.plausible and self._leaps(reading, self.believed) and not abs(reading - expected) <= self._reach:
+            # A plant may start anywhere between rest and its working range, and stand still there.
+            first = math.isnan(self.believed)
+            borne_out = change > 0 or first or (reading not in DEAD and self._within(reading, ODD))
             self.confirmations = self.confirmations + borne_out if change <= self._reach else 0
-            first = math.isnan(self.believed) and self._within(reading, ODD)
-            self.misread = self._impossible(reading) or (self.misread and change <= self._span)
-            if self.misread or not (first or self.confirmations >= CONFIRMATIONS):
+            self.misread = self._impossible(reading, self.believed) or (self.misread and change <= self._span)
+            if self.misread or not (self.confirmations >= CONFIRMATIONS or (first and self._within(reading, ODD))):
                 return f"leapt to {reading:g}, far from the {self.least:g} to {self.most:g} of the model's log"
         self.believed, self.confirmations, self.misread = reading, 0, False
         return ""
@@ -64,21 +71,23 @@ class Sensor:
         """Whether the reading has stood for much longer than it ever did in the log."""
         return self.repeats >= self._patience and self._span > 0 and not self.settled
 
-    def nearest_usual(self, value: float) -> float:
-        """`value`, kept near the log's range. NaN gives the middle of it."""
+    def stand_in(self, guess: float) -> float:
+        """A value for a missing reading: the `guess`, or else the last reading, or else the middle of the log's."""
         if not self._span > 0:
-            return value if math.isfinite(value) else self.last
-        margin = NEAR * self._span
-        usual = min(max(value, self.least - margin), self.most + margin)
-        return usual if math.isfinite(usual) else (self.least + self.most) / 2
+            return guess if math.isfinite(guess) else self.last
+        if math.isfinite(guess):
+            return min(max(guess, self.least - NEAR * self._span), self.most + NEAR * self._span)
+        return self.last if self._within(self.last, NEAR) else (self.least + self.most) / 2
 
     def strike_out(self, forecast: Array) -> None:
         """Put NaN in place of the values that this signal cannot take."""
-        if self._span > 0 and not (self._within(forecast.min(), ODD) and self._within(forecast.max(), ODD)):
-            before = self.believed
+        if self.plausible:
+            forecast[(forecast < self.plausible[0]) | (forecast > self.plausible[1])] = math.nan
+        elif self._span > 0 and not (self._within(forecast.min(), NEAR) and self._within(forecast.max(), NEAR)):
+            before, struck = self.believed, math.nan
             for row, value in enumerate(forecast.tolist()):
-                if self._leaps(value, before) and self._impossible(value):
-                    forecast[row] = math.nan
+                if self._leaps(value, before) and (self._impossible(value, before) or abs(value - struck) < self._span):
+                    forecast[row], struck = math.nan, value
                 elif math.isfinite(value):
                     before = value
 
@@ -112,14 +121,18 @@ class Sensor:
 
     def _leaps(self, value: float, before: float) -> bool:
         gradual = abs(value - before) <= self._reach and (before < 0 or not self._below_floor(value))
-        return not (gradual or self._within(value, NEAR))
+        steep = abs(value - before) > STEEP * self.largest_change and not self._within(value, 0.0)
+        return steep or not (gradual or self._within(value, NEAR))
 
-    def _impossible(self, value: float) -> bool:
-        """Whether it is out of all proportion, or a usual temperature on another scale."""
-        if self._within(value, ODD):
-            return False
+    def _impossible(self, value: float, before: float) -> bool:
+        """Whether it is out of all proportion, or a temperature on another scale: the one `before`, or a usual one."""
         # A log under tight control has a narrow range, so the signal's own size sets a second, wider limit.
-        limit = max(ABSURD * self._span, abs(self.least), abs(self.most))
-        fahrenheit = (value - 32) / 1.8 if value > 50 else 1.8 * value + 32 if self.least > 40 else math.nan
-        converted = value - 273.15, value + 273.15, fahrenheit
-        return not self.least - limit <= value <= self.most + limit or any(self._within(x, NEAR) for x in converted)
+        limit = max(ABSURD * self._span, 2 * abs(self.least), 2 * abs(self.most))
+        if not self.least - limit <= value <= self.most + limit:
+            return True
+        kelvin, from_fahrenheit = (value - 273.15, value + 273.15), (value - 32) / 1.8
+        if math.isnan(before):
+            converted = [*kelvin, from_fahrenheit if value > 50 else math.nan]
+            return not self._within(value, ODD) and any(self._within(x, NEAR) for x in converted)
+        converted = [*kelvin, from_fahrenheit, 1.8 * value + 32 if before > 40 else math.nan]
+        return any(abs(x - before) <= min(self._reach, abs(value - before) / STEEP) for x in converted)

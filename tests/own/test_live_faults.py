@@ -103,6 +103,45 @@ def test_a_real_leap_is_believed_by_its_third_reading(size):
     assert all(action.ok for action in actions[12:]) and rooms[-1] == pytest.approx(21, abs=0.3)
 
 
+@pytest.mark.parametrize(("scale", "zero", "cold"), [(0.8, 45, 15.0), (20, 1100, 0.0), (0.2, -22, 20.0)])
+def test_a_plant_can_start_from_rest_far_from_its_log(scale, zero, cold):
+    model = gpmpc.fit(replace(history(), outputs=scale * history().outputs + zero), "arx")
+    controller = LiveController(model, Goal({"heat": (0, 5)}, reference={"room": scale * 21 + zero}))
+    assert [controller.step([cold, weather(step)], STEP * step).ok for step in range(4)][2:] == [True, True]
+
+
+def test_a_steep_leap_just_out_of_a_wide_range_is_doubted():
+    log = history()
+    model = gpmpc.fit(replace(log, outputs=log.outputs + np.linspace(20, 50, len(log))[:, None]), "arx")
+    controller = LiveController(model, Goal({"heat": (0, 5)}, reference={"room": 55}))
+    readings = [55.0, 55.1, 85, 85, 85, 85, 55.2]
+    found = [controller.step([reading, weather(step)], STEP * step).ok for step, reading in enumerate(readings)]
+    assert found == [reading != 85 for reading in readings]
+
+
+def test_a_stated_range_decides_alone(tmp_path):
+    controller = LiveController(fitted(), TRACK, history=history(), plausible={"room": (10, 400)})
+    controller.save(tmp_path / "state.npz")
+    controller = LiveController.load(tmp_path / "state.npz")
+    assert [controller.step([reading, 5]).ok for reading in (296, 9, 21)] == [True, False, True]
+    with pytest.raises(gpmpc.InputError, match="'room' needs a lower value"):
+        LiveController(fitted(), TRACK, plausible={"room": (40, 5)})
+
+
+def test_weather_that_turns_to_fahrenheit_is_not_believed():
+    controller = LiveController(fitted(forecast=True), TRACK)
+    assert controller.step([21, 3], 0, forecast={"outside": [37.4, 38, 39]}).missing == ("outside",)
+    assert all(controller.step([21 + k / 50, 37.4 + k / 9]).missing == ("outside",) for k in range(6))
+
+
+@pytest.mark.parametrize("first", [0, 5])
+def test_control_goes_on_without_a_disturbance_that_has_no_value_to_hold(first):
+    controller = LiveController(fitted(), TRACK)
+    drive(controller, first)
+    action = controller.step([19, None], STEP * 50)
+    assert action.missing == ("outside",) and action.inputs["heat"] > 4
+
+
 @pytest.mark.parametrize("gap", [None, np.nan, "unavailable", -999])
 def test_a_gap_in_a_forecast_is_bridged_and_named(gap):
     def act(value):
@@ -210,6 +249,15 @@ def test_one_wild_stamp_is_named_and_costs_nothing(years, change):
     times[4] += years * 365 * 86400
     rows, alarms = caps(times, change=change)
     assert rows == list(range(10)) and [bool(alarm) for alarm in alarms] == [call == 4 for call in range(10)]
+
+
+@pytest.mark.parametrize("wrong", [slice(0, 1), slice(3, 5), slice(3, 7)])
+@pytest.mark.parametrize("behind", [1.7e9, 86400.0])
+def test_the_schedules_resume_when_a_clock_that_was_behind_returns(wrong, behind):
+    times = 1.7e9 + STEP * np.arange(12)
+    times[wrong] -= behind
+    outage = 96 * (wrong.start == 0 and behind < 1e9)  # which nothing tells from a first stamp a day behind
+    assert caps(times)[0][-3:] == [9 + outage, 10 + outage, 11 + outage]
 
 
 def test_a_clock_that_was_set_right_after_the_first_call_is_followed():

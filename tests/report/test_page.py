@@ -37,8 +37,10 @@ def embedded(page, media_type):
 
 
 def test_first_screen_is_computed_from_the_tables(made_up, page_of):
-    verdicts = ["holds", "inconclusive", "holds", "fails", "holds", "fails"]
-    claims = pd.DataFrame({"id": list("abccdd"), "reading": [""] * 5 + ["other"], "verdict": verdicts}).assign(
+    verdicts = ["holds", "inconclusive", "holds", "fails", "holds", "fails", "holds", "inconclusive"]
+    claims = pd.DataFrame(
+        {"id": list("abccddee"), "reading": [""] * 4 + ["", "other"] * 2, "verdict": verdicts}
+    ).assign(
         source="Smarra 2020", place="§5", experiment="office", statement="So.", estimate=1.0, least=0.0, most=np.inf
     )
     costs = {"oracle": ORACLE, "mine_forecast": 1.05 * ORACLE, "omjs": 2.1 * ORACLE, "rule_based": 1.5 * ORACLE}
@@ -47,7 +49,7 @@ def test_first_screen_is_computed_from_the_tables(made_up, page_of):
     assert "30.0% less than rule_based and 50.0% less than omjs" in text
     assert "Lowest without a forecast: rule_based, at +50.0%." in text
     assert "omjs (the best from the papers, but unlike it in information)" in text
-    assert "1 held, 1 failed 1 inconclusive, 1 depending on the reading" in text
+    assert "1 held, 1 failed 2 inconclusive, 1 depending on the reading" in text
 
 
 def test_the_headline_sets_ours_against_the_tuned_controller_on_the_same_terms(made_up, page_of, tmp_path):

@@ -65,7 +65,8 @@ _LEARNING = [
         "few_samples_zone",
         "§4.3.1, Table 4.1",
         TCL,
-        "95 samples suffice for a zone's dynamics. Estimated: 1 − R² on test samples between them.",
+        "95 samples suffice for a zone's dynamics. "
+        "Estimated: 1 − R² on test samples between them. The thesis has 0.0001, which is below our zones' noise.",
         _unexplained("dynamics", "interleaved", 95),
         most=0.001,
     ),

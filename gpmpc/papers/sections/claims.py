@@ -16,10 +16,16 @@ _WORST_FIRST = ("fails", "inconclusive", "holds")
 
 
 def tally(run: Run, source: str) -> Counter[str]:
-    """How many claims have each verdict. A reading takes its worst, and a claim `depends` if its readings differ."""
+    """How many claims have each verdict. Each reading of a claim takes its worst."""
     claims = _decisive(run, source)
     readings = claims.groupby(["id", "reading"])["verdict"].agg(lambda own: min(own, key=_WORST_FIRST.index))
-    return Counter(own.iloc[0] if own.nunique() == 1 else "depends" for _, own in readings.groupby("id"))
+    return Counter(_over_readings(set(own)) for _, own in readings.groupby("id"))
+
+
+def _over_readings(verdicts: set[str]) -> str:
+    if {"holds", "fails"} <= verdicts:
+        return "depends"
+    return "inconclusive" if len(verdicts) > 1 else verdicts.pop()
 
 
 def claim_tables(run: Run, source: str) -> list[Block]:
@@ -39,7 +45,8 @@ def claim_tables(run: Run, source: str) -> list[Block]:
     caption = (
         "A claim holds if the whole interval of its estimate lies within its limits. "
         "One that is tested on several plants is counted once, by its worst verdict. "
-        "Where it can fairly be tested in several ways, each has a row, and it depends on the reading if they disagree."
+        "Where it can fairly be tested in several ways, each has a row. It depends on the reading if it holds in one "
+        "and fails in another, and is otherwise inconclusive unless they agree."
     )
     tables: list[Block] = [Table(f"claims-{slug(source)}", "Claims and verdicts", claims, columns, caption)]
     for experiment in run.experiments:

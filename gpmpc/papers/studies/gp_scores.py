@@ -102,19 +102,19 @@ def _logged(target: str, samples: Samples, points: int, most: int) -> list[Split
 
 
 def _synthetic(case: Case, target: str, ranges: dict[str, Range], points: int) -> Split:
-    """Section 4.3.2: so many nearly noiseless samples of the true function along each axis, with the others at zero."""
+    """Section 4.3.2: nearly noiseless samples of the true function, evenly along each axis with the others at zero."""
     signals, random = case.plant.signals, case.plant.random(f"synthetic {target}")
     names = signals.outputs + signals.inputs + signals.disturbances if target == "dynamics" else signals.outputs[:1]
     require_known(ranges, names, f"{target}_axes: there is no signal")
-    count = SYNTHETIC_TESTS + points
-    axis = np.tile([names.index(name) for name in ranges], count)
+    axis = np.tile([names.index(name) for name in ranges], SYNTHETIC_TESTS + points)
     lowest, highest = np.sort(list(ranges.values())).T
-    arguments = np.eye(len(names))[axis] * random.uniform(lowest, highest, (count, len(ranges))).reshape(-1, 1)
+    tested = random.uniform(lowest, highest, (SYNTHETIC_TESTS, len(ranges)))
+    arguments = np.eye(len(names))[axis] * np.r_[tested, np.linspace(lowest, highest, points)].reshape(-1, 1)
     true = _true_dynamics(case, arguments) if target == "dynamics" else _true_cost(case, arguments[:, 0])
     measured = true + random.normal(0, SYNTHETIC_NOISE, len(true))
     x = np.where(axis == axis[0], arguments[:, axis[0]], np.nan)  # only the first axis is drawn
     samples = Samples(arguments, measured, true, np.full_like(true, np.nan), x, names[axis[0]])
-    test, training = np.split(np.arange(len(true)), [SYNTHETIC_TESTS * len(ranges)])
+    test, training = np.split(np.arange(len(true)), [tested.size])
     return "synthetic", samples, training, test
 
 

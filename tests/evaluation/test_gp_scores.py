@@ -62,6 +62,7 @@ def test_synthetic_samples_are_those_of_the_true_functions_along_an_axis():
 
     speeds = [solve_ivp(swing, (0, 0.1), [angle, 0], rtol=1e-8).y[1, -1] for angle in dynamics.x]
     np.testing.assert_allclose(dynamics.measured, speeds, atol=5e-3)
+    np.testing.assert_allclose(dynamics["mean"], speeds, atol=2e-2)
     np.testing.assert_allclose(cost.measured, cost.x**2, atol=5e-3)
 
 

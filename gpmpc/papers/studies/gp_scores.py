@@ -29,6 +29,7 @@ class Samples(NamedTuple):
     persistence: Array
     x: Array  # what to draw them against
     x_label: str
+    axis: Indices | None = None  # along which each synthetic sample lies
 
 
 Split = tuple[str, Samples, Indices, Indices]
@@ -113,9 +114,20 @@ def _synthetic(case: Case, target: str, ranges: dict[str, Range], points: int) -
     true = _true_dynamics(case, arguments) if target == "dynamics" else _true_cost(case, arguments[:, 0])
     measured = true + random.normal(0, SYNTHETIC_NOISE, len(true))
     x = np.where(axis == axis[0], arguments[:, axis[0]], np.nan)  # only the first axis is drawn
-    samples = Samples(arguments, measured, true, np.full_like(true, np.nan), x, names[axis[0]])
+    samples = Samples(arguments, measured, true, np.full_like(true, np.nan), x, names[axis[0]], axis)
     test, training = np.split(np.arange(len(true)), [tested.size])
     return "synthetic", samples, training, test
+
+
+def _predict(samples: Samples, training: Indices) -> Array:
+    """The mean and the deviation at every sample. The thesis tests each axis independently, so each has its own GP."""
+    axes = np.zeros(len(samples.x)) if samples.axis is None else samples.axis
+    predicted = np.empty((2, len(axes)))
+    for axis in np.unique(axes):
+        known, own = training[axes[training] == axis], axes == axis
+        process = GaussianProcess().fit(samples.arguments[known], samples.measured[known])
+        predicted[:, own] = process.predict(samples.arguments[own])
+    return predicted
 
 
 class GpScores(Study):
@@ -152,9 +164,8 @@ class GpScores(Study):
                 splits = _logged(target, logged, points, max(sizes))
                 splits += [_synthetic(case, target, ranges, points)] if ranges else []
                 for name, samples, training, test in splits:
-                    process = GaussianProcess().fit(samples.arguments[training], samples.measured[training])
                     labels = {"target": target, "test": name, "points": points}
-                    yield Trial(labels, samples, training, test, *process.predict(samples.arguments))
+                    yield Trial(labels, samples, training, test, *_predict(samples, training))
 
 
 class GpPredictions(GpScores):

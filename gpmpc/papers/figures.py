@@ -36,13 +36,13 @@ def gp_predictions(palette: Palette, rows: pd.DataFrame) -> Canvas:
         for ax, points in zip(axes[column :: len(tests)], (test["points"].min(), test["points"].max()), strict=True):
             own = where(test, points=points).sort_values("x")
             training, held_out = own[own["training"].astype(bool)], own[~own["training"].astype(bool)]
-            x, mean, reach = held_out["x"], held_out["mean"], 2 * held_out["deviation"]
+            x, mean, margin = held_out["x"], held_out["mean"], 2 * held_out["deviation"]
             ax.plot(training["x"], training["measured"], ".", color=GREY, markersize=2, markeredgewidth=0)
             if (mean.diff() ** 2).mean() < 0.4 * mean.var():
-                ax.fill_between(x, mean - reach, mean + reach, color=colour, alpha=0.18, linewidth=0)
+                ax.fill_between(x, mean - margin, mean + margin, color=colour, alpha=0.18, linewidth=0)
                 ax.plot(x, mean, color=colour, linewidth=0.9)
             else:  # the mean depends on more than x, so a line through it would only zigzag
-                ax.vlines(x, mean - reach, mean + reach, color=colour, alpha=0.18, linewidth=2)
+                ax.vlines(x, mean - margin, mean + margin, color=colour, alpha=0.18, linewidth=2)
                 ax.plot(x, mean, "_", color=colour)
             ax.plot(x, held_out["measured"], ".", color=ORANGE, markersize=3, markeredgewidth=0)
             ax.set_title(f"{points:g} points", loc="right", fontweight="normal")

@@ -47,8 +47,8 @@ def _info(experiment: dict[str, Any]) -> ExperimentInfo:
 def _rows(experiment: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     info = experiment["info"]
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    order = {label: place for place, label in enumerate(info["methods"])}
-    for case in sorted(experiment["cases"], key=lambda case: (case["point"], order.get(case["label"], len(order)))):
+    places = {label: place for place, label in enumerate(info["methods"])}
+    for case in sorted(experiment["cases"], key=lambda case: (case["point"], places.get(case["label"], len(places)))):
         point, label = info["points"][case["point"]], case["label"]
         keys = {"experiment": info["name"], "seed": case["seed"], **point["columns"]}
         if case["stage"] == "simulate":

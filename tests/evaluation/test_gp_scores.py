@@ -68,7 +68,7 @@ def test_synthetic_samples_are_those_of_the_true_functions_along_an_axis():
 
 @pytest.mark.parametrize(
     ("axes", "message"),
-    [({"dynamics_axes": {"power": (-9, 0)}}, "all logged"), ({"cost_axes": {"power": (-9, 0)}}, "no signal 'power'")],
+    [({"dynamics_axes": {"power": (-9, 0)}}, "are logged"), ({"cost_axes": {"power": (-9, 0)}}, "no signal 'power'")],
 )
 def test_axes_that_cannot_be_sampled_are_refused(axes, message):
     with pytest.raises(InputError, match=message):

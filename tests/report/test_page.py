@@ -98,7 +98,7 @@ def test_names_stay_text_in_the_page_the_figures_and_the_tables(made_up, page_of
 @pytest.mark.parametrize(
     ("costs", "info", "said"),
     [
-        ({"mine": [5.0]}, {"surrogate": True}, "The plant of office is a stand-in"),
+        ({"mine": [5.0]}, {"surrogate": True}, "The plant of office is a surrogate"),
         ({"oracle": [np.nan], "mine": [np.nan]}, {}, "mine failed on 1 seed. ValueError: <no> plan"),
         ({"oracle": [np.nan, 1.0], "a": [2.0, 2.0], "b": [np.nan, 1e200]}, {}, "Some runs failed."),
         ({"oracle": [1.0], "gp": [2.0], "primal_dual_100_tuned": [np.nan]}, {"based_on": "pendulum"}, "_tuned failed,"),

@@ -74,7 +74,7 @@ _LEARNING = [
         "next_hour_within_deviation",
         "§4.3.1, Fig. 4.5",
         TCL,
-        "With 143 samples, a zone's next hour lies within the predicted deviations. "
+        "With 143 samples, a zone's next hour lies within the predicted interval. "
         "Estimated: the largest error in standard deviations, of which the thesis draws three.",
         partial(_score, target="dynamics", test="next_hour", points=143, column="worst_miss"),
         most=3,

@@ -51,7 +51,7 @@ class Feeder(Study):
         return {"feeder": rows}
 
     def trapped(self, case: Case, run: Run, limited: Mask) -> int:
-        """How many devices got trapped. An input drives away if it is half a deviation beyond its training mean."""
+        """How many devices got trapped. An input drives away if half a standard deviation off its training mean."""
         reference, usual = case.scenario.discomfort.arrays.reference, case.training.inputs
         error = run.outputs - reference[:, np.minimum(np.arange(len(run.time)), reference.shape[1] - 1)]
         far = np.where(np.abs(error) > self.settings.trap_distance, error, 0.0)

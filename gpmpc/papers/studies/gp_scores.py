@@ -42,7 +42,7 @@ class Trial(NamedTuple):
     training: Indices
     test: Indices
     mean: Array  # at every sample
-    deviation: Array
+    standard_deviation: Array
 
 
 def _dynamics(case: Case) -> Samples:
@@ -76,7 +76,7 @@ def _true_dynamics(case: Case, arguments: Array) -> Array:
     hidden = (episode.state.shape[1], episode.exogenous.shape[2]) != (states.shape[1], exogenous.shape[1])
     if hidden or case.plant.dynamics is None:
         raise InputError(
-            "dynamics_axes needs a plant with compiled equations, whose states and drivers are all logged."
+            "dynamics_axes needs a plant with compiled equations, whose states and exogenous inputs are logged."
         )
     given = dense(states), dense(inputs[:, None]), dense(exogenous[:, None])
     return simulate(case.plant.dynamics, 0, *given, states.shape[1])[:, 0, -1]
@@ -120,7 +120,7 @@ def _synthetic(case: Case, target: str, ranges: dict[str, Range], points: int) -
 
 
 def _predict(samples: Samples, training: Indices) -> Array:
-    """The mean and the deviation at every sample. The thesis tests each axis independently, so each has its own GP."""
+    """The mean and standard deviation at every sample. The thesis tests each axis alone, so each has its own GP."""
     axes = np.zeros(len(samples.x)) if samples.axis is None else samples.axis
     predicted = np.empty((2, len(axes)))
     for axis in np.unique(axes):
@@ -152,7 +152,8 @@ class GpScores(Study):
                 error = np.mean(misses**2)
                 scores = {"model": model, "r2": 1 - error / wanted.var(), "rmse": np.sqrt(error)}
                 if model == "gp":
-                    rows.append(trial.labels | scores | {"worst_miss": np.max(misses / trial.deviation[trial.test])})
+                    scaled = misses / trial.standard_deviation[trial.test]
+                    rows.append(trial.labels | scores | {"worst_miss": scaled.max()})
                 elif np.isfinite(error):
                     rows.append(trial.labels | scores)
         return {"gp_scores": rows}
@@ -180,7 +181,7 @@ class GpPredictions(GpScores):
                     "x_label": trial.samples.x_label,
                     "measured": trial.samples.measured[sample],
                     "mean": trial.mean[sample],
-                    "deviation": trial.deviation[sample],
+                    "deviation": trial.standard_deviation[sample],
                     "training": training,
                 }
                 for trial in self.trials(case)

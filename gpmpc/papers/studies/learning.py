@@ -64,31 +64,31 @@ class ChanceConstraints(Study):
             entrant = case.entrant(method)
             promised = getattr(entrant.settings, "confidence", None)
             run, seen = case.observe(entrant, Planner, _next_outputs)
-            expected, deviation = np.stack(seen, axis=2)
-            # A bound binds if the plan is beyond its tightened value, or within a tenth of a deviation of it.
-            reach = (NormalDist().inv_cdf(promised or 0.5) + 0.1) * deviation
-            binds = (expected + reach >= upper) | (expected - reach <= lower)
+            expected, sigma = np.stack(seen, axis=2)
+            # A bound binds if the plan is beyond its tightened value, or within a tenth of a standard deviation of it.
+            margin = (NormalDist().inv_cdf(promised or 0.5) + 0.1) * sigma
+            binds = (expected + margin >= upper) | (expected - margin <= lower)
             held = (lower <= run.outputs) & (run.outputs <= upper)
             rates = {"observed": held[binds].mean() if binds.any() else np.nan, "overall": held.mean()}
             rows.append({"method": method, "promised": promised or np.nan, **rates, "binding": binds.mean()})
         return {"chance": rows}
 
 
-def _deviation(model: Model, past: Past, plan: Array, disturbances: Array) -> Array:
-    deviation = model.standard_deviation(past, plan, disturbances)
-    if deviation is None:
+def _standard_deviation(model: Model, past: Past, plan: Array, disturbances: Array) -> Array:
+    sigma = model.standard_deviation(past, plan, disturbances)
+    if sigma is None:
         raise InputError(f"This study needs a model that knows its uncertainty; {type(model).__name__} does not.")
-    return deviation
+    return sigma
 
 
 def _next_outputs(planner: Planner, observation: Observation) -> list[Array]:
     first = dense(planner.plan.inputs[:, :1]), dense(planner.expected[:, :1])
-    deviation = _deviation(planner.model, planner.estimator.past, *first)
-    return [planner.predicted[:, 0].copy(), deviation[:, 0]]
+    sigma = _standard_deviation(planner.model, planner.estimator.past, *first)
+    return [planner.predicted[:, 0].copy(), sigma[:, 0]]
 
 
 def _scaled_errors(model: Model, case: Case, horizon: int) -> Array:
-    """Absolute errors (samples, steps, outputs) on the test log, in predicted deviations."""
+    """Absolute errors (samples, steps, outputs) on the test log, in predicted standard deviations."""
     log = case.validation["test"]
     origins = thin(log.origins(case.plant.settling_rows, horizon), _MOST_ORIGINS)
     by_device = []
@@ -99,5 +99,6 @@ def _scaled_errors(model: Model, case: Case, horizon: int) -> Array:
             (future.outputs - model.predict(device, past, future.inputs, seen), future.inputs, seen, *past)
         )
     by_origin = zip(*(dense(np.stack(part, axis=1)) for part in zip(*by_device, strict=True)), strict=True)
-    scaled = [np.abs(error) / _deviation(model, Past(*past), plan, seen) for error, plan, seen, *past in by_origin]
-    return np.concatenate(scaled)
+    return np.concatenate(
+        [np.abs(error) / _standard_deviation(model, Past(*past), plan, seen) for error, plan, seen, *past in by_origin]
+    )

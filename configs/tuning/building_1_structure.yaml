@@ -5,7 +5,7 @@ baseline: null
 first_seed: 100
 seeds: 5
 methods:
-  tree: {model: {name: omjs, ridge: 0.01, disturbance_lags: 0}}
+  tree: {model: {name: omjs, ridge: 0.01, disturbance_lags: 0}, controller: {adaptation: 0}}
 sweep:
   signs: {set: methods.tree.model.signs, values: [{}, {blinds: 1, lighting: 1, cooling: -1, heating: 1}]}
   clock: {set: methods.tree.model.clock, values: [false, true]}

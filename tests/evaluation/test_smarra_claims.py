@@ -2,9 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
+from gpmpc.config import run
+from gpmpc.config.experiment import read_experiment
 from gpmpc.papers.claims.claim import Evidence
-from gpmpc.papers.claims.smarra import CLAIMS, TREES
+from gpmpc.papers.claims.smarra import CLAIMS, EXPERIMENTS, TREES
 
 ERRORS = {
     "sa_forecast": [1, 2.1, 2.5, 3, 3.5, 4],
@@ -14,7 +17,6 @@ ERRORS = {
     "klinreg": [2, 4, 6, 8, 9, 9],
 }
 COSTS = {"oracle": 1, "sa_forecast": 2, "omjs": 2.1, "nmjs": 3, "sa": 4, "klinreg": 5}
-COSTS |= {f"{name}_tuned": 0.9 * COSTS[name] for name in TREES}
 
 
 def not_holding(shuffled=ERRORS, costs=COSTS):
@@ -44,6 +46,15 @@ def test_one_step_of_one_split_breaks_only_that_reading():
     assert not_holding(shuffled=worse_at_step_4) == {("nmjs_beats_sa_early", "shuffled inputs")}
 
 
-def test_a_failed_tuned_run_breaks_only_the_tuned_readings():
-    broken = {"omjs_cheaper_than_nmjs", "omjs_costs_like_forecast", "fewer_spikes"}
-    assert not_holding(costs=COSTS | {"omjs_tuned": np.nan}) == {(name, "tuned") for name in broken}
+def test_a_failed_run_breaks_the_claims_about_it_and_a_tuned_one_none():
+    broken = {"omjs_cheaper_than_nmjs", "omjs_cheaper_than_klinreg", "omjs_costs_like_forecast", "fewer_spikes"}
+    assert not_holding(costs=COSTS | {"omjs": np.nan}) == {(name, "as published") for name in broken}
+    assert not_holding(costs=COSTS | {f"{name}_tuned": np.nan for name in TREES}) == set()
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_the_methods_that_they_read_have_no_offset_correction_and_no_forecaster(name):
+    for point in read_experiment(run.EXPERIMENTS / f"{name}.yaml").points:
+        for method in (point.methods[label] for label in (*TREES, "klinreg")):
+            assert not method.forecaster
+            assert method.controller is None or method.controller["settings"]["adaptation"] == 0

@@ -35,10 +35,8 @@ def _errors(first: int, last: int) -> Kind:
 
 
 def _closed_loop(name: str, place: str, column: str) -> Kind:
-    def tuned(evidence: Evidence, method: str) -> pd.Series:
-        return evidence.closed_loop(f"{method}_tuned" if method in TREES else method, column)
-
-    return Kind(name, place, {"as published": [partial(Evidence.closed_loop, column=column)], "tuned": [tuned]})
+    """The tuned variants get offset correction and a forecaster, so they are no test of the paper."""
+    return Kind(name, place, {"as published": [partial(Evidence.closed_loop, column=column)]})
 
 
 def _excess(evidence: Evidence, measures: list[Measure], these: Sequence[str], those: Sequence[str]) -> pd.Series:
@@ -68,7 +66,7 @@ def _claim(
 COST = _closed_loop("closed-loop cost", "§5, Fig. 3", "cost")
 SPIKES = _closed_loop("summed hourly change of the temperature", "§5, Fig. 1", "output_travel")
 # The paper runs k-LinReg in no closed loop, but its introduction makes a claim about that.
-INTRODUCTION = Kind(COST.name, "§1", {"as published": COST.readings["as published"]})
+INTRODUCTION = COST._replace(place="§1")
 SA, FORECAST, NMJS, OMJS = ([name] for name in TREES)
 KLINREG = ["klinreg"]
 

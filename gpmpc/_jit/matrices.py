@@ -14,7 +14,7 @@ from gpmpc._jit.vectors import span
 
 
 class Squares(NamedTuple):
-    """Room for `add_squares` to work in."""
+    """The workspace of `add_squares`."""
 
     rows: Array
     ends: Indices
@@ -45,22 +45,22 @@ def add_products(
 
 
 @kernel
-def add_squares(rows: Array, weights: Array, room: Squares, matrix: Array) -> None:
+def add_squares(rows: Array, weights: Array, workspace: Squares, matrix: Array) -> None:
     """Add `rowsᵀ diag(weights) rows` to `matrix`. No weight is negative."""
     count, size = 0, rows.shape[1]
     for r in range(len(rows)):
         if weights[r] != 0:
-            root, room.ends[count] = math.sqrt(weights[r]), size
+            root, workspace.ends[count] = math.sqrt(weights[r]), size
             for i in range(size):
-                room.rows[count, i] = root * rows[r, i]
-            while room.ends[count] > 0 and room.rows[count, room.ends[count] - 1] == 0:
-                room.ends[count] -= 1
+                workspace.rows[count, i] = root * rows[r, i]
+            while workspace.ends[count] > 0 and workspace.rows[count, workspace.ends[count] - 1] == 0:
+                workspace.ends[count] -= 1
             count += 1
     first = 0
     for i in range(size):
-        while first < count and room.ends[first] <= i:
+        while first < count and workspace.ends[first] <= i:
             first += 1
-        add_products(room.rows, room.ends, first, count, i, 1.0, matrix, 0)
+        add_products(workspace.rows, workspace.ends, first, count, i, 1.0, matrix, 0)
 
 
 @kernel

@@ -136,8 +136,10 @@ class MPC(Planner):
     def _bind_cost(self, task: Task) -> None:
         (plan, bounds, _, _), qp = self.plan, self._qp
         horizon = Horizon(plan, bounds, self.expected, self.load, self._margin, float(self.briefing.terminal_weight))
-        room = Squares.empty(*qp.rows.shape[1:]), np.zeros(qp.rows.shape[1])
-        self._pose = bind(pose_qp, qp, self._linearisation, task, self.discomfort.arrays, horizon, self.cost, *room)
+        workspace = Squares.empty(*qp.rows.shape[1:]), np.zeros(qp.rows.shape[1])
+        self._pose = bind(
+            pose_qp, qp, self._linearisation, task, self.discomfort.arrays, horizon, self.cost, *workspace
+        )
 
     def _evaluate(self, step: int) -> float:
         """The plan's cost. Leaves the QP posed around it."""

@@ -32,11 +32,11 @@ class Horizon(NamedTuple):
 @compiled
 def pose_qp(binding: Binding[QP, Linearisation, Task, Any, Horizon, Expansion, Squares, Array], step: int) -> float:
     """Fill `qp` for changes to the plan, and give the plan's cost."""
-    qp, model, task, discomfort, horizon, cost, room, weights = binding.values
+    qp, model, task, discomfort, horizon, cost, workspace, weights = binding.values
     plan, bounds, disturbances, load, margin, terminal_weight = horizon
     expand_cost(task, discomfort, step, terminal_weight, model.outputs, plan, disturbances, load, cost)
     _fill_bounds(qp, model, task, cost, step, plan, bounds, margin)
-    _fill_cost(qp, model, cost, room, weights)
+    _fill_cost(qp, model, cost, workspace, weights)
     return _horizon_cost(model, task, cost, step, margin)
 
 
@@ -116,7 +116,7 @@ def _fill_bounds(
 
 
 @kernel
-def _fill_cost(qp: QP, model: Linearisation, cost: Expansion, room: Squares, weights: Array) -> None:
+def _fill_cost(qp: QP, model: Linearisation, cost: Expansion, workspace: Squares, weights: Array) -> None:
     """The Gauss-Newton Hessian, the variance between modes, and the convex part of the dynamics' own curvature."""
     devices, steps, n_outputs = model.outputs.shape
     size, n_inputs = qp.gradient.shape[1], len(qp.power)
@@ -149,7 +149,7 @@ def _fill_cost(qp: QP, model: Linearisation, cost: Expansion, room: Squares, wei
                 for a in range(causal if model.covariance.size else 0):
                     qp.gradient[d, a] += weight * model.covariance[d, r, a, size]
                     add_scaled(qp.hessian[d, a, a:causal], weight, model.covariance[d, r, a, a:])
-        add_squares(qp.rows[d], weights, room, qp.hessian[d])
+        add_squares(qp.rows[d], weights, workspace, qp.hessian[d])
         for a in range(size):
             for b in range(a):
                 qp.hessian[d, a, b] = qp.hessian[d, b, a]

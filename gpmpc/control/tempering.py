@@ -18,11 +18,11 @@ PLAIN_SPREAD = 1e3  # of the stakes, up to which the solver's usual tolerance re
 def temper(task: Task, model: Linearisation, cost: Expansion) -> tuple[Task, float]:
     """The task to plan with, and by how many times its QPs must be solved more finely."""
     (devices, steps, outputs), width = model.outputs.shape, (task.input_upper - task.input_lower).max(axis=(0, 1))
-    reach = (np.abs(model.sensitivity) @ np.tile(width, steps)).reshape(devices * steps, outputs).max(axis=0)
+    ranges = (np.abs(model.sensitivity) @ np.tile(width, steps)).reshape(devices * steps, outputs).max(axis=0)
     slope, curvature = (np.abs(part[..., :outputs]).max(axis=(0, 1)) for part in (cost.slope, cost.curvature))
-    smooth = slope @ reach + curvature @ reach**2 + task.input_weight @ width**2
+    smooth = slope @ ranges + curvature @ ranges**2 + task.input_weight @ width**2
     smooth += task.power_weight * (np.abs(task.power) @ width) ** 2
-    prices, penalties = np.abs(task.price) * width, reach * (task.violation_price + task.violation_weight * reach)
+    prices, penalties = np.abs(task.price) * width, ranges * (task.violation_price + task.violation_weight * ranges)
     usual = smooth + np.array([median_size(stakes) for stakes in np.moveaxis(prices, 2, 0)])
     least = usual.min(where=usual > 0, initial=np.inf)
     # The solver itself allows for penalties that are steep by another PLAIN_SPREAD.

@@ -1,7 +1,7 @@
 """The QP of a device network, and its linear algebra: one small dense block a device, coupled by summed power.
 
 With `K` a device's block, `P` the map from its variables to its power at each step and `W` the weight on the sum,
-Woodbury's identity solves `(K + Pᵀ W ΣP) x = r` by `price = (W⁻¹ + ΣP K⁻¹ Pᵀ)⁻¹ ΣP K⁻¹ r`, `x = K⁻¹ (r − Pᵀ price)`.
+Woodbury's identity solves `(K + Pᵀ W ΣP) x = r` by `λ = (W⁻¹ + ΣP K⁻¹ Pᵀ)⁻¹ ΣP K⁻¹ r`, `x = K⁻¹ (r − Pᵀ λ)`.
 """
 
 import math
@@ -47,11 +47,11 @@ class Blocks(NamedTuple):
     ends: Indices  # of the rows of each of those
     coupling: Array  # (steps, steps)
     coupling_ends: Indices
-    room: Squares
-    price: Array  # (steps,)
-    give: Array  # (steps,) W⁻¹
-    devices_give: Array  # (steps,) the diagonal of ΣP K⁻¹ Pᵀ
-    unresisted: Array  # (steps,) W⁻¹ times the force on the sum
+    workspace: Squares
+    sum_multipliers: Array  # (steps,) λ
+    inverse_weights: Array  # (steps,) W⁻¹
+    schur_diagonal: Array  # (steps,) the diagonal of ΣP K⁻¹ Pᵀ
+    sum_offsets: Array  # (steps,) W⁻¹ times the given multiplier of the sum
 
 
 def count_rows(qp: QP) -> int:
@@ -61,22 +61,22 @@ def count_rows(qp: QP) -> int:
 def empty_blocks(qp: QP) -> Blocks:
     (devices, size), steps = qp.gradient.shape, len(qp.sum_target)
     factors, ends = np.zeros((devices, size, size + steps)), np.zeros(size, np.int64)
-    room = Squares.empty(qp.rows.shape[1], size)
-    return Blocks(factors, ends, np.zeros((steps, steps)), np.full(steps, steps), room, *np.zeros((4, steps)))
+    workspace = Squares.empty(qp.rows.shape[1], size)
+    return Blocks(factors, ends, np.zeros((steps, steps)), np.full(steps, steps), workspace, *np.zeros((4, steps)))
 
 
 @subroutine
 def blocks_in_use(qp: QP, blocks: Blocks) -> Blocks:
     """The same, but with no steps while the sums have neither a weight nor a limit."""
-    factors, ends, coupling, coupling_ends, room, price, give, devices_give, unresisted = blocks
+    factors, ends, coupling, coupling_ends, workspace, sum_multipliers = blocks[:6]
     coupled, n_inputs = qp.sum_weight > 0, len(qp.power)
-    for j in range(len(price)):
+    for j in range(len(sum_multipliers)):
         coupled |= math.isfinite(qp.sum_lower[j]) | math.isfinite(qp.sum_upper[j])
-    for j in range(len(price)):
+    for j in range(len(sum_multipliers)):
         for i in range(n_inputs):
             ends[j * n_inputs + i] = len(ends) + coupled * (j + 1)
-    steps = len(price) * coupled
-    return Blocks(factors, ends, coupling[:steps], coupling_ends, room, price[:steps], give, devices_give, unresisted)
+    steps = len(sum_multipliers) * coupled
+    return Blocks(factors, ends, coupling[:steps], coupling_ends, workspace, sum_multipliers[:steps], *blocks[6:])
 
 
 @kernel
@@ -101,7 +101,7 @@ def row_values(qp: QP, x: Array, wanted: Array, values: Array) -> None:
 
 
 @kernel
-def gather(qp: QP, forces: Array, result: Array) -> None:
+def gather(qp: QP, multipliers: Array, result: Array) -> None:
     """The transpose of `row_values`."""
     devices, n_soft, size = qp.rows.shape
     steps, n_inputs = len(qp.sum_target), len(qp.power)
@@ -109,21 +109,21 @@ def gather(qp: QP, forces: Array, result: Array) -> None:
         for j in range(steps):
             for i in range(n_inputs):
                 a = j * n_inputs + i
-                result[d, a] = forces[d * size + a] + qp.power[i] * forces[len(forces) - steps + j]
+                result[d, a] = multipliers[d * size + a] + qp.power[i] * multipliers[len(multipliers) - steps + j]
         for r in range(n_soft):
-            force = forces[devices * size + d * n_soft + r]
-            if force != 0:
+            multiplier = multipliers[devices * size + d * n_soft + r]
+            if multiplier != 0:
                 for a in range(size):
-                    result[d, a] += force * qp.rows[d, r, a]
+                    result[d, a] += multiplier * qp.rows[d, r, a]
 
 
 @kernel
-def cost_gradient(qp: QP, x: Array, values: Array, forces: Array, gradient: Array) -> None:
-    """The gradient of the smooth cost, plus that of `forces` on the rows."""
+def cost_gradient(qp: QP, x: Array, values: Array, multipliers: Array, gradient: Array) -> None:
+    """The gradient of the smooth cost, plus that of `multipliers` on the rows."""
     first_sum = len(values) - len(qp.sum_target)
     for j in range(len(qp.sum_target)):
-        forces[first_sum + j] += qp.sum_weight * (values[first_sum + j] - qp.sum_target[j])
-    gather(qp, forces, gradient)
+        multipliers[first_sum + j] += qp.sum_weight * (values[first_sum + j] - qp.sum_target[j])
+    gather(qp, multipliers, gradient)
     for d in range(len(x)):
         for i in range(x.shape[1]):
             total = qp.gradient[d, i]
@@ -136,7 +136,7 @@ def cost_gradient(qp: QP, x: Array, values: Array, forces: Array, gradient: Arra
 def factorise(qp: QP, weights: Array, blocks: Blocks) -> None:
     """Factorise the Hessian plus `weights` on every row."""
     devices, n_soft, size = qp.rows.shape
-    steps, n_inputs = len(blocks.price), len(qp.power)
+    steps, n_inputs = len(blocks.sum_multipliers), len(qp.power)
     for j in range(steps):
         for k in range(steps):
             blocks.coupling[j, k] = 0.0
@@ -149,49 +149,49 @@ def factorise(qp: QP, weights: Array, blocks: Blocks) -> None:
         for j in range(steps):
             for a in range(j * n_inputs, size):
                 factor[a, size + j] = qp.power[a - j * n_inputs] if a < (j + 1) * n_inputs else 0.0
-        add_squares(qp.rows[d], weights[devices * size + d * n_soft :], blocks.room, factor)
+        add_squares(qp.rows[d], weights[devices * size + d * n_soft :], blocks.workspace, factor)
         cholesky(factor, blocks.ends)
         for j in range(steps):
             add_products(factor, blocks.ends, j * n_inputs, size, size + j, 1.0, blocks.coupling, size)
     for j in range(steps):
-        blocks.give[j] = 1 / max(weights[len(weights) - steps + j], 1e-200)
-        blocks.devices_give[j] = blocks.coupling[j, j]
-        blocks.coupling[j, j] += blocks.give[j]
+        blocks.inverse_weights[j] = 1 / max(weights[len(weights) - steps + j], 1e-200)
+        blocks.schur_diagonal[j] = blocks.coupling[j, j]
+        blocks.coupling[j, j] += blocks.inverse_weights[j]
     cholesky(blocks.coupling, blocks.coupling_ends)
 
 
 @kernel
 def solve_blocks(
-    qp: QP, blocks: Blocks, weights: Array, gradient: Array, forces: Array, x: Array, moves: Array
+    qp: QP, blocks: Blocks, weights: Array, gradient: Array, multipliers: Array, x: Array, moves: Array
 ) -> None:
-    """The step `x` that balances `gradient` and `forces` on the rows, and how far it `moves` each row.
+    """The step `x` that balances `gradient` and `multipliers` on the rows, and how far it `moves` each row.
 
-    The forces on the sums go straight into the price, and the sums' moves come out of it. Passing them through the
+    Those of the sums go straight into λ, and the sums' moves come out of it. Passing them through the
     blocks would lose all accuracy once a limit binds and its weight is huge.
     """
-    (devices, size), price, steps = x.shape, blocks.price, len(blocks.price)
-    first_sum = len(forces) - steps
+    (devices, size), sum_multipliers, steps = x.shape, blocks.sum_multipliers, len(blocks.sum_multipliers)
+    first_sum = len(multipliers) - steps
     for j in range(steps):
-        price[j] = blocks.unresisted[j] = forces[first_sum + j] * blocks.give[j]
-        forces[first_sum + j] = 0.0
-    gather(qp, forces, x)
+        sum_multipliers[j] = blocks.sum_offsets[j] = multipliers[first_sum + j] * blocks.inverse_weights[j]
+        multipliers[first_sum + j] = 0.0
+    gather(qp, multipliers, x)
     for d in range(devices):
         for a in range(size):
             x[d, a] = -gradient[d, a] - x[d, a]
         forward(blocks.factors[d], x[d])
         for a in range(size):
             for j in range(blocks.ends[a] - size):
-                price[j] += x[d, a] * blocks.factors[d, a, np.uint64(size + j)]
-    forward(blocks.coupling, price)
-    backward(blocks.coupling, price)
+                sum_multipliers[j] += x[d, a] * blocks.factors[d, a, np.uint64(size + j)]
+    forward(blocks.coupling, sum_multipliers)
+    backward(blocks.coupling, sum_multipliers)
     for d in range(devices):
         for a in range(size):
             total = x[d, a]
             for j in range(blocks.ends[a] - size):
-                total -= price[j] * blocks.factors[d, a, np.uint64(size + j)]
+                total -= sum_multipliers[j] * blocks.factors[d, a, np.uint64(size + j)]
             x[d, a] = total
         backward(blocks.factors[d], x[d])
     row_values(qp, x, weights, moves)
     for j in range(steps):
-        if blocks.give[j] < blocks.devices_give[j]:
-            moves[first_sum + j] = price[j] * blocks.give[j] - blocks.unresisted[j]
+        if blocks.inverse_weights[j] < blocks.schur_diagonal[j]:
+            moves[first_sum + j] = sum_multipliers[j] * blocks.inverse_weights[j] - blocks.sum_offsets[j]

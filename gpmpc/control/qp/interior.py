@@ -36,15 +36,15 @@ class Newton(NamedTuple):
 @compiled
 def follow_central_path(binding: Binding[QP, Blocks, Start, Array], tolerance: float) -> int:
     """Fill `x` with the minimiser and give the iterations taken, or give −1 if the method broke down."""
-    qp, room, start, x = binding.values
-    blocks, (scale, penalties) = blocks_in_use(qp, room), start_inside(qp, start)
+    qp, workspace, start, x = binding.values
+    blocks, (scale, penalties) = blocks_in_use(qp, workspace), start_inside(qp, start)
     if not is_finite(scale):
         return -1
-    (_, gradient, values, reach, forces, weights, moves), dx = start, np.empty_like(x)
+    (_, gradient, values, ranges, multipliers, weights, moves), dx = start, np.empty_like(x)
     for d in range(len(x)):
         for i in range(x.shape[1]):
             x[d, i] = start.x[d, i]
-    bounds = list_inequalities(qp, x, values, reach, 0.1 * (scale + penalties) / x.size)
+    bounds = list_inequalities(qp, x, values, ranges, 0.1 * (scale + penalties) / x.size)
     count, pairs = len(bounds.row), len(bounds.slack)
     scratch = np.zeros((7, pairs))
     newton = Newton(scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], scratch[6])
@@ -54,8 +54,8 @@ def follow_central_path(binding: Binding[QP, Blocks, Start, Array], tolerance: f
             break
         # The residuals are linear, so an early step shrinks them by a known factor. Later, rounding matters.
         if iteration == 0 or iteration > 5 or gap <= max(tolerance, 1e-6) * scale:
-            row_values(qp, x, reach, values)
-            error = _residuals(qp, bounds, newton, x, values, reach, forces, gradient, scale)
+            row_values(qp, x, ranges, values)
+            error = _residuals(qp, bounds, newton, x, values, ranges, multipliers, gradient, scale)
             if count == 0 or max(error, gap / scale) <= tolerance:
                 return iteration
         base_weights(qp, start, scale)
@@ -65,7 +65,7 @@ def follow_central_path(binding: Binding[QP, Blocks, Start, Array], tolerance: f
             newton.target[i] = -bounds.slack[i] * bounds.dual[i]
         length = shrink = 0.0
         for corrector in range(2):
-            _direction(qp, blocks, bounds, newton, weights, gradient, forces, dx, moves)
+            _direction(qp, blocks, bounds, newton, weights, gradient, multipliers, dx, moves)
             length = _longest_step(bounds, newton)
             if corrector:
                 break
@@ -95,17 +95,17 @@ def _residuals(
     newton: Newton,
     x: Array,
     values: Array,
-    reach: Array,
-    forces: Array,
+    ranges: Array,
+    multipliers: Array,
     gradient: Array,
     scale: float,
 ) -> float:
     """Fill the Lagrangian's `gradient` and the inequalities' residuals, and give their relative size."""
     count, error = len(bounds.row), 0.0
-    for row in range(len(forces)):
-        forces[row] = 0.0
+    for row in range(len(multipliers)):
+        multipliers[row] = 0.0
     for i in range(count):
-        forces[bounds.row[i]] += bounds.sign[i] * bounds.dual[i]
+        multipliers[bounds.row[i]] += bounds.sign[i] * bounds.dual[i]
         newton.residual[i] = bounds.sign[i] * values[bounds.row[i]] + bounds.slack[i] - bounds.limit[i]
         newton.residual[i] -= bounds.compliance[i] * bounds.dual[i]
     for i in range(len(bounds.slack) - count):
@@ -116,15 +116,15 @@ def _residuals(
     # Only the limits on the sum, which are listed last, can start out broken. They are held more tightly.
     for i in range(max(count - 2 * len(qp.sum_target), 0), count):
         if bounds.row[i] >= len(values) - len(qp.sum_target):
-            error = max(error, 100 * abs(newton.residual[i]) / reach[bounds.row[i]])
-    cost_gradient(qp, x, values, forces, gradient)
-    size, unbalanced = x.shape[1], 0.0
+            error = max(error, 100 * abs(newton.residual[i]) / ranges[bounds.row[i]])
+    cost_gradient(qp, x, values, multipliers, gradient)
+    size, stationarity = x.shape[1], 0.0
     for i in range(count):
-        unbalanced += abs(newton.residual[i]) * bounds.dual[i]
+        stationarity += abs(newton.residual[i]) * bounds.dual[i]
     for d in range(len(x)):
         for i in range(size):
-            unbalanced += abs(gradient[d, i]) * reach[d * size + i]
-    return error + unbalanced / scale
+            stationarity += abs(gradient[d, i]) * ranges[d * size + i]
+    return error + stationarity / scale
 
 
 @kernel
@@ -133,7 +133,7 @@ def _weigh_rows(bounds: Inequalities, newton: Newton, weights: Array) -> None:
     for i in range(len(slack) - count):
         newton.softness[i] = slack[count + i] / (2 * bounds.quadratic_penalty[i] * slack[count + i] + dual[count + i])
     for i in range(count):
-        newton.weight[i] = dual[i] / (slack[i] + (newton.softness[i] + bounds.yielding[i]) * dual[i])
+        newton.weight[i] = dual[i] / (slack[i] + (newton.softness[i] + bounds.regularisation[i]) * dual[i])
     for i in range(count):
         weights[bounds.row[i]] += newton.weight[i]
 
@@ -146,7 +146,7 @@ def _direction(
     newton: Newton,
     weights: Array,
     gradient: Array,
-    forces: Array,
+    multipliers: Array,
     dx: Array,
     moves: Array,
 ) -> None:
@@ -158,15 +158,15 @@ def _direction(
     for i in range(len(slack) - count):
         offset[count + i] = newton.target[count + i] / slack[count + i] - newton.residual[count + i]
         offset[i] -= newton.softness[i] * offset[count + i]
-    for row in range(len(forces)):
-        forces[row] = 0.0
+    for row in range(len(multipliers)):
+        multipliers[row] = 0.0
     for i in range(count):
-        forces[bounds.row[i]] += bounds.sign[i] * newton.weight[i] * offset[i]
-    solve_blocks(qp, blocks, weights, gradient, forces, dx, moves)
+        multipliers[bounds.row[i]] += bounds.sign[i] * newton.weight[i] * offset[i]
+    solve_blocks(qp, blocks, weights, gradient, multipliers, dx, moves)
     for i in range(count):
         move = bounds.sign[i] * moves[bounds.row[i]]
         dual_step[i] = newton.weight[i] * (move + offset[i])
-        slack_step[i] = bounds.yielding[i] * dual_step[i] - newton.residual[i] - move
+        slack_step[i] = bounds.regularisation[i] * dual_step[i] - newton.residual[i] - move
     for i in range(len(slack) - count):
         excess_step = slack_step[count + i] = newton.softness[i] * (dual_step[i] + offset[count + i])
         slack_step[i] += excess_step

@@ -10,7 +10,7 @@ from gpmpc._jit.compiled import kernel, subroutine
 from gpmpc.control.qp.blocks import QP, cost_gradient, count_rows, row_values
 
 INSIDE = 0.1  # how far within its bounds a row starts, as a share of its range
-YIELDING = 1e-9  # keeps a binding row from swamping its block
+REGULARISATION = 1e-9  # keeps a binding row from swamping its block
 DAMPING = 1e-9  # keeps a block invertible where only the summed power gives the cost any curvature
 FIXED_WEIGHT = 1e100  # pins a variable whose bounds are equal
 
@@ -19,8 +19,8 @@ class Start(NamedTuple):
     x: Array
     gradient: Array  # of the smooth cost
     values: Array  # of the rows
-    reach: Array  # how far each row can vary over the box
-    forces: Array  # on the rows; room for both methods to work in, like the next two
+    ranges: Array  # how far each row can vary over the box
+    multipliers: Array  # of the rows; a workspace for both methods, like the next two
     weights: Array
     moves: Array
 
@@ -34,7 +34,7 @@ class Inequalities(NamedTuple):
     linear_penalty: Array
     quadratic_penalty: Array
     compliance: Array  # excess per unit of the dual, where the penalty is purely quadratic
-    yielding: Array  # compliance in the Newton step: a little more, which caps the row's weight
+    regularisation: Array  # compliance in the Newton step: a little more, which caps the row's weight
     slack: Array
     dual: Array
 
@@ -50,13 +50,13 @@ def start_inside(qp: QP, start: Start) -> tuple[float, float]:
     Gives roughly how much the cost varies over the box, which frees start and stop of units, and how much the penalties
     do. The first is not finite if any of the QP is NaN.
     """
-    x, gradient, values, reach, forces, _, _ = start
-    for row in range(len(reach)):
-        reach[row] = forces[row] = 0.0
-    _enter_box(qp, x, reach)
-    row_values(qp, x, reach, values)
-    cost_gradient(qp, x, values, forces, gradient)
-    smooth, penalties = _cost_ranges(qp, values, reach, gradient)
+    x, gradient, values, ranges, multipliers, _, _ = start
+    for row in range(len(ranges)):
+        ranges[row] = multipliers[row] = 0.0
+    _enter_box(qp, x, ranges)
+    row_values(qp, x, ranges, values)
+    cost_gradient(qp, x, values, multipliers, gradient)
+    smooth, penalties = _cost_ranges(qp, values, ranges, gradient)
     # Steep penalties set the first barrier, but must not blunt the accuracy of the rest.
     return smooth + 1e-3 * penalties if smooth + penalties != 0 else 1.0, penalties
 
@@ -69,40 +69,40 @@ def base_weights(qp: QP, start: Start, scale: float) -> None:
         weights[row] = 0.0
     damping = DAMPING * scale / qp.gradient.size
     for row in range(qp.gradient.size):
-        weights[row] = damping / start.reach[row] ** 2 if start.reach[row] > 0 else FIXED_WEIGHT
+        weights[row] = damping / start.ranges[row] ** 2 if start.ranges[row] > 0 else FIXED_WEIGHT
     for j in range(len(qp.sum_target)):
         weights[len(weights) - 1 - j] = qp.sum_weight
 
 
 @kernel
-def _enter_box(qp: QP, x: Array, reach: Array) -> None:
+def _enter_box(qp: QP, x: Array, ranges: Array) -> None:
     devices, n_soft, size = qp.rows.shape
-    n_inputs, first_sum = len(qp.power), len(reach) - len(qp.sum_target)
+    n_inputs, first_sum = len(qp.power), len(ranges) - len(qp.sum_target)
     for d in range(devices):
         for i in range(size):
-            width = reach[d * size + i] = qp.upper[d, i] - qp.lower[d, i]
+            width = ranges[d * size + i] = qp.upper[d, i] - qp.lower[d, i]
             x[d, i] = min(max(0.0, qp.lower[d, i] + INSIDE * width), qp.upper[d, i] - INSIDE * width)
         for j in range(len(qp.sum_target)):
             for i in range(n_inputs):
-                reach[first_sum + j] += abs(qp.power[i]) * reach[d * size + j * n_inputs + i]
+                ranges[first_sum + j] += abs(qp.power[i]) * ranges[d * size + j * n_inputs + i]
         for r in range(n_soft):
             for i in range(size):
-                reach[devices * size + d * n_soft + r] += abs(qp.rows[d, r, i]) * reach[d * size + i]
+                ranges[devices * size + d * n_soft + r] += abs(qp.rows[d, r, i]) * ranges[d * size + i]
 
 
 @kernel
-def _cost_ranges(qp: QP, values: Array, reach: Array, gradient: Array) -> tuple[float, float]:
+def _cost_ranges(qp: QP, values: Array, ranges: Array, gradient: Array) -> tuple[float, float]:
     devices, n_soft, size = qp.rows.shape
     smooth, penalties, broken = 0.0, 0.0, False  # comparisons would pass over a NaN in a bound
     for d in range(devices):
         for i in range(size):
-            width = reach[d * size + i]
+            width = ranges[d * size + i]
             smooth += width * (abs(gradient[d, i]) + 0.01 * qp.hessian[d, i, i] * width)
         for r in range(n_soft):
             row = devices * size + d * n_soft + r
             outside = max(values[row] - qp.row_upper[d, r], qp.row_lower[d, r] - values[row])
             if outside > 0:
-                penalties += reach[row] * (qp.linear_penalty[r] + 2 * qp.quadratic_penalty[r] * outside)
+                penalties += ranges[row] * (qp.linear_penalty[r] + 2 * qp.quadratic_penalty[r] * outside)
             broken |= math.isnan(values[row]) | math.isnan(qp.row_lower[d, r]) | math.isnan(qp.row_upper[d, r])
     for r in range(n_soft):
         broken |= math.isnan(qp.linear_penalty[r] + qp.quadratic_penalty[r])
@@ -112,47 +112,47 @@ def _cost_ranges(qp: QP, values: Array, reach: Array, gradient: Array) -> tuple[
 
 
 @subroutine
-def list_inequalities(qp: QP, x: Array, values: Array, reach: Array, barrier: float) -> Inequalities:
+def list_inequalities(qp: QP, x: Array, values: Array, ranges: Array, barrier: float) -> Inequalities:
     """The inequalities that can matter, each started near the central path at `barrier`."""
     devices, n_soft, size = qp.rows.shape
     most = 2 * len(values)
     row = np.empty(most, np.int64)
     sign, limit, linear, quadratic = np.empty(most), np.empty(most), np.empty(most), np.empty(most)
-    compliance, count, priced = np.zeros(most), 0, 0
-    for with_price in (True, False):
-        priced = count
+    compliance, count, n_linear = np.zeros(most), 0, 0
+    for with_linear in (True, False):
+        n_linear = count
         for r in range(n_soft):
-            if (qp.linear_penalty[r] > 0) != with_price or qp.linear_penalty[r] + qp.quadratic_penalty[r] == 0:
+            if (qp.linear_penalty[r] > 0) != with_linear or qp.linear_penalty[r] + qp.quadratic_penalty[r] == 0:
                 continue
             for d in range(devices):
                 index = devices * size + d * n_soft + r
                 for side, bound in ((-1.0, qp.row_lower[d, r]), (1.0, qp.row_upper[d, r])):
-                    if reach[index] > 0 and side * (bound - values[index]) < _headroom(qp, x, d, r, side):
+                    if ranges[index] > 0 and side * (bound - values[index]) < _largest_move(qp, x, d, r, side):
                         row[count], sign[count], limit[count] = index, side, side * bound
                         linear[count], quadratic[count] = qp.linear_penalty[r], qp.quadratic_penalty[r]
-                        compliance[count] = 0.0 if with_price else 0.5 / qp.quadratic_penalty[r]
+                        compliance[count] = 0.0 if with_linear else 0.5 / qp.quadratic_penalty[r]
                         count += 1
     for d in range(devices):
         for i in range(size):
             for side, bound in ((-1.0, qp.lower[d, i]), (1.0, qp.upper[d, i])):
                 row[count], sign[count], limit[count] = d * size + i, side, side * bound
-                count += reach[d * size + i] > 0
+                count += ranges[d * size + i] > 0
     for j in range(len(qp.sum_target)):
         index = len(values) - len(qp.sum_target) + j
         for side, bound in ((-1.0, qp.sum_lower[j]), (1.0, qp.sum_upper[j])):
-            if math.isfinite(bound) and reach[index] > 0:
+            if math.isfinite(bound) and ranges[index] > 0:
                 # A limit that cannot be met gives way to the nearest one that leaves the method an interior.
-                nearest = _least_sum(qp, j, side) + 1e-8 * reach[index]
+                nearest = _least_sum(qp, j, side) + 1e-8 * ranges[index]
                 row[count], sign[count], limit[count] = index, side, max(side * bound, nearest)
                 count += 1
-    slack, dual = np.empty(count + priced), np.empty(count + priced)
+    slack, dual = np.empty(count + n_linear), np.empty(count + n_linear)
     bounds = Inequalities(row[:count], sign, limit, linear, quadratic, compliance, np.empty(count), slack, dual)
-    _start_pairs(bounds, devices * size, values, reach, barrier)
+    _start_pairs(bounds, devices * size, values, ranges, barrier)
     return bounds
 
 
 @kernel
-def _headroom(qp: QP, x: Array, d: int, r: int, side: float) -> float:
+def _largest_move(qp: QP, x: Array, d: int, r: int, side: float) -> float:
     """How far the box lets a soft row move from `x` towards one side."""
     total = 0.0
     for i in range(x.shape[1]):
@@ -172,28 +172,30 @@ def _least_sum(qp: QP, step: int, side: float) -> float:
 
 
 @kernel
-def _start_pairs(bounds: Inequalities, n_variables: int, values: Array, reach: Array, barrier: float) -> None:
+def _start_pairs(bounds: Inequalities, n_variables: int, values: Array, ranges: Array, barrier: float) -> None:
     count, slack, dual = len(bounds.row), bounds.slack, bounds.dual
     for i in range(count):
         softened = bounds.row[i] >= n_variables
-        bounds.yielding[i] = bounds.compliance[i] + softened * YIELDING * reach[bounds.row[i]] ** 2 / barrier
-        room = bounds.limit[i] - bounds.sign[i] * values[bounds.row[i]]
+        bounds.regularisation[i] = (
+            bounds.compliance[i] + softened * REGULARISATION * ranges[bounds.row[i]] ** 2 / barrier
+        )
+        distance = bounds.limit[i] - bounds.sign[i] * values[bounds.row[i]]
         if bounds.compliance[i] > 0:
-            larger = (abs(room) + math.sqrt(room * room + 4 * bounds.compliance[i] * barrier)) / 2
-            slack[i] = larger if room > 0 else bounds.compliance[i] * barrier / larger
+            larger = (abs(distance) + math.sqrt(distance * distance + 4 * bounds.compliance[i] * barrier)) / 2
+            slack[i] = larger if distance > 0 else bounds.compliance[i] * barrier / larger
             dual[i] = barrier / slack[i]
             continue
         if i >= len(slack) - count:
-            slack[i] = max(room, INSIDE * reach[bounds.row[i]])
+            slack[i] = max(distance, INSIDE * ranges[bounds.row[i]])
             dual[i] = barrier / slack[i]
             continue
         # The two duals must add up to the penalty's slope, and the one that is not binding gets the barrier's share.
         linear, quadratic = (
-            bounds.linear_penalty[i] + 2 * bounds.quadratic_penalty[i] * max(-room, 0.0),
+            bounds.linear_penalty[i] + 2 * bounds.quadratic_penalty[i] * max(-distance, 0.0),
             bounds.quadratic_penalty[i],
         )
         margin = 4 * barrier / (linear + math.sqrt(linear * linear + 16 * quadratic * barrier))
-        free, binding = (i, count + i) if room > 0 else (count + i, i)
-        slack[free], slack[binding] = abs(room) + margin, margin
+        free, binding = (i, count + i) if distance > 0 else (count + i, i)
+        slack[free], slack[binding] = abs(distance) + margin, margin
         dual[free] = barrier / slack[free]
         dual[binding] = linear + 2 * quadratic * margin - dual[free]

@@ -23,5 +23,6 @@ dependencies:
   - threadpoolctl>=3.5
   - pip
   - pip:
+      - piqp>=0.8  # conda-forge lacks it
       - snakemake>=9.27  # conda-forge lacks it
       - --editable .

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from gpmpc import settings
 from gpmpc._jit.arrays import Array, dense
 from gpmpc.compare.diagnosis.fitness import (
     free_run_objections,
@@ -32,20 +31,26 @@ from gpmpc.models.stateful import Estimate, StateModel
 from gpmpc.models.store import load_model
 from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.default_rule import default_rule
+from gpmpc.plants.goal_settings import goal_settings, stated_goal
 from gpmpc.plants.schedules import Schedule, sample
 from gpmpc.plants.units import PRICE
-from gpmpc.problem.goal import Goal
+from gpmpc.problem.goal import TERMS, Goal
 
 CHECKED_STEPS = 6
 LOOKAHEAD = 48  # rows that a run of the default length leaves for its last horizons
 MOST_STEPS = 500  # in a run of the default length
 WARM_UP_ROWS = 100
+_Goal = goal_settings(
+    bounds="An input without them keeps to its range in the log.",
+    weight="By default 1 for an output with a reference.",
+    violation_price="By default, enough to keep it inside.",
+)
 
 
 class Surrogate(Plant):
     """A surrogate plant: a model fitted to a log, driven by the log's own disturbances."""
 
-    class Settings(settings.Settings):
+    class Settings(_Goal):  # type: ignore[misc, valid-type]
         file: Path
         """The log, CSV or Parquet. Methods learn from its first 70%, and are validated and run on the rest."""
         outputs: tuple[str, ...] = Field(min_length=1)
@@ -78,16 +83,6 @@ class Surrogate(Plant):
         """The built-in model that plays the plant. It is fitted on the whole log."""
         model_file: Path | None = None
         """A saved model to play the plant instead, which spares a slow fit in every job."""
-        bounds: dict[str, tuple[Schedule | None, Schedule | None]] = Field(default_factory=dict)
-        """Lower and upper, by input or output. An input without them keeps to its range in the log."""
-        reference: dict[str, Schedule] = Field(default_factory=dict)
-        """By output."""
-        weight: dict[str, NonNegativeFloat] = Field(default_factory=dict)
-        """Of an output's squared error (1 if it has a reference), or of an input's square."""
-        price: dict[str, Schedule] = Field(default_factory=dict)
-        """By input: the cost of one unit for one step."""
-        violation_price: dict[str, NonNegativeFloat] = Field(default_factory=dict)
-        """By output: the cost of one unit outside its bounds for one step. By default, enough to keep it inside."""
         noise: NonNegativeFloat = 1.0
         """Sensor noise, as a multiple of the model's one-step error on the log."""
         steps: PositiveInt | None = None
@@ -168,23 +163,21 @@ class Surrogate(Plant):
         if not (given.reference or given.bounds.keys() & set(given.outputs)):
             raise InputError("The plant needs something to achieve: a reference or bounds for an output.")
 
-        def during(schedule: Schedule | None, name: str, unit: str | None = None) -> Any:
+        def during(key: str, name: str, schedule: Schedule | None, side: int) -> Any:
             if schedule is None:
                 return None
             if not isinstance(schedule, float) and not log.signals.calendar:
                 raise InputError("A schedule needs a log with dates.")
             # An output's row of the task is about the end of the step.
-            times, unit = time + log.signals.step_seconds * (name in given.outputs), unit or log.signals.units.get(name)
-            return sample(schedule, times, unit=unit or "", utc_offset=log.signals.utc_offset)
+            times = time + log.signals.step_seconds * (name in given.outputs)
+            unit = PRICE if key == "price" else log.signals.units.get(name, "")
+            return sample(schedule, times, (-np.inf, np.inf)[side], unit=unit, utc_offset=log.signals.utc_offset)
 
         logged = {name: (row.min(), row.max()) for name, row in zip(given.inputs, log.inputs[0].T, strict=True)}
-        bounds = {name: (during(lower, name), during(upper, name)) for name, (lower, upper) in given.bounds.items()}
-        reference = {name: during(schedule, name) for name, schedule in given.reference.items()}
-        price = {name: during(schedule, name, PRICE) for name, schedule in given.price.items()}
-        return Goal(logged | bounds, reference, given.weight, price, given.violation_price)
+        return stated_goal(given, Goal(logged)).with_schedules(during)
 
 
-_EVIDENCE_SETTINGS = set(Surrogate.Settings.model_fields) - {*Goal.__annotations__, "noise", "steps"}
+_EVIDENCE_SETTINGS = set(Surrogate.Settings.model_fields) - {*TERMS, "noise", "steps"}
 
 
 class _Evidence:

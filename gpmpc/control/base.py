@@ -13,6 +13,7 @@ from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Model
 from gpmpc.plants.base import Rule
 from gpmpc.problem.costs import Discomfort, Tracking
+from gpmpc.problem.schedules import rows_from
 from gpmpc.problem.task import Task
 from gpmpc.settings import Settings
 
@@ -37,7 +38,7 @@ class Observation(NamedTuple):
     disturbances: Array  # (devices, disturbances), the latest measured
     task: Task
     forecast: Array | None = None  # (devices, horizon, disturbances) from this step on
-    applied: Array | None = None  # (devices, inputs) of the last step, if they were not the controller's
+    applied: Array | None = None  # (devices, inputs) of the last step, if not the controller's, as after a warm-up
     feedback: Array | None = None  # (devices,) users' discomfort with the present outputs
     net_power: float = math.nan  # metered over the last step, with the uncontrollable load
 
@@ -48,6 +49,8 @@ class Preview(NamedTuple):
     reference: Array  # NaN for an output without one, and under a learned discomfort
     weight: Array  # of the squared distance from the reference
     input_weight: Array
+    rate: Array  # largest change of an input since the step before; infinite if it has none
+    rate_weight: Array  # of that change's square
     output_lower: Array
     output_upper: Array
     input_lower: Array
@@ -96,14 +99,14 @@ class Controller(ABC):
 
     def preview(self, observation: Observation, steps: int | None = None) -> Preview:
         """References, weights, bounds and prices from this step on, by default over the horizon."""
-        task, wanted = observation.task, self.briefing.discomfort
-        rows = observation.step + np.arange(steps or self.briefing.horizon)
-        ahead = {name: getattr(task, name).take(rows, axis=1, mode="clip") for name in Preview._fields[3:]}
-        reference, weight = np.full_like(ahead["output_lower"], np.nan), np.zeros_like(ahead["output_lower"])
+        during = observation.step, steps or self.briefing.horizon
+        task, wanted = observation.task.during(*during), self.briefing.discomfort
+        reference, weight = np.full_like(task.output_lower, np.nan), np.zeros_like(task.output_lower)
         if isinstance(wanted, Tracking):
             weight[:] = np.maximum(wanted.arrays.weight_above, wanted.arrays.weight_below)[:, None]
-            np.copyto(reference, wanted.arrays.reference.take(rows, axis=1, mode="clip"), where=weight > 0)
-        return Preview(reference, weight, np.broadcast_to(task.input_weight, ahead["price"].shape), **ahead)
+            np.copyto(reference, rows_from(wanted.arrays.reference, *during), where=weight > 0)
+        constants = (np.broadcast_to(getattr(task, name), task.price.shape) for name in Preview._fields[2:5])
+        return Preview(reference, weight, *constants, *(getattr(task, name) for name in Preview._fields[5:]))
 
     @abstractmethod
     def step(self, observation: Observation) -> Decision:

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping
 from copy import copy, deepcopy
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -27,7 +27,8 @@ from gpmpc.models.base import Model
 from gpmpc.models.store import load_model
 from gpmpc.plants.base import Rule
 from gpmpc.problem.costs import Tracking
-from gpmpc.problem.goal import Bounds, Goal
+from gpmpc.problem.goal import TERMS, Goal
+from gpmpc.problem.schedules import row_at, rows_from
 from gpmpc.settings import checked
 
 CUT_SHORT = 0.05  # share of an input's range that the model's must lack before that is worth an alarm
@@ -35,7 +36,7 @@ CUT_SHORT = 0.05  # share of an input's range that the model's must lack before 
 
 class Action(NamedTuple):
     inputs: dict[str, float]
-    """What to apply until the next step. Always finite, and within the bounds."""
+    """What to apply until the next step. Always finite, and within the bounds and rates."""
     status: Status
     missing: tuple[str, ...]
     """The signals that were not measured or not believed, or whose forecast has a gap."""
@@ -137,27 +138,15 @@ class LiveController:
         status = FAILED if missing else decision.status
         return Action(inputs, status, tuple(dict.fromkeys(missing)), (*lasting.values(), *passing))
 
-    def change(
-        self,
-        *,
-        bounds: Bounds | None = None,
-        reference: Mapping[str, ArrayLike] | None = None,
-        price: Mapping[str, ArrayLike] | None = None,
-    ) -> None:
-        """Give these signals new values from the next step on. All others go on as they were scheduled."""
-        old, clock = self._goal, copy(self._clock)
+    def change(self, **terms: Mapping[str, Any] | None) -> None:
+        """Give signals new values of a `Goal`'s fields from the next step on. All others go on as scheduled."""
+        clock = copy(self._clock)
         used = clock.restart_schedules()
 
-        def remaining(values: Any) -> Any:
-            return values if np.ndim(values) == 0 else np.asarray(values)[min(used, len(values) - 1) :]
+        def remaining(key: str, name: str, values: Any, side: int) -> Any:
+            return rows_from(np.asarray(values), used, max(len(values) - used, 1), 0) if np.ndim(values) else values
 
-        goal = replace(
-            old,
-            bounds={name: (remaining(low), remaining(high)) for name, (low, high) in old.bounds.items()}
-            | dict(bounds or {}),
-            reference={name: remaining(values) for name, values in old.reference.items()} | dict(reference or {}),
-            price={name: remaining(values) for name, values in old.price.items()} | dict(price or {}),
-        )
+        goal = self._goal.with_schedules(remaining).changed(**terms)
         tracking = self._adopt(goal)
         self._planner.aim_at(self._learned or tracking)
         self._clock = clock
@@ -171,7 +160,7 @@ class LiveController:
     def save(self, path: str | Path) -> None:
         """Write all that the controller knows, whole or not at all. The file is also a model file."""
         header = {
-            "goal": {part.name: dict(getattr(self._goal, part.name)) for part in fields(Goal)},
+            "goal": {key: dict(getattr(self._goal, key)) for key in TERMS},
             "horizon": self._planner.briefing.horizon,
             "settings": self._planner.settings.model_dump(mode="json"),
             "clock": asdict(self._clock),
@@ -239,7 +228,7 @@ class LiveController:
     def _held_back(self, inputs: dict[str, float], row: int, trusted: Array) -> dict[str, str]:
         """An alarm for each input that rests on the edge of the model's range, well inside its own bounds."""
         task, alarms = self._task, {}
-        row = min(row, task.input_lower.shape[1] - 1)
+        row = row_at(row, task.price)
         limits = zip(
             task.input_lower[0, row].tolist(), task.input_upper[0, row].tolist(), *trusted.tolist(), strict=True
         )

@@ -46,6 +46,9 @@ def read_header(arrays: NamedArrays, step_seconds: float) -> dict[str, Any]:
     if "progress" in header:  # format 1 counted the schedules' rows
         row, time, started, failures = header["progress"]
         arrays["failures"] = np.array(failures)
+        known = started or np.isfinite(arrays["past_outputs"]).any()  # or it was given a history
+        arrays["previous"] = np.where(known, arrays["past_inputs"][:, -1], np.nan)
+        arrays["started"] = np.isfinite(arrays["previous"])
         origin = time + (1 - row) * step_seconds if started else math.nan
         header |= {"clock": {"stepped": time, "called": time, "origin": origin}, "sensors": []}
     return header | {"discomfort": _discomfort(arrays, *header["discomfort"]) if "discomfort" in header else None}

@@ -14,11 +14,12 @@ from gpmpc._jit.matrices import Squares
 from gpmpc.control.base import BUDGET_USED, CONVERGED, FAILED, Briefing, Observation, Status
 from gpmpc.control.offset import OffsetCorrection
 from gpmpc.control.planner import Planner
-from gpmpc.control.qp.solver import Solver
+from gpmpc.control.qp.solver import BackEnd, Solver
 from gpmpc.control.rollout import rollout_calls
 from gpmpc.control.sqp import Horizon, empty_qp, move_plan, pose_qp
 from gpmpc.control.tempering import temper
 from gpmpc.errors import InputError
+from gpmpc.problem.constraints import input_rows
 from gpmpc.problem.dynamics import Linearisation
 from gpmpc.problem.task import Task
 
@@ -51,6 +52,8 @@ class MPC(Planner):
         """Tighten each output bound so that it holds with this probability, by the model's own uncertainty."""
         adaptation: float | None = Field(None, ge=0, le=1)
         """Share of each prediction's error that is taken for a lasting bias: 0.05, unless an ARX model sets another."""
+        back_end: BackEnd = "auto"
+        """What solves the QPs: `structured`, `piqp`, or the first and, where that fails, the second."""
 
     solver = "sqp"
 
@@ -68,44 +71,44 @@ class MPC(Planner):
 
     def prepare(self, task: Task) -> None:
         super().prepare(task)
-        (plan, bounds, _, _), model = self.plan, self._linearisation
-        self._qp = empty_qp(model, task)
+        self._qp = empty_qp(self._linearisation, task, input_rows(task))
         self._bind_cost(task)
-        self._solver = Solver(self._qp)
-        self._move = bind(move_plan, model, bounds, self._solver.x, plan)
+        self._solver = Solver(self._qp, self.settings.back_end)
+        self._move = bind(move_plan, self._linearisation, self.plan.bounds, self._solver.x, self.plan.inputs)
         self._exact = self.model.affine and self.discomfort.quadratic
         self._limited = bool(np.isfinite([task.power_lower, task.power_upper]).any())
         # A QP that is only a real-time iteration's approximation need not be solved as finely as one that decides.
         self._qp_tolerance = self.settings.tolerance / (100 if self._exact or self.settings.iterations > 2 else 10)
-        self._fine_tolerance: float | None = None
+        self._tolerances: list[float] = []  # to try in turn, once `_temper` has set them
 
     def solve(self, observation: Observation) -> tuple[Status, int]:
         step, settings = observation.step, self.settings
         if settings.confidence is not None:
             self._tighten_bounds()
+        if not self._tolerances and not self._temper(observation.task, step):
+            return FAILED, 1
         status, best, cost_to_beat, retreat = BUDGET_USED, NO_PLAN, math.inf, -0.5
         for iteration in range(1, settings.iterations + 1):
+            # Roll the plan out, and pose the QP around it.
             cost = self._evaluate(step)
-            if not math.isfinite(cost):
+            worse = cost > cost_to_beat + ROUNDING * abs(cost_to_beat)
+            if not math.isfinite(cost) or (not worse and self._solver.solve(*self._tolerances) < 0):
                 status = FAILED
                 break
-            if self._fine_tolerance is None:
-                cost = self._temper(observation.task, step)
-            if cost > cost_to_beat + ROUNDING * abs(cost_to_beat):
-                move, retreat = self._move(retreat), 0.5  # halfway back to the last plan that the QP started from
-            elif self._solve_qp():
+            # Take the QP's step or, if the last step did harm, go halfway back to where that began.
+            if worse:
+                move, retreat = self._move(retreat), 0.5
+            else:
                 if not self._exact and settings.iterations > 1 and cost < best.cost and self._keeps_power_limits():
                     best = Known(cost, self.plan.inputs.copy(), self._solver.x.copy())
                 move, retreat = self._move(1.0), -0.5
-            else:
-                status = FAILED
-                break
             if self._exact or move <= settings.tolerance:
                 status = CONVERGED
                 break
             # The first step may cross a bound by a second-order error, which the next QP mends better than a retreat.
             if iteration > 1:
                 cost_to_beat = min(cost_to_beat, cost)
+        # The final plan has not been evaluated. Check it, unless it is a short step from the best.
         if best is not NO_PLAN and (not cost <= best.cost or move > TRUSTED_MOVE):
             status = self._no_worse_than(best, step, status)
         return status, iteration
@@ -134,8 +137,9 @@ class MPC(Planner):
         return super()._carried() | offsets | {"sensitivity": self._linearisation.sensitivity}
 
     def _bind_cost(self, task: Task) -> None:
-        (plan, bounds, _, _), qp = self.plan, self._qp
-        horizon = Horizon(plan, bounds, self.expected, self.load, self._margin, float(self.briefing.terminal_weight))
+        plan, qp, terminal_weight = self.plan, self._qp, float(self.briefing.terminal_weight)
+        ahead = self.expected, self.load, self._margin
+        horizon = Horizon(plan.inputs, plan.bounds, plan.previous, input_rows(task), *ahead, terminal_weight)
         workspace = Squares.empty(*qp.rows.shape[1:]), np.zeros(qp.rows.shape[1])
         self._pose = bind(
             pose_qp, qp, self._linearisation, task, self.discomfort.arrays, horizon, self.cost, *workspace
@@ -150,18 +154,16 @@ class MPC(Planner):
         self._horizon_cost = self._pose(step)
         return self._horizon_cost
 
-    def _temper(self, task: Task, step: int) -> float:
-        """Once for each task, as soon as the model shows how far the inputs reach. Gives the plan's cost anew."""
+    def _temper(self, task: Task, step: int) -> bool:
+        """Once for each task, as soon as the model shows how far the inputs reach. Says whether it did."""
+        if not math.isfinite(self._evaluate(step)):
+            return False
         tempered, finer = temper(task, self._linearisation, self.cost)
-        self._fine_tolerance = min(max(self._qp_tolerance / finer, FINEST_TOLERANCE), self._qp_tolerance)
+        usual = self._qp_tolerance
+        self._tolerances = sorted({min(max(usual / finer, FINEST_TOLERANCE), usual), usual})
         if tempered is not task:
             self._bind_cost(tempered)
-            self._horizon_cost = self._pose(step)
-        return self._horizon_cost
-
-    def _solve_qp(self) -> bool:
-        usual, fine = self._qp_tolerance, self._fine_tolerance or self._qp_tolerance
-        return self._solver.solve(fine) >= 0 or (fine < usual and self._solver.solve(usual) >= 0)
+        return True
 
     def _keeps_power_limits(self) -> bool:
         """A shifted plan may not, and then its cost is no mark to beat."""

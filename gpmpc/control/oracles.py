@@ -15,6 +15,7 @@ from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model, OneStepModel, Purpose
 from gpmpc.plants.base import Plant, Scenario, Truth
 from gpmpc.plants.simulator import Equations
+from gpmpc.problem.schedules import rows_from
 
 
 class TrueModel(OneStepModel):
@@ -71,10 +72,8 @@ class PerfectKnowledge(Planner):
         self._simulation, self._scenario = simulation, scenario
 
     def step(self, observation: Observation) -> Decision:
-        exogenous = self._scenario.episode.exogenous
-        rows = np.minimum(observation.step + np.arange(self.briefing.horizon), exogenous.shape[1] - 1)
-        forecast = exogenous.take(rows, axis=1)
-        self.load[:] = self._scenario.load[rows]
+        forecast = rows_from(self._scenario.episode.exogenous, observation.step, self.briefing.horizon)
+        self.load[:] = rows_from(self._scenario.load, observation.step, self.briefing.horizon, axis=0)
         outputs, present = self._simulation.outputs.copy(), forecast[:, 0].copy()
         return super().step(
             observation._replace(outputs=outputs, disturbances=present, forecast=forecast, net_power=np.nan)
@@ -122,7 +121,7 @@ class Hindsight(Oracle):
         if observation.step == self._next_window:
             last_inputs = self.plan.inputs[:, :1]
             self._plan_next(observation.step)
-            self.plan.inputs[:] = last_inputs
+            self.plan.inputs[:], self.plan.started[:] = last_inputs, True
         if not self._planned:
             self._planned = True
             return super().step(observation)

@@ -4,11 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc._jit.arrays import Array, Indices, dense, limits
+from gpmpc._jit.arrays import Array, Indices, Mask, dense, limits
 from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.control.base import Briefing
+from gpmpc.problem.constraints import clip, reachable
+from gpmpc.problem.schedules import row_at
 from gpmpc.problem.task import Task
+
+SLIVER = 1e-9  # of an input's rate: bounds that are closer differ only by rounding
 
 
 class Plan(NamedTuple):
@@ -16,6 +20,8 @@ class Plan(NamedTuple):
     bounds: Array  # (2, devices, horizon, inputs)
     rest: Array  # (devices, inputs) for a device that has long been blind
     trusted: Array  # (2, devices, inputs): the range within which the model is trusted
+    started: Mask  # (devices, inputs): whether the first of `inputs` is really applied, and no mere guess
+    previous: Array  # (devices, inputs) applied in the step before the plan's first; NaN if unknown
 
 
 def first_plan(briefing: Briefing, trusted: Array | None) -> Plan:
@@ -24,35 +30,57 @@ def first_plan(briefing: Briefing, trusted: Array | None) -> Plan:
     rest = dense(0.0 if briefing.rule is None else briefing.rule.offset, shape)
     held = rest if briefing.warm_up is None else briefing.warm_up.inputs[:, -1]
     inputs = dense(held[:, None], (shape[0], briefing.horizon, shape[1]))
-    return Plan(inputs, np.zeros((2, *inputs.shape)), rest, limits(trusted, shape))
-
-
-@kernel
-def _clip(value: float, lower: float, upper: float) -> float:
-    return min(max(value, lower), upper)
+    started = np.full(shape, briefing.warm_up is not None)
+    return Plan(inputs, np.zeros((2, *inputs.shape)), rest, limits(trusted, shape), started, np.full(shape, np.nan))
 
 
 @compiled
 def shift_plan(binding: Binding[Plan, Task, Indices], step: int) -> None:
     """Move the plan on by a step, set its bounds and clip it to them.
 
-    The task's bounds come first. Within them, inputs stay where the model is trusted, a device holds its last command
-    until it can take a new one, and one whose `streak` shows a whole horizon without an output rests.
+    The task's bounds come first, and then its rates. Within what those leave, inputs head for coming bounds in time,
+    and stay where the model is trusted. A device holds its last command until it can take a new one, and one whose
+    `streak` shows a whole horizon without an output rests. Every input within these bounds can go on within its rate,
+    or else is fixed, like the next, on either side of the least jump that the task's bounds force.
     """
     plan, task, streak = binding.values
-    devices, horizon, n_inputs = plan.inputs.shape
+    (devices, horizon, n_inputs), bounds = plan.inputs.shape, plan.bounds
     for d in range(devices):
         held_steps = -step % task.command_period[d]
         for i in range(n_inputs):
-            applied = plan.inputs[d, 0, i]
+            applied, rate = plan.inputs[d, 0, i], task.rate[i]
+            plan.previous[d, i], plan.started[d, i] = applied if plan.started[d, i] else np.nan, True
             for j in range(horizon):
-                row = min(step + j, task.input_lower.shape[1] - 1)
-                least, most = plan.trusted[0, d, i], plan.trusted[1, d, i]
+                row = row_at(step + j, task.price)
+                bounds[0, d, j, i], bounds[1, d, j, i] = task.input_lower[d, row, i], task.input_upper[d, row, i]
+            _look_ahead(bounds, d, i, rate)
+            least, most = plan.trusted[0, d, i], plan.trusted[1, d, i]
+            if -streak[d] >= horizon:
+                least = most = plan.rest[d, i]
+            lower = upper = plan.previous[d, i]
+            for j in range(horizon):
+                row = row_at(step + j, task.price)
+                floor, ceiling = task.input_lower[d, row, i], task.input_upper[d, row, i]
                 if j < held_steps:
-                    least = most = applied
-                elif -streak[d] >= horizon:
-                    least = most = plan.rest[d, i]
-                lower, upper = task.input_lower[d, row, i], task.input_upper[d, row, i]
-                lower, upper = _clip(least, lower, upper), _clip(most, lower, upper)
-                plan.bounds[0, d, j, i], plan.bounds[1, d, j, i] = lower, upper
-                plan.inputs[d, j, i] = _clip(plan.inputs[d, min(j + 1, horizon - 1), i], lower, upper)
+                    lower = upper = clip(applied, floor, ceiling)
+                else:
+                    lower, upper = reachable(lower, upper, rate, floor, ceiling)
+                    lower, upper = clip(bounds[0, d, j, i], lower, upper), clip(bounds[1, d, j, i], lower, upper)
+                    lower, upper = clip(least, lower, upper), clip(most, lower, upper)
+                bounds[0, d, j, i], bounds[1, d, j, i] = lower, upper
+            _look_ahead(bounds, d, i, rate)
+            value = plan.previous[d, i]
+            for j in range(horizon):
+                lower, upper = reachable(value, value, rate, bounds[0, d, j, i], bounds[1, d, j, i])
+                plan.inputs[d, j, i] = value = clip(plan.inputs[d, min(j + 1, horizon - 1), i], lower, upper)
+
+
+@kernel
+def _look_ahead(bounds: Array, d: int, i: int, rate: float) -> None:
+    """Narrow an input's bounds to where it can reach the later ones from, or else comes nearest to them."""
+    lower = upper = np.nan
+    for j in range(bounds.shape[2] - 1 if rate < np.inf else -1, -1, -1):
+        lower, upper = reachable(lower, upper, rate, bounds[0, d, j, i], bounds[1, d, j, i])
+        if upper - lower < SLIVER * rate:
+            upper = lower
+        bounds[0, d, j, i], bounds[1, d, j, i] = lower, upper

@@ -25,8 +25,8 @@ class Planner(Controller):
 
         estimator.past, estimator.streak    the estimator
         expected                            the expectation
-        plan.bounds                         `shift_plan`
-        plan.inputs                         `shift_plan`, then `solve`
+        plan.bounds, plan.previous          `shift_plan`
+        plan.inputs, plan.started           `shift_plan`, then `solve`
         predicted, cost                     `solve` (and `hold`, which amends the plan and what it predicts)
         readings, load                      `_read`
 
@@ -101,6 +101,7 @@ class Planner(Controller):
         for ahead, signal in zip(self._last_step, (past.inputs, past.disturbances, past.outputs), strict=True):
             ahead[...] = np.concatenate([signal[:, -1:], ahead[:, :-1]], axis=1)
         self.estimator.take_back()
+        self.plan.started[...] = np.isfinite(self.plan.previous)
         self.failures = max(self.failures - 1, 0)
         return self._decide(observation._replace(applied=None), learn=False)
 
@@ -112,6 +113,7 @@ class Planner(Controller):
     def hold(self, applied: Array) -> None:
         """Take note that these inputs (devices, inputs) are applied in place of the plan's first, where finite."""
         np.copyto(self.plan.inputs[:, 0], applied, where=np.isfinite(applied))
+        self.plan.started[...] |= np.isfinite(applied)
 
     def forget(self) -> None:
         """Drop the recent past, throughout which the present inputs were held. What was learned stays."""
@@ -130,7 +132,8 @@ class Planner(Controller):
 
     def _carried(self) -> NamedArrays:
         own = {"plan": self.plan.inputs, "rest": self.plan.rest, "disturbances": self.expected}
-        return own | {"predicted": self.predicted} | self.estimator.arrays()
+        last: NamedArrays = {"started": self.plan.started, "previous": self.plan.previous, "predicted": self.predicted}
+        return own | last | self.estimator.arrays()
 
     def _read(self, observation: Observation) -> None:
         """Check the observation, and copy in what the parts read."""

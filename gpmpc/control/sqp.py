@@ -10,9 +10,11 @@ from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc._jit.matrices import Squares, add_squares
 from gpmpc._jit.vectors import add_scaled
-from gpmpc.control.qp.blocks import QP
+from gpmpc.control.qp.form import QP
+from gpmpc.problem.constraints import InputRows, add_row_costs, row_value
 from gpmpc.problem.costs import Expansion, expand_cost, overshoot
 from gpmpc.problem.dynamics import Linearisation
+from gpmpc.problem.schedules import row_at
 from gpmpc.problem.task import Task
 
 CURVATURE_FLOOR = 1e-3  # of the largest curvature along the horizon, for stretches where a learned cost is concave
@@ -23,6 +25,8 @@ class Horizon(NamedTuple):
 
     plan: Array  # (devices, steps, inputs)
     bounds: Array  # (2, devices, steps, inputs)
+    previous: Array  # (devices, inputs) applied before the plan; NaN if unknown
+    rows: InputRows
     disturbances: Array
     load: Array
     margin: Array  # (devices, steps, outputs) by which the output bounds are tightened
@@ -33,10 +37,13 @@ class Horizon(NamedTuple):
 def pose_qp(binding: Binding[QP, Linearisation, Task, Any, Horizon, Expansion, Squares, Array], step: int) -> float:
     """Fill `qp` for changes to the plan, and give the plan's cost."""
     qp, model, task, discomfort, horizon, cost, workspace, weights = binding.values
-    plan, bounds, disturbances, load, margin, terminal_weight = horizon
+    plan, bounds, previous, rows, disturbances, load, margin, terminal_weight = horizon
     expand_cost(task, discomfort, step, terminal_weight, model.outputs, plan, disturbances, load, cost)
     _fill_bounds(qp, model, task, cost, step, plan, bounds, margin)
     _fill_cost(qp, model, cost, workspace, weights)
+    if len(rows.weight):
+        add_row_costs(rows, previous, plan, cost.parts)
+        _fill_input_rows(qp, model, rows, previous, plan)
     return _horizon_cost(model, task, cost, step, margin)
 
 
@@ -57,7 +64,7 @@ def _horizon_cost(model: Linearisation, task: Task, cost: Expansion, step: int, 
     devices, steps, n_outputs = model.outputs.shape
     for d in range(devices):
         for j in range(steps):
-            row = min(step + j, task.price.shape[1] - 1)
+            row = row_at(step + j, task.price)
             for i in range(n_outputs):
                 if model.covariance.size:
                     value += cost.curvature[d, j, i] / 2 * model.covariance[d, j * n_outputs + i, -1, -1]
@@ -69,26 +76,16 @@ def _horizon_cost(model: Linearisation, task: Task, cost: Expansion, step: int, 
     return value
 
 
-def empty_qp(model: Linearisation, task: Task) -> QP:
-    (devices, n_rows, size), steps = model.sensitivity.shape, model.outputs.shape[1]
-    variables, rows = np.zeros((3, devices, size)), np.empty((2, devices, n_rows))
-    penalties, sums = np.empty((2, n_rows)), np.empty((3, steps))
-    return QP(
-        np.zeros((devices, size, size)),
-        variables[0],
-        variables[1],
-        variables[2],
-        model.sensitivity,
-        rows[0],
-        rows[1],
-        penalties[0],
-        penalties[1],
-        task.power,
-        float(task.power_weight),
-        sums[0],
-        sums[1],
-        sums[2],
-    )
+def empty_qp(model: Linearisation, task: Task, input_rows: InputRows) -> QP:
+    """A device's soft rows are its outputs. The `input_rows` of each step follow as hard ones."""
+    (devices, _, size), steps, rows = model.sensitivity.shape, model.outputs.shape[1], model.sensitivity
+    hard = np.kron(np.eye(steps), input_rows.now) + np.kron(np.eye(steps, k=-1), input_rows.before)
+    if len(hard):
+        rows = np.concatenate([rows, np.tile(hard, (devices, 1, 1))], axis=1)
+    (gradient, lower, upper), (row_lower, row_upper) = np.zeros((3, devices, size)), np.empty((2, *rows.shape[:2]))
+    penalties, sums = (np.full(rows.shape[1], np.inf), np.zeros(rows.shape[1])), np.empty((3, steps))
+    hessian, network = np.zeros((devices, size, size)), (task.power, float(task.power_weight))
+    return QP(hessian, gradient, lower, upper, rows, row_lower, row_upper, *penalties, *network, *sums)
 
 
 @kernel
@@ -98,7 +95,7 @@ def _fill_bounds(
     """The QP's variables are changes to the plan, so every bound is measured from where the plan is."""
     (devices, steps, n_inputs), n_outputs = plan.shape, model.outputs.shape[2]
     for j in range(steps):
-        row = min(step + j, task.price.shape[1] - 1)
+        row = row_at(step + j, task.price)
         qp.sum_target[j] = task.power_reference[row] - cost.net_power[j]
         qp.sum_lower[j] = task.power_lower[row] - cost.net_power[j]
         qp.sum_upper[j] = task.power_upper[row] - cost.net_power[j]
@@ -145,14 +142,36 @@ def _fill_cost(qp: QP, model: Linearisation, cost: Expansion, workspace: Squares
             for j in range(steps):
                 r, causal, weight = j * n_outputs + i, (j + 1) * n_inputs, cost.curvature[d, j, i]
                 weights[r] = weight = floor if weight <= 0 else weight
-                add_scaled(qp.gradient[d, :causal], cost.slope[d, j, i], qp.rows[d, r])
+                add_scaled(qp.gradient[d, :causal], cost.slope[d, j, i], model.sensitivity[d, r])
                 for a in range(causal if model.covariance.size else 0):
                     qp.gradient[d, a] += weight * model.covariance[d, r, a, size]
                     add_scaled(qp.hessian[d, a, a:causal], weight, model.covariance[d, r, a, a:])
-        add_squares(qp.rows[d], weights, workspace, qp.hessian[d])
+        add_squares(model.sensitivity[d], weights, workspace, qp.hessian[d])
         for a in range(size):
             for b in range(a):
                 qp.hessian[d, a, b] = qp.hessian[d, b, a]
+
+
+@kernel
+def _fill_input_rows(qp: QP, model: Linearisation, rows: InputRows, previous: Array, plan: Array) -> None:
+    """Copy in the outputs' rows. Bound the inputs' rows, which follow them, and add their cost."""
+    (devices, steps, n_inputs), first = plan.shape, model.sensitivity.shape[1]
+    for d in range(devices):
+        for r in range(first):
+            for a in range(steps * n_inputs):
+                qp.rows[d, r, a] = model.sensitivity[d, r, a]
+        for j in range(steps):
+            for r in range(len(rows.weight)):
+                at, value = first + j * len(rows.weight) + r, row_value(rows, r, previous, plan, d, j)
+                if math.isnan(value):
+                    qp.row_lower[d, at], qp.row_upper[d, at] = -math.inf, math.inf
+                    continue
+                qp.row_lower[d, at], qp.row_upper[d, at] = rows.lower[r] - value, rows.upper[r] - value
+                start, end = max(j - 1, 0) * n_inputs, (j + 1) * n_inputs
+                for a in range(start, end):
+                    slope = 2 * rows.weight[r] * qp.rows[d, at, a]
+                    qp.gradient[d, a] += slope * value
+                    add_scaled(qp.hessian[d, a, start:end], slope, qp.rows[d, at, start:])
 
 
 @compiled

@@ -21,6 +21,7 @@ def temper(task: Task, model: Linearisation, cost: Expansion) -> tuple[Task, flo
     ranges = (np.abs(model.sensitivity) @ np.tile(width, steps)).reshape(devices * steps, outputs).max(axis=0)
     slope, curvature = (np.abs(part[..., :outputs]).max(axis=(0, 1)) for part in (cost.slope, cost.curvature))
     smooth = slope @ ranges + curvature @ ranges**2 + task.input_weight @ width**2
+    smooth += task.rate_weight @ np.minimum(task.rate, width) ** 2
     smooth += task.power_weight * (np.abs(task.power) @ width) ** 2
     prices, penalties = np.abs(task.price) * width, ranges * (task.violation_price + task.violation_weight * ranges)
     usual = smooth + np.array([median_size(stakes) for stakes in np.moveaxis(prices, 2, 0)])

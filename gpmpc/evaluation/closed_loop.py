@@ -21,7 +21,9 @@ from gpmpc.logs.log import Log
 from gpmpc.models.base import Model
 from gpmpc.plants.base import Plant, Scenario, Truth
 from gpmpc.plants.simulator import Simulation
+from gpmpc.problem.constraints import add_row_costs, clip, input_rows, reachable
 from gpmpc.problem.costs import Discomfort, Expansion, expand_cost
+from gpmpc.problem.schedules import row_at
 from gpmpc.problem.task import Task, check_layout
 
 Observer = Callable[[Controller, Observation], None]
@@ -107,8 +109,10 @@ def _run(truth: Truth, entrant: Entrant, sight: Sight, training: Log | None, obs
     inputs = np.empty((plant.devices, steps, len(plant.signals.inputs)))
     status, iterations, seconds = np.zeros(steps, np.int64), np.zeros(steps, np.int64), np.zeros(steps)
     diagnostics: dict[str, Array] = defaultdict(lambda: np.full(steps, np.nan))
-    wanted, applied, net_power = inputs[:, 0].copy(), None, np.nan
-    actuate = bind(_actuate, task, wanted, inputs)
+    applied = None if scenario.warm_up is None else dense(scenario.warm_up.inputs[:, -1])
+    wanted, net_power = inputs[:, 0].copy(), np.nan
+    previous = dense(np.nan if applied is None else applied, wanted.shape)
+    actuate = bind(_actuate, task, previous, wanted, inputs)
     for step in range(steps):
         latest = step - sight.delayed
         feedback = None if entrant.discomfort is None else simulation.feedback(scenario.discomfort)
@@ -150,6 +154,7 @@ def _run(truth: Truth, entrant: Entrant, sight: Sight, training: Log | None, obs
     unseen = np.empty((plant.devices, steps, 0))
     cost = Expansion.zeros(plant.devices, steps, outputs.shape[2] + inputs.shape[2])
     expand_cost(task, scenario.discomfort.arrays, 0, 1.0, outputs, inputs, unseen, scenario.load, cost)
+    add_row_costs(input_rows(task), previous, inputs, cost.parts)
     if not np.isfinite(cost.parts.sum()):
         raise DivergedError("The cost of the run is not finite.")
     time = scenario.episode.time[:steps] + plant.signals.step_seconds
@@ -180,16 +185,17 @@ def _build(entrant: Entrant, truth: Truth) -> Controller:
 
 
 @compiled
-def _actuate(binding: Binding[Task, Array, Array], step: int) -> float:
-    """Fill in what the devices make of a command: they keep their bounds, and take a new one only in their turn.
+def _actuate(binding: Binding[Task, Array, Array, Array], step: int) -> float:
+    """Fill in what the devices make of a command: they keep bounds and rates, and take one only in their turn.
 
     Gives how far that is from what was `wanted`, which is not finite if the command is not.
     """
-    task, wanted, inputs = binding.values
-    row, distance = min(step, task.input_lower.shape[1] - 1), 0.0
+    task, previous, wanted, inputs = binding.values
+    row, distance = row_at(step, task.price), 0.0
     for d in range(len(wanted)):
         for i in range(wanted.shape[1]):
-            commanded = inputs[d, step - 1, i] if step % task.command_period[d] else wanted[d, i]
-            inputs[d, step, i] = min(max(commanded, task.input_lower[d, row, i]), task.input_upper[d, row, i])
+            last = inputs[d, step - 1, i] if step else previous[d, i]
+            lower, upper = reachable(last, last, task.rate[i], task.input_lower[d, row, i], task.input_upper[d, row, i])
+            inputs[d, step, i] = clip(last if step % task.command_period[d] else wanted[d, i], lower, upper)
             distance += abs(inputs[d, step, i] - wanted[d, i])
     return distance

@@ -13,13 +13,12 @@ DEMAND_SECONDS = 900.0
 
 def measure(run: Run, task: Task, step_seconds: float) -> dict[str, float]:
     """A row of `closed_loop.csv`. `violation` (K·h for a room), `energy` and `peak_power` follow BOPTEST."""
-    hours = step_seconds / 3600
-    rows = np.minimum(np.arange(len(run.time)), task.price.shape[1] - 1)
-    lower, upper = task.output_lower[:, rows], task.output_upper[:, rows]
+    hours, task = step_seconds / 3600, task.during(0, len(run.time))
+    lower, upper = task.output_lower, task.output_upper
     outside = np.abs(run.outputs - np.clip(run.outputs, lower, upper))
     bounded = np.isfinite(lower) | np.isfinite(upper)
-    beyond_limit = np.abs(run.net_power - np.clip(run.net_power, task.power_lower[rows], task.power_upper[rows]))
-    milliseconds = 1e3 * run.seconds[min(1, len(rows) - 1) :]  # the first step loads the compiled code
+    beyond_limit = np.abs(run.net_power - np.clip(run.net_power, task.power_lower, task.power_upper))
+    milliseconds = 1e3 * run.seconds[min(1, len(run.time) - 1) :]  # the first step loads the compiled code
     return {
         "cost": float(run.costs.sum()),
         **{f"cost_{part}": float(cost) for part, cost in zip(PARTS, run.costs.sum(axis=0), strict=True)},

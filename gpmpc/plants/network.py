@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from gpmpc import settings
 from gpmpc._jit.arrays import Array, dense
 from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.base import Plant, Rule, Scenario
+from gpmpc.plants.goal_settings import RATES, goal_settings
 from gpmpc.plants.simulator import Episode
 from gpmpc.plants.weather import TYPICAL_YEAR, load_weather
 from gpmpc.plants.zone import ZoneDynamics
@@ -30,7 +30,7 @@ WARMEST = (28.0, 28.5, 28.0, 28.5, 27.5)
 class CoolingNetwork(Plant):
     """Cooled zones whose users have their own preferences, and whose summed power should follow a reference."""
 
-    class Settings(settings.Settings):
+    class Settings(goal_settings(inputs=("power",), terms=RATES)):  # type: ignore[misc]
         devices: PositiveInt = 5
         """Number of zones."""
         spread: float = Field(0.1, ge=0, lt=1)
@@ -133,6 +133,8 @@ class CoolingNetwork(Plant):
             outputs=1,
             input_lower=-MAX_COOLING,
             input_upper=0.0,
+            rate=chosen.rate.get("power", np.inf),
+            rate_weight=chosen.rate_weight.get("power", 0.0),
             output_lower=self._coldest[:, None],
             output_upper=self._warmest[:, None] if chosen.ceiling is None else preferred + chosen.ceiling,
             violation_price=chosen.violation_price,

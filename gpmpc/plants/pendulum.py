@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from gpmpc import settings
 from gpmpc._jit.arrays import Array
 from gpmpc._jit.compiled import implements, kernel
 from gpmpc.logs.log import Log, Signals, join_logs
 from gpmpc.plants.base import Plant, Rule, Scenario
+from gpmpc.plants.goal_settings import RATES, goal_settings
 from gpmpc.plants.simulator import Episode
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.dynamics import step
@@ -65,7 +65,7 @@ def _step(
 class Pendulum(Plant):
     """An inverted pendulum that starts one radian off upright and is knocked three times."""
 
-    class Settings(settings.Settings):
+    class Settings(goal_settings(inputs=("torque",), terms=RATES)):  # type: ignore[misc]
         mass: PositiveFloat = 0.15
         """kg"""
         length: PositiveFloat = 0.5
@@ -123,6 +123,8 @@ class Pendulum(Plant):
             input_lower=-self.settings.max_torque,
             input_upper=self.settings.max_torque,
             input_weight=self.settings.torque_weight,
+            rate=self.settings.rate.get("torque", np.inf),
+            rate_weight=self.settings.rate_weight.get("torque", 0.0),
             output_lower=-np.pi,
             output_upper=np.pi,
             violation_weight=10.0,

@@ -166,10 +166,8 @@ class SimplePlant(Plant):
         return np.take_along_axis(random.uniform(-1, 1, shape), draws, axis=0)
 
     def _follow_rule(self, episode: Episode, dither: Array) -> Log:
-        task = self.goal(episode.time).build(self.signals)[0]
-        shape = (len(episode.time), len(self.signals.inputs))
-        rows = np.minimum(np.arange(shape[0]), task.price.shape[1] - 1)
-        lower, upper = task.input_lower[0, rows], task.input_upper[0, rows]
+        task = self.goal(episode.time).build(self.signals)[0].during(0, len(episode.time))
+        lower, upper = task.input_lower[0], task.input_upper[0]
 
         def policy(step: int, outputs: Array) -> Array:
             wanted = self.rule(outputs)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from gpmpc._jit.arrays import Array, dense
 from gpmpc._jit.compiled import compiled, implements, kernel
+from gpmpc.problem.schedules import row_at
 from gpmpc.problem.task import Task, shaped
 
 PARTS = ("energy", "tracking", "violation", "network")
@@ -49,14 +50,14 @@ def _values(arrays: Any, step: int, points: Array) -> Array:
 
 
 class TrackingArrays(NamedTuple):
-    reference: Array  # (devices, steps, outputs); the last row holds ever after
+    reference: Array  # (devices, steps, outputs)
     weight_above: Array  # (devices, outputs)
     weight_below: Array
 
 
 @implements(discomfort, TrackingArrays)
 def _tracking(arrays: TrackingArrays, device: int, step: int, point: Array, slope: Array, curvature: Array) -> float:
-    row = min(step, arrays.reference.shape[1] - 1)
+    row = row_at(step, arrays.reference)
     value = 0.0
     for i in range(arrays.reference.shape[2]):
         error = point[i] - arrays.reference[device, row, i]
@@ -121,10 +122,9 @@ def expand_cost(
         net_power[j] = load[j]
         for part in range(len(PARTS)):
             parts[j, part] = 0.0
-    last_row = task.price.shape[1] - 1
     for d in range(devices):
         for j in range(steps):
-            row = min(first_step + j, last_row)
+            row = row_at(first_step + j, task.price)
             for i in range(n_outputs):
                 point[i] = outputs[d, j, i]
                 outside = abs(overshoot(point[i], task.output_lower[d, row, i], task.output_upper[d, row, i]))
@@ -147,7 +147,7 @@ def expand_cost(
                 curvature[d, j, n_outputs + i] += 2 * task.input_weight[i]
                 net_power[j] += task.power[i] * value
     for j in range(steps):
-        row = min(first_step + j, last_row)
+        row = row_at(first_step + j, task.price)
         excess = overshoot(net_power[j], task.power_lower[row], task.power_upper[row])
         parts[j, VIOLATION] += task.limit_price * abs(excess)
         parts[j, NETWORK] = task.power_weight / 2 * (net_power[j] - task.power_reference[row]) ** 2

@@ -1,85 +1,81 @@
 """What a controller is asked to do: bounds, prices and the limits of the network, step by step."""
 
-from typing import NamedTuple, cast
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpmpc._jit.arrays import Array, Indices, dense
-from gpmpc.errors import InputError
+from gpmpc.errors import InputError, suggest
+from gpmpc.problem.schedules import rows_from
+
+BY_INPUT, BY_OUTPUT = ("devices", "steps", "inputs"), ("devices", "steps", "outputs")
+
+
+class Layout(NamedTuple):
+    """Of a field of `Task`. It may be infinite only if its default is."""
+
+    axes: tuple[str, ...]
+    default: float | None = 0.0
+    least: float = -np.inf
+    kind: type = np.float64
 
 
 class Task(NamedTuple):
     """The part of the control problem that every controller may know. Build one with `make_task`.
 
     Row k of a schedule is about the input during step k and the outputs at its end. The last row holds ever after.
-    With `e` the distance of an output outside its bounds, and `p` the net power (uncontrollable load plus `power · u`
-    over all devices), a step costs
+    With `e` the distance of an output outside its bounds, `Δu` an input's change since the step before, and `p` the net
+    power (uncontrollable load plus `power · u` over all devices), a step costs
 
-        discomfort + price · u + input_weight · u² + violation_price · e + violation_weight · e²
+        discomfort + price · u + input_weight · u² + rate_weight · Δu² + violation_price · e + violation_weight · e²
                    + power_weight / 2 (p − power_reference)² + limit_price (distance of p outside its limits).
 
     Discomfort is kept apart, in `gpmpc.problem.costs`, because some controllers have to learn it.
     """
 
-    input_lower: Array  # (devices, steps, inputs), hard
-    input_upper: Array
-    price: Array
-    output_lower: Array  # (devices, steps, outputs), soft
-    output_upper: Array
-    input_weight: Array  # (inputs,)
-    violation_price: Array  # (outputs,)
-    violation_weight: Array
-    power: Array  # (inputs,) power per unit of each input
-    power_reference: Array  # (steps,)
-    power_lower: Array
-    power_upper: Array
-    command_period: Indices  # (devices,) a device takes a new input only at steps that are multiples of this
-    power_weight: float
-    limit_price: float
+    input_lower: Annotated[Array, Layout(BY_INPUT, None)]  # hard
+    input_upper: Annotated[Array, Layout(BY_INPUT, None)]
+    price: Annotated[Array, Layout(BY_INPUT)]
+    output_lower: Annotated[Array, Layout(BY_OUTPUT, -np.inf)]  # soft
+    output_upper: Annotated[Array, Layout(BY_OUTPUT, np.inf)]
+    input_weight: Annotated[Array, Layout(("inputs",), least=0)]
+    rate: Annotated[Array, Layout(("inputs",), np.inf, least=0)]  # largest |Δu|; hard, but the bounds come first
+    rate_weight: Annotated[Array, Layout(("inputs",), least=0)]
+    violation_price: Annotated[Array, Layout(("outputs",), least=0)]
+    violation_weight: Annotated[Array, Layout(("outputs",), least=0)]
+    power: Annotated[Array, Layout(("inputs",), 1.0)]  # per unit of each input
+    power_reference: Annotated[Array, Layout(("steps",))]
+    power_lower: Annotated[Array, Layout(("steps",), -np.inf)]
+    power_upper: Annotated[Array, Layout(("steps",), np.inf)]
+    command_period: Annotated[Indices, Layout(("devices",), 1, 1, np.int64)]  # new inputs only at its multiples
+    power_weight: Annotated[float, Layout((), least=0)]
+    limit_price: Annotated[float, Layout((), least=0)]
+
+    def during(self, first: int, steps: int) -> "Task":
+        """The same task, with schedules that have a row for each of these steps."""
+        cut: dict[str, Any] = {
+            name: rows_from(getattr(self, name), first, steps, layout.axes.index("steps"))
+            for name, layout in _LAYOUTS.items()
+            if "steps" in layout.axes
+        }
+        return self._replace(**cut)
 
 
-def make_task(
-    *,
-    inputs: int,
-    outputs: int,
-    input_lower: ArrayLike,
-    input_upper: ArrayLike,
-    devices: int = 1,
-    steps: int = 1,
-    price: ArrayLike = 0.0,
-    input_weight: ArrayLike = 0.0,
-    output_lower: ArrayLike = -np.inf,
-    output_upper: ArrayLike = np.inf,
-    violation_price: ArrayLike = 0.0,
-    violation_weight: ArrayLike = 0.0,
-    power: ArrayLike = 1.0,
-    power_weight: float = 0.0,
-    power_reference: ArrayLike = 0.0,
-    power_lower: ArrayLike = -np.inf,
-    power_upper: ArrayLike = np.inf,
-    limit_price: float = 0.0,
-    command_period: ArrayLike = 1,
-) -> Task:
-    """Broadcast each value to its shape in `Task`, and refuse a task that makes no sense."""
-    per_input, per_output = (devices, steps, inputs), (devices, steps, outputs)
-    task = Task(
-        input_lower=shaped("input_lower", input_lower, per_input),
-        input_upper=shaped("input_upper", input_upper, per_input),
-        price=shaped("price", price, per_input),
-        output_lower=shaped("output_lower", output_lower, per_output, finite=False),
-        output_upper=shaped("output_upper", output_upper, per_output, finite=False),
-        input_weight=shaped("input_weight", input_weight, (inputs,), least=0),
-        violation_price=shaped("violation_price", violation_price, (outputs,), least=0),
-        violation_weight=shaped("violation_weight", violation_weight, (outputs,), least=0),
-        power=shaped("power", power, (inputs,)),
-        power_reference=shaped("power_reference", power_reference, (steps,)),
-        power_lower=shaped("power_lower", power_lower, (steps,), finite=False),
-        power_upper=shaped("power_upper", power_upper, (steps,), finite=False),
-        command_period=shaped("command_period", command_period, (devices,), least=1).astype(np.int64),
-        power_weight=float(shaped("power_weight", power_weight, (), least=0)),
-        limit_price=float(shaped("limit_price", limit_price, (), least=0)),
-    )
+_LAYOUTS: dict[str, Layout] = {name: hint.__metadata__[0] for name, hint in Task.__annotations__.items()}
+
+
+def make_task(*, inputs: int, outputs: int, devices: int = 1, steps: int = 1, **fields: ArrayLike) -> Task:
+    """Broadcast each of the `fields` to its shape in `Task`, and refuse a task that makes no sense."""
+    sizes = {"devices": devices, "steps": steps, "inputs": inputs, "outputs": outputs}
+    values: dict[str, Any] = {name: each.default for name, each in _LAYOUTS.items() if each.default is not None}
+    for name, value in (values | fields).items():
+        if name not in _LAYOUTS:
+            raise InputError(f"A task has no '{name}'. {suggest(name, _LAYOUTS)}")
+        axes, default, least, kind = _LAYOUTS[name]
+        array = shaped(name, value, tuple(sizes[axis] for axis in axes), default not in (-np.inf, np.inf), least)
+        values[name] = array.astype(kind, copy=False) if axes else float(array)
+    task = Task(**values)
     for bound in ("input", "output", "power"):
         crossed = np.argwhere(getattr(task, f"{bound}_lower") > getattr(task, f"{bound}_upper"))
         if len(crossed):
@@ -89,12 +85,11 @@ def make_task(
 
 def check_layout(task: Task) -> None:
     """Refuse a task that compiled code would misread, as one changed by `_replace` might be."""
-    (devices, steps, inputs), outputs = task.input_lower.shape, task.output_lower.shape[-1]
-    shapes: list[tuple[int, ...]] = [*3 * [(devices, steps, inputs)], *2 * [(devices, steps, outputs)]]
-    shapes += [(inputs,), (outputs,), (outputs,), (inputs,), (steps,), (steps,), (steps,), (devices,)]
-    for name, array, shape in zip(task._fields, cast(tuple[Array, ...], task), shapes, strict=False):
-        kind = np.int64 if name == "command_period" else np.float64
-        if not (isinstance(array, np.ndarray) and array.shape == shape and array.dtype == kind and array.flags.carray):
+    sizes = dict(zip(BY_INPUT, task.input_lower.shape, strict=True), outputs=task.output_lower.shape[-1])
+    for name, (axes, _, _, kind) in _LAYOUTS.items():
+        array, shape = getattr(task, name), tuple(sizes[axis] for axis in axes)
+        plain = isinstance(array, np.ndarray) and array.shape == shape and array.dtype == kind and array.flags.carray
+        if axes and not plain:
             raise InputError(
                 f"The task's {name} must be a plain {kind.__name__} array of shape {shape}: use make_task."
             )

@@ -57,13 +57,13 @@ def simulate(prefix: str, seed: int, data: str, plant: Part, sight: dict[str, An
 def _trajectory(run: Run, task: Task, signals: Signals, seed: int) -> NamedArrays:
     """The columns of `Results.trajectories`, in shapes that broadcast to (devices, steps)."""
     steps, kept = np.arange(len(run.time)), slice(_DEVICES_KEPT)
-    rows, devices = np.minimum(steps, task.price.shape[1] - 1), np.arange(len(run.outputs))[kept, None]
+    task, devices = task.during(0, len(steps)), np.arange(len(run.outputs))[kept, None]
     columns: NamedArrays = {"seed": np.array(seed), "step": steps, "device": devices, "time": run.time}
     for index, name in enumerate(signals.outputs):
         columns[f"output:{name}"] = run.outputs[kept, :, index]
-        columns[f"lower:{name}"] = task.output_lower[kept, rows, index]
-        columns[f"upper:{name}"] = task.output_upper[kept, rows, index]
+        columns[f"lower:{name}"] = task.output_lower[kept, :, index]
+        columns[f"upper:{name}"] = task.output_upper[kept, :, index]
     columns |= {f"input:{name}": run.inputs[kept, :, index] for index, name in enumerate(signals.inputs)}
     columns |= {"cost": run.costs.sum(axis=1), "net_power": run.net_power, "status": run.status}
-    columns |= {name: getattr(task, name)[rows] for name in ("power_reference", "power_lower", "power_upper")}
+    columns |= {name: getattr(task, name) for name in ("power_reference", "power_lower", "power_upper")}
     return columns | {name: values for name, values in run.diagnostics.items() if name not in columns}

@@ -1,4 +1,4 @@
-"""Both methods against DAQP, an active-set solver that gets the same problem written out densely."""
+"""Both back ends against each other and against DAQP, which gets the same problem written out densely."""
 
 from pathlib import Path
 
@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from gpmpc.control.qp.blocks import QP
+from gpmpc.control.qp.form import QP
 from gpmpc.control.qp.solver import Solver
 
 
-def solve_qp(qp, tolerance, method="solve"):
-    solver = Solver(qp._replace(sum_weight=float(qp.sum_weight)))
+def solve_qp(qp, tolerance, method="solve", back_end="structured"):
+    solver = Solver(qp._replace(sum_weight=float(qp.sum_weight)), back_end)
     iterations = getattr(solver, method)(tolerance)
     return solver.x, iterations
 
@@ -180,11 +180,42 @@ def test_a_qp_on_which_full_steps_cycle():
     assert objective(qp, x) == pytest.approx(objective(qp, solve_with_daqp(qp)), abs=2e-3)
 
 
-def test_a_limit_out_of_reach_is_missed_by_as_little_as_possible():
+def with_hard_rows(qp, seed):
+    """Half of its rows become hard, with bounds around a point that also keeps the limits."""
+    random = np.random.default_rng(seed)
+    point, hard = solve_with_daqp(qp._replace(gradient=-qp.gradient)), random.random(qp.rows.shape[1]) < 0.5
+    values, gaps = np.einsum("drs,ds->dr", qp.rows, point), random.uniform(0.01, 1, (2, *qp.row_lower.shape))
+    return qp._replace(
+        row_lower=np.where(hard, values - gaps[0], qp.row_lower),
+        row_upper=np.where(hard, values + gaps[1], qp.row_upper),
+        linear_penalty=np.where(hard, np.inf, qp.linear_penalty),
+    )
+
+
+@both_kinds
+@both_scales
+def test_the_back_ends_agree(degenerate, badly_scaled):
+    for seed in range(40):
+        qp = with_hard_rows(random_qp(seed, degenerate), seed) if seed % 4 else random_qp(seed, degenerate)
+        unit, given = rescaled(qp, seed) if badly_scaled else (1.0, qp)
+        (ours, taken), (theirs, also_taken) = (solve_qp(given, 1e-8, back_end=each) for each in ("structured", "piqp"))
+        assert min(taken, also_taken) >= 0, seed
+        hard = np.isinf(qp.linear_penalty)
+        soft = qp._replace(linear_penalty=np.where(hard, 0.0, qp.linear_penalty))
+        assert objective(soft, ours / unit) == pytest.approx(objective(soft, theirs / unit), rel=1e-6, abs=1e-4), seed
+        for x in (ours / unit, theirs / unit):
+            values = np.einsum("drs,ds->dr", qp.rows, x)
+            assert (np.maximum(qp.row_lower - values, values - qp.row_upper)[:, hard] < 1e-6).all(), seed
+        if not degenerate:
+            np.testing.assert_allclose(ours / unit, theirs / unit, atol=2e-3, err_msg=str(seed))
+
+
+@pytest.mark.parametrize("back_end", ["structured", "piqp"])
+def test_a_limit_out_of_reach_is_missed_by_as_little_as_possible(back_end):
     qp = random_qp(3)
     steps = len(qp.sum_target)
     qp = qp._replace(sum_lower=np.full(steps, 1e3), sum_upper=np.full(steps, np.inf))
-    x, iterations = solve_qp(qp, 1e-8)
+    x, iterations = solve_qp(qp, 1e-8, back_end=back_end)
     assert iterations >= 0
     np.testing.assert_allclose(x, np.where(np.tile(qp.power, steps) > 0, qp.upper, qp.lower), atol=1e-4)
 
@@ -194,4 +225,4 @@ def test_nan_is_a_breakdown(field):
     for seed in range(20):
         qp = random_qp(seed)._replace(sum_weight=1.0)
         getattr(qp, field).flat[0] = np.nan
-        assert solve_qp(qp, 1e-5)[1] == -1, seed
+        assert solve_qp(qp, 1e-5, back_end="auto")[1] == -1, seed

@@ -13,6 +13,9 @@ from gpmpc.problem.task import make_task
         ({"output_lower": np.nan}, "output_lower must hold numbers"),
         ({"price": [1, 2, 3]}, r"price has shape \(3,\)"),
         ({"input_weight": -1}, "input_weight must be at least 0"),
+        ({"rate": -1}, "rate must be at least 0"),
+        ({"rate_weight": np.inf}, "rate_weight must hold finite numbers"),
+        ({"rates": 1}, "no 'rates'"),
     ],
 )
 def test_a_senseless_task_is_refused_by_name(changes, message):

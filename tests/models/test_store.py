@@ -45,6 +45,13 @@ def test_a_controller_of_the_first_format_goes_on_as_it_did():
     )  # offset correction differs
 
 
+def test_a_controller_of_the_first_format_takes_a_rate_from_its_last_input():
+    controller = LiveController.load(KEPT / "controller.npz")
+    last = controller.plan["heat"][0]
+    controller.change(rate={"heat": 0.01}, reference={"air": 50 if last < 1 else -50})
+    assert abs(controller.step([22.3, 0.2]).inputs["heat"] - last) == pytest.approx(0.01, abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("write", "cause"),
     [

@@ -188,3 +188,57 @@ def test_wrong_logs_and_settings_are_refused(model):
     with pytest.raises(InputError, match="step of 60 s"):
         gpmpc.validate(model, replace(log, signals=replace(SIGNALS, step_seconds=60.0)))
     assert gpmpc.validate(model, log)["rmse"].max() < 0.02
+
+
+SLOW = GOAL.changed(rate={"heat": 0.2})
+COLD = {"room": 12.0, "outside": 5.0}
+
+
+@pytest.mark.filterwarnings("ignore:Steps should be")
+def test_the_rate_counts_from_the_input_that_was_really_applied(model, tmp_path):
+    def heat(step, **more):
+        return controller.step(COLD, 900.0 * step, **more).inputs["heat"]
+
+    past = history()
+    past.inputs[0, -1], past.outputs[0, -1] = 1.0, 12.0
+    controller = LiveController(model, SLOW, history=past)
+    assert [heat(0), heat(0), heat(1)] == pytest.approx([1.2, 1.2, 1.4], abs=1e-4)
+    assert heat(2, applied={"heat": 0.0}) == pytest.approx(0.2, abs=1e-4)
+    assert [heat(5), heat(50)] == pytest.approx([0.4, 0.6], abs=1e-4)  # it was held over the missed calls
+    controller.save(tmp_path / "state.npz")
+    controller = LiveController.load(tmp_path / "state.npz")
+    assert [heat(50), heat(51)] == pytest.approx([0.6, 0.8], abs=1e-4)
+    controller.change(rate={"heat": 1.0})
+    assert heat(52) == pytest.approx(1.8, abs=1e-4)
+    controller.change(rate={"heat": None})
+    assert heat(53) == pytest.approx(5.0, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Steps should be")
+def test_with_no_earlier_input_the_first_is_free(model):
+    controller = LiveController(model, SLOW.changed(rate_weight={"heat": 100}))
+    assert [controller.step(COLD, 0.0).inputs["heat"] for _ in range(2)] == pytest.approx([5, 5], abs=1e-3)
+
+
+def test_a_rate_weight_smooths_the_inputs_and_comfort_still_comes_first(model):
+    goal = GOAL.changed(price={"heat": [0.3, 0.6] * 30})
+    runs = [run(LiveController(model, goal.changed(rate_weight={"heat": weight})), 40, 20.0) for weight in (0, 1e3)]
+    (_, plain), (rooms, smooth) = runs
+    assert np.abs(np.diff(smooth)).sum() < np.abs(np.diff(plain)).sum() / 20 and rooms.min() > 19.95
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ({"rate": {"heat": -1}}, "rate: 'heat' must be"),
+        ({"rate": {"heat": np.nan}}, "rate: 'heat' must be"),
+        ({"rate": {"heat": [1, 2]}}, "rate: 'heat' must be a single"),
+        ({"rate": {"room": 1}}, "rate: 'room' is not one of"),
+        ({"rate": 0.5}, "rate: expected values by signal name"),
+        ({"rate_weight": {"heat": np.inf}}, "rate_weight: 'heat' must be"),
+        ({"rates": {"heat": 1}}, "no 'rates'"),
+    ],
+)
+def test_a_wrong_rate_is_refused_by_name(model, terms, message):
+    with pytest.raises(InputError, match=message):
+        LiveController(model, GOAL).change(**terms)

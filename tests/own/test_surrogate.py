@@ -79,6 +79,13 @@ def test_the_oracle_and_a_learned_controller_beat_the_rule(file):
     assert learned.inputs.sum() < rule.inputs.sum() and oracle.costs.sum() < rule.costs.sum()
 
 
+def test_it_takes_a_rate(file):
+    plant = surrogate(file, rate={"heater": 0.1})
+    scenario = plant.scenario()
+    heat = np.r_[scenario.warm_up.inputs[0, -1], run_closed_loop(plant, scenario, Entrant(Oracle)).inputs.ravel()]
+    assert np.abs(np.diff(heat)).max() == pytest.approx(0.1)
+
+
 def test_an_experiment_file_runs_on_it_and_says_so(file, tmp_path):
     plant = {"name": "log", "file": str(file), **COLUMNS, **GOAL}
     (tmp_path / "mine.yaml").write_text(json.dumps({"plant": plant, "methods": {"oracle": None, "narx": None}}))

@@ -16,6 +16,7 @@ from gpmpc._jit.compiled import compiled, kernel
 from gpmpc._jit.vectors import is_finite
 from gpmpc.problem.costs import ENERGY, NETWORK, TRACKING, Expansion, expand_cost
 from gpmpc.problem.dynamics import join_point, step
+from gpmpc.problem.schedules import row_at
 from gpmpc.problem.task import Task
 
 
@@ -42,7 +43,7 @@ def set_box(binding: Binding[Problem, Task, Array, Array], first_step: int) -> N
     problem, task, input_bounds, trusted = binding.values
     (_, devices, horizon, n_inputs), n_states = input_bounds.shape, problem.start.shape[1]
     for j in range(horizon):
-        row = min(first_step + j, task.price.shape[1] - 1)
+        row = row_at(first_step + j, task.price)
         for d in range(devices):
             first = d * (n_states + n_inputs)
             for side in range(2):
@@ -105,7 +106,7 @@ def _fill_constraints(problem: Problem, task: Task, first_step: int, cost: Expan
     (devices, horizon, n_states), n_outputs = problem.following.shape, len(task.violation_price)
     gradient, duals = problem.gradient, problem.primal_columns
     for j in range(horizon):
-        row = min(first_step + j, task.price.shape[1] - 1)
+        row = row_at(first_step + j, task.price)
         for d in range(devices):
             first = d * (n_states + len(task.power))
             for i in range(n_states):
@@ -126,7 +127,7 @@ def _fill_slopes(
     (devices, horizon, n_states), n_outputs = problem.following.shape, len(task.violation_price)
     gradient, duals, n_inputs = problem.gradient, problem.primal_columns, len(task.power)
     for j in range(horizon):
-        row = min(first_step + j, task.price.shape[1] - 1)
+        row = row_at(first_step + j, task.price)
         price = task.power_weight * (cost.net_power[j] - task.power_reference[row]) + point[j, -1] - point[j, -2]
         for d in range(devices):
             (first, middle, _), own = _columns(d, n_states, n_inputs), duals + d * n_states

@@ -15,6 +15,7 @@ from gpmpc.control.planner import Planner
 from gpmpc.control.primal_dual.kernels import Problem, iterate, set_box
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model, OneStepModel
+from gpmpc.problem.constraints import input_rows
 from gpmpc.problem.costs import Expansion
 from gpmpc.problem.task import Task, shaped
 
@@ -88,6 +89,8 @@ class PrimalDual(Planner):
 
     def prepare(self, task: Task) -> None:
         super().prepare(task)
+        if len(input_rows(task).weight):
+            raise InputError("The primal-dual solver cannot take rate or rate_weight. Use mpc, or leave them out.")
         known = getattr(self.model, "state_range", None) if self.settings.within_data else None
         trusted = limits(known, self.predicted[:, 0].shape)
         self._set_box = bind(set_box, self.problem, task, self.plan.bounds, trusted)

@@ -14,7 +14,6 @@ from gpmpc._jit.arrays import Array, Indices
 from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.control.qp.blocks import (
-    QP,
     Blocks,
     blocks_in_use,
     cost_gradient,
@@ -23,6 +22,7 @@ from gpmpc.control.qp.blocks import (
     row_values,
     solve_blocks,
 )
+from gpmpc.control.qp.form import QP
 from gpmpc.control.qp.start import REGULARISATION, Start, base_weights, start_inside
 
 MAX_ROUNDS, FEW_CHANGES = 8, 4
@@ -74,13 +74,13 @@ def follow_active_set(binding: Binding[QP, Blocks, Start, Array, Rows, Array], t
 @kernel
 def _list_rows(qp: QP, ranges: Array, scale: float, rows: Rows) -> None:
     """The first guess is what binds at zero, where the last plan is."""
-    devices, n_soft, size = qp.rows.shape
+    devices, n_rows, size = qp.rows.shape
     share, steps = scale / (devices * size), len(qp.sum_target)
     for d in range(devices):
         for i in range(size):
             _list_row(rows, d * size + i, qp.lower[d, i], qp.upper[d, i], math.inf, 0.0, ranges, share)
-        for r in range(n_soft):
-            row, linear, quadratic = devices * size + d * n_soft + r, qp.linear_penalty[r], qp.quadratic_penalty[r]
+        for r in range(n_rows):
+            row, linear, quadratic = devices * size + d * n_rows + r, qp.linear_penalty[r], qp.quadratic_penalty[r]
             _list_row(rows, row, qp.row_lower[d, r], qp.row_upper[d, r], linear, quadratic, ranges, share)
     for j in range(steps):
         row = len(rows.state) - steps + j

@@ -1,7 +1,8 @@
-"""The QP of a device network, and its linear algebra: one small dense block a device, coupled by summed power.
+"""The structured solver's linear algebra: one small dense block a device, coupled by summed power.
 
 With `K` a device's block, `P` the map from its variables to its power at each step and `W` the weight on the sum,
 Woodbury's identity solves `(K + Pᵀ W ΣP) x = r` by `λ = (W⁻¹ + ΣP K⁻¹ Pᵀ)⁻¹ ΣP K⁻¹ r`, `x = K⁻¹ (r − Pᵀ λ)`.
+A vector over all rows lists every device's variables, then every device's rows, then the sums.
 """
 
 import math
@@ -12,32 +13,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc._jit.compiled import kernel, subroutine
 from gpmpc._jit.matrices import Squares, add_products, add_squares, backward, cholesky, forward
-
-
-class QP(NamedTuple):
-    """Minimise, over `lower ≤ x ≤ upper` (finite) and `sum_lower ≤ s ≤ sum_upper`,
-
-        Σ_devices (½ xᵀ hessian x + gradient · x + linear_penalty · e + quadratic_penalty · e²)
-            + sum_weight / 2 ‖s − sum_target‖²,
-
-    where `e` is how far `rows x` lies outside its bounds and `s[j]` sums `power · x[step j]` over the devices.
-    A vector over all rows lists every device's variables, then every device's soft rows, then the sums.
-    """
-
-    hessian: Array  # (devices, size, size), size = steps · inputs
-    gradient: Array  # (devices, size)
-    lower: Array
-    upper: Array
-    rows: Array  # (devices, soft rows, size)
-    row_lower: Array  # (devices, soft rows)
-    row_upper: Array
-    linear_penalty: Array  # (soft rows,)
-    quadratic_penalty: Array
-    power: Array  # (inputs,)
-    sum_weight: float
-    sum_target: Array  # (steps,)
-    sum_lower: Array
-    sum_upper: Array
+from gpmpc.control.qp.form import QP
 
 
 class Blocks(NamedTuple):
@@ -81,17 +57,17 @@ def blocks_in_use(qp: QP, blocks: Blocks) -> Blocks:
 
 @kernel
 def row_values(qp: QP, x: Array, wanted: Array, values: Array) -> None:
-    """The value of every row at `x`. Soft rows for which `wanted` is zero are given as zero."""
-    devices, n_soft, size = qp.rows.shape
+    """The value of every row at `x`. A device's rows for which `wanted` is zero are given as zero."""
+    devices, n_rows, size = qp.rows.shape
     steps, n_inputs = len(qp.sum_target), len(qp.power)
     for d in range(devices):
         for i in range(size):
             values[d * size + i] = x[d, i]
-        for r in range(n_soft):
+        for r in range(n_rows):
             total = 0.0
-            for i in range(size if wanted[devices * size + d * n_soft + r] != 0 else 0):
+            for i in range(size if wanted[devices * size + d * n_rows + r] != 0 else 0):
                 total += qp.rows[d, r, i] * x[d, i]
-            values[devices * size + d * n_soft + r] = total
+            values[devices * size + d * n_rows + r] = total
     for j in range(steps):
         total = 0.0
         for i in range(n_inputs):
@@ -103,15 +79,15 @@ def row_values(qp: QP, x: Array, wanted: Array, values: Array) -> None:
 @kernel
 def gather(qp: QP, multipliers: Array, result: Array) -> None:
     """The transpose of `row_values`."""
-    devices, n_soft, size = qp.rows.shape
+    devices, n_rows, size = qp.rows.shape
     steps, n_inputs = len(qp.sum_target), len(qp.power)
     for d in range(devices):
         for j in range(steps):
             for i in range(n_inputs):
                 a = j * n_inputs + i
                 result[d, a] = multipliers[d * size + a] + qp.power[i] * multipliers[len(multipliers) - steps + j]
-        for r in range(n_soft):
-            multiplier = multipliers[devices * size + d * n_soft + r]
+        for r in range(n_rows):
+            multiplier = multipliers[devices * size + d * n_rows + r]
             if multiplier != 0:
                 for a in range(size):
                     result[d, a] += multiplier * qp.rows[d, r, a]
@@ -135,7 +111,7 @@ def cost_gradient(qp: QP, x: Array, values: Array, multipliers: Array, gradient:
 @kernel
 def factorise(qp: QP, weights: Array, blocks: Blocks) -> None:
     """Factorise the Hessian plus `weights` on every row."""
-    devices, n_soft, size = qp.rows.shape
+    devices, n_rows, size = qp.rows.shape
     steps, n_inputs = len(blocks.sum_multipliers), len(qp.power)
     for j in range(steps):
         for k in range(steps):
@@ -149,7 +125,7 @@ def factorise(qp: QP, weights: Array, blocks: Blocks) -> None:
         for j in range(steps):
             for a in range(j * n_inputs, size):
                 factor[a, size + j] = qp.power[a - j * n_inputs] if a < (j + 1) * n_inputs else 0.0
-        add_squares(qp.rows[d], weights[devices * size + d * n_soft :], blocks.workspace, factor)
+        add_squares(qp.rows[d], weights[devices * size + d * n_rows :], blocks.workspace, factor)
         cholesky(factor, blocks.ends)
         for j in range(steps):
             add_products(factor, blocks.ends, j * n_inputs, size, size + j, 1.0, blocks.coupling, size)

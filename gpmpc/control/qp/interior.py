@@ -1,6 +1,6 @@
 """A predictor-corrector interior-point method, for the QPs in which the binding bounds are hard to guess.
 
-Every inequality bounds one *row*: a variable, a soft row of a device, or the summed power of a step. Written as
+Every inequality bounds one *row*: a variable, a row of a device, or the summed power of a step. Written as
 `sign · row − excess + slack = limit`, each has the complementary pair (slack, dual). Under a linear penalty the excess
 forms a second pair; under a purely quadratic one it is proportional to the dual, and a hard inequality has none.
 Eliminating the pairs leaves a weight on each row, and `gpmpc.control.qp.blocks` solves for the variables.
@@ -14,7 +14,8 @@ from gpmpc._jit.arrays import Array
 from gpmpc._jit.binding import Binding
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc._jit.vectors import add_scaled, dot, is_finite
-from gpmpc.control.qp.blocks import QP, Blocks, blocks_in_use, cost_gradient, factorise, row_values, solve_blocks
+from gpmpc.control.qp.blocks import Blocks, blocks_in_use, cost_gradient, factorise, row_values, solve_blocks
+from gpmpc.control.qp.form import QP
 from gpmpc.control.qp.start import Inequalities, Start, base_weights, list_inequalities, start_inside
 
 MAX_ITERATIONS = 80
@@ -113,9 +114,9 @@ def _residuals(
         newton.residual[i] -= excess
         penalty_slope = bounds.linear_penalty[i] + 2 * bounds.quadratic_penalty[i] * excess
         newton.residual[count + i] = penalty_slope - bounds.dual[i] - bounds.dual[count + i]
-    # Only the limits on the sum, which are listed last, can start out broken. They are held more tightly.
-    for i in range(max(count - 2 * len(qp.sum_target), 0), count):
-        if bounds.row[i] >= len(values) - len(qp.sum_target):
+    # Only hard rows and the limits on the sums can start out broken. They are held more tightly.
+    for i in range(len(bounds.slack) - count, count):
+        if bounds.row[i] >= x.size and bounds.compliance[i] == 0:
             error = max(error, 100 * abs(newton.residual[i]) / ranges[bounds.row[i]])
     cost_gradient(qp, x, values, multipliers, gradient)
     size, stationarity = x.shape[1], 0.0

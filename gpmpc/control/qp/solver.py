@@ -1,28 +1,46 @@
-"""Solving the QP of a device network, in time linear in the number of devices."""
+"""The two back ends of a QP: the structured solver, and PIQP for what that cannot solve."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from gpmpc._jit.binding import bind
 from gpmpc.control.qp.active import empty_rows, follow_active_set
-from gpmpc.control.qp.blocks import QP, empty_blocks
+from gpmpc.control.qp.blocks import empty_blocks
+from gpmpc.control.qp.form import QP
+from gpmpc.control.qp.general import solve_with_piqp
 from gpmpc.control.qp.interior import follow_central_path
 from gpmpc.control.qp.start import empty_start
 
+BackEnd = Literal["auto", "structured", "piqp"]
+
 
 class Solver:
-    """For a `qp` whose arrays change in place."""
+    """For a `qp` whose arrays change in place. Either back end takes time linear in the number of devices."""
 
-    def __init__(self, qp: QP) -> None:
+    def __init__(self, qp: QP, back_end: BackEnd = "auto") -> None:
         self.x = np.zeros_like(qp.gradient)
         """The minimiser, (devices, size)."""
-        shared = qp, empty_blocks(qp), empty_start(qp), self.x
-        self.follow_active_set = bind(follow_active_set, *shared, empty_rows(qp), np.zeros_like(self.x))
-        self.follow_central_path = bind(follow_central_path, *shared)
+        self._back_ends: list[list[Callable[[float], int]]] = []
+        if back_end != "piqp":
+            shared = qp, empty_blocks(qp), empty_start(qp), self.x
+            self.follow_active_set = bind(follow_active_set, *shared, empty_rows(qp), np.zeros_like(self.x))
+            self.follow_central_path = bind(follow_central_path, *shared)
+            self._back_ends.append([self.follow_active_set, self.follow_central_path])
+        if back_end != "structured":
+            self._back_ends.append([partial(solve_with_piqp, qp, self.x)])
 
-    def solve(self, tolerance: float) -> int:
-        """Fill `x`, and give the iterations of the method that found it, or −1 after a breakdown.
+    def solve(self, *tolerances: float) -> int:
+        """Fill `x`, and give the iterations of the first method that found it, or −1 if none did.
 
-        `tolerance` bounds the duality gap and the residuals, relative to how much the cost varies over the box.
+        A tolerance bounds the duality gap and the residuals, relative to how much the cost varies over the box. A back
+        end tries each in turn.
         """
-        rounds = self.follow_active_set(tolerance)
-        return rounds if rounds >= 0 else self.follow_central_path(tolerance)
+        for methods in self._back_ends:
+            for tolerance in tolerances:
+                for method in methods:
+                    if (iterations := method(tolerance)) >= 0:
+                        return iterations
+        return -1

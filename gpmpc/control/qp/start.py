@@ -7,7 +7,8 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc._jit.compiled import kernel, subroutine
-from gpmpc.control.qp.blocks import QP, cost_gradient, count_rows, row_values
+from gpmpc.control.qp.blocks import cost_gradient, count_rows, row_values
+from gpmpc.control.qp.form import QP
 
 INSIDE = 0.1  # how far within its bounds a row starts, as a share of its range
 REGULARISATION = 1e-9  # keeps a binding row from swamping its block
@@ -76,7 +77,7 @@ def base_weights(qp: QP, start: Start, scale: float) -> None:
 
 @kernel
 def _enter_box(qp: QP, x: Array, ranges: Array) -> None:
-    devices, n_soft, size = qp.rows.shape
+    devices, n_rows, size = qp.rows.shape
     n_inputs, first_sum = len(qp.power), len(ranges) - len(qp.sum_target)
     for d in range(devices):
         for i in range(size):
@@ -85,26 +86,26 @@ def _enter_box(qp: QP, x: Array, ranges: Array) -> None:
         for j in range(len(qp.sum_target)):
             for i in range(n_inputs):
                 ranges[first_sum + j] += abs(qp.power[i]) * ranges[d * size + j * n_inputs + i]
-        for r in range(n_soft):
+        for r in range(n_rows):
             for i in range(size):
-                ranges[devices * size + d * n_soft + r] += abs(qp.rows[d, r, i]) * ranges[d * size + i]
+                ranges[devices * size + d * n_rows + r] += abs(qp.rows[d, r, i]) * ranges[d * size + i]
 
 
 @kernel
 def _cost_ranges(qp: QP, values: Array, ranges: Array, gradient: Array) -> tuple[float, float]:
-    devices, n_soft, size = qp.rows.shape
+    devices, n_rows, size = qp.rows.shape
     smooth, penalties, broken = 0.0, 0.0, False  # comparisons would pass over a NaN in a bound
     for d in range(devices):
         for i in range(size):
             width = ranges[d * size + i]
             smooth += width * (abs(gradient[d, i]) + 0.01 * qp.hessian[d, i, i] * width)
-        for r in range(n_soft):
-            row = devices * size + d * n_soft + r
+        for r in range(n_rows):
+            row = devices * size + d * n_rows + r
             outside = max(values[row] - qp.row_upper[d, r], qp.row_lower[d, r] - values[row])
-            if outside > 0:
+            if outside > 0 and qp.linear_penalty[r] < math.inf:
                 penalties += ranges[row] * (qp.linear_penalty[r] + 2 * qp.quadratic_penalty[r] * outside)
             broken |= math.isnan(values[row]) | math.isnan(qp.row_lower[d, r]) | math.isnan(qp.row_upper[d, r])
-    for r in range(n_soft):
+    for r in range(n_rows):
         broken |= math.isnan(qp.linear_penalty[r] + qp.quadratic_penalty[r])
     for j in range(len(qp.sum_target)):
         broken |= math.isnan(qp.sum_lower[j]) | math.isnan(qp.sum_upper[j])
@@ -114,23 +115,24 @@ def _cost_ranges(qp: QP, values: Array, ranges: Array, gradient: Array) -> tuple
 @subroutine
 def list_inequalities(qp: QP, x: Array, values: Array, ranges: Array, barrier: float) -> Inequalities:
     """The inequalities that can matter, each started near the central path at `barrier`."""
-    devices, n_soft, size = qp.rows.shape
+    devices, n_rows, size = qp.rows.shape
     most = 2 * len(values)
     row = np.empty(most, np.int64)
     sign, limit, linear, quadratic = np.empty(most), np.empty(most), np.empty(most), np.empty(most)
     compliance, count, n_linear = np.zeros(most), 0, 0
     for with_linear in (True, False):
         n_linear = count
-        for r in range(n_soft):
-            if (qp.linear_penalty[r] > 0) != with_linear or qp.linear_penalty[r] + qp.quadratic_penalty[r] == 0:
+        for r in range(n_rows):
+            penalty = qp.linear_penalty[r]
+            if (0 < penalty < math.inf) != with_linear or penalty + qp.quadratic_penalty[r] == 0:
                 continue
             for d in range(devices):
-                index = devices * size + d * n_soft + r
+                index = devices * size + d * n_rows + r
                 for side, bound in ((-1.0, qp.row_lower[d, r]), (1.0, qp.row_upper[d, r])):
                     if ranges[index] > 0 and side * (bound - values[index]) < _largest_move(qp, x, d, r, side):
                         row[count], sign[count], limit[count] = index, side, side * bound
-                        linear[count], quadratic[count] = qp.linear_penalty[r], qp.quadratic_penalty[r]
-                        compliance[count] = 0.0 if with_linear else 0.5 / qp.quadratic_penalty[r]
+                        linear[count], quadratic[count] = penalty, qp.quadratic_penalty[r]
+                        compliance[count] = 0.0 if penalty > 0 else 0.5 / qp.quadratic_penalty[r]
                         count += 1
     for d in range(devices):
         for i in range(size):
@@ -153,7 +155,7 @@ def list_inequalities(qp: QP, x: Array, values: Array, ranges: Array, barrier: f
 
 @kernel
 def _largest_move(qp: QP, x: Array, d: int, r: int, side: float) -> float:
-    """How far the box lets a soft row move from `x` towards one side."""
+    """How far the box lets a device's row move from `x` towards one side."""
     total = 0.0
     for i in range(x.shape[1]):
         gain = side * qp.rows[d, r, i]

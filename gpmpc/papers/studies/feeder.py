@@ -11,6 +11,7 @@ from gpmpc.control.base import Observation
 from gpmpc.control.planner import Planner
 from gpmpc.evaluation.closed_loop import Run
 from gpmpc.evaluation.study import Case, Study, Tables
+from gpmpc.problem.schedules import rows_from
 from gpmpc.settings import checked
 
 _SLACK = 1e-3  # in units of power: a plan this near a limit is at it
@@ -53,7 +54,7 @@ class Feeder(Study):
     def trapped(self, case: Case, run: Run, limited: Mask) -> int:
         """How many devices got trapped. An input drives away if half a standard deviation off its training mean."""
         reference, usual = case.scenario.discomfort.arrays.reference, case.training.inputs
-        error = run.outputs - reference[:, np.minimum(np.arange(len(run.time)), reference.shape[1] - 1)]
+        error = run.outputs - rows_from(reference, 0, len(run.time))
         far = np.where(np.abs(error) > self.settings.trap_distance, error, 0.0)
         remedy = np.sign(far @ case.plant.rule.gain.T)
         wrong = remedy * (run.inputs - usual.mean(axis=1, keepdims=True)) < -usual.std(axis=1, keepdims=True) / 2
@@ -64,12 +65,11 @@ class Feeder(Study):
 
 def _against_limit(planner: Planner, observation: Observation) -> list[float]:
     """How far the plan goes beyond a limit at its worst step, and how far the best possible plan would."""
-    task, plan = observation.task, planner.plan
-    rows = np.minimum(observation.step + np.arange(plan.inputs.shape[1]), len(task.power_lower) - 1)
+    task, plan = observation.task.during(observation.step, planner.briefing.horizon), planner.plan
 
     def beyond(most: Array, least: Array) -> float:
         most, least = (planner.load + power.sum(axis=(0, 2)) for power in (most, least))
-        return float(np.maximum(task.power_lower[rows] - most, least - task.power_upper[rows]).max())
+        return float(np.maximum(task.power_lower - most, least - task.power_upper).max())
 
     planned, extremes = plan.inputs * task.power, plan.bounds * task.power
     return [beyond(planned, planned), beyond(extremes.max(axis=0), extremes.min(axis=0))]

@@ -57,9 +57,8 @@ class ChanceConstraints(Study):
     """How often the output bounds held: over the steps in which they limited the plan, and over all."""
 
     def run(self, case: Case) -> Tables:
-        rows, task = [], case.scenario.task
-        schedule = np.minimum(np.arange(case.scenario.steps), task.price.shape[1] - 1)
-        lower, upper = task.output_lower[:, schedule], task.output_upper[:, schedule]
+        rows, task = [], case.scenario.task.during(0, case.scenario.steps)
+        lower, upper = task.output_lower, task.output_upper
         for method in self.settings.methods:
             entrant = case.entrant(method)
             promised = getattr(entrant.settings, "confidence", None)

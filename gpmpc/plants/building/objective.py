@@ -1,24 +1,35 @@
 """What the building's controller is asked to do: Problem 6 of the paper, but for what the settings change."""
 
+from typing import Any
+
 import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
+from gpmpc.logs.log import Signals
 from gpmpc.plants.base import Rule
 from gpmpc.plants.building.climate import Climate
 from gpmpc.plants.building.matrices import INPUTS
 from gpmpc.plants.building.settings import BuildingSettings
+from gpmpc.plants.goal_settings import stated_goal
 from gpmpc.plants.schedules import Bound, Schedule, levels, sample
 from gpmpc.plants.units import PRICE, SHARE
 from gpmpc.plants.weather.hourly import HOUR, stamp
 from gpmpc.problem.costs import Tracking
-from gpmpc.problem.task import Task, make_task
+from gpmpc.problem.goal import Goal
+from gpmpc.problem.task import Task
 
 MOST = (1.0, 7.2, 1.0, 23.0)
 MOST_WITH_HEAT_PUMP = (1.0, 0.0, 1.0, 35.0)
-PRICES = (0.0, 3.32, 7.47, 1.107)
 POWER = (0.0, 1e-3, 2.25e-3, 1e-3)  # kW/m²; free cooling is priced as 2.25 W/m² of electricity
-COMFORT = ({"08:00": 21.0, "18:00": None}, {"08:00": 23.0, "18:00": None})
+COMFORT: Any = ({"08:00": 21.0, "18:00": None}, {"08:00": 23.0, "18:00": None})
+PAPERS_GOAL = Goal(
+    bounds=dict.fromkeys(INPUTS, (None, None)) | {"room": COMFORT},
+    reference={"room": 22.0},
+    weight=dict.fromkeys(INPUTS, 0.001) | {"room": 100.0},
+    price=dict(zip(INPUTS, (0.0, 3.32, 7.47, 1.107), strict=True)),
+    violation_price={"room": 1000.0},
+)
 POSSIBLE = {"room": (-50, 60), "blinds": (0, 1), "lighting": (0, 1000), "cooling": (0, 1), "heating": (0, 1000)}
 POSSIBLE["occupancy"] = (0, 1)
 UNITS = {"room": "°C", "blinds": SHARE, "lighting": "W/m²", "cooling": SHARE, "heating": "W/m²", "occupancy": SHARE}
@@ -32,15 +43,13 @@ def check_range(setting: str, schedule: Schedule | Bound | None, name: str) -> N
 
 
 class Objective:
-    def __init__(self, settings: BuildingSettings, climate: Climate) -> None:
-        self._settings, self._climate = settings, climate
-        self._reference = settings.reference.get("room", 22.0)
+    def __init__(self, settings: BuildingSettings, climate: Climate, signals: Signals) -> None:
+        self._settings, self._climate, self._signals = settings, climate, signals
         most = MOST_WITH_HEAT_PUMP if settings.heat_pump else MOST
         self._defaults = {"room": (-np.inf, np.inf)} | {name: (0.0, most[i]) for i, name in enumerate(INPUTS)}
-        self._bounds: dict[str, tuple[Bound | None, Bound | None]] = dict.fromkeys(INPUTS, (None, None))
-        self._bounds.update([("room", COMFORT), *settings.bounds.items()])
-        check_range("reference.room", self._reference, "room")
-        for name, pair in self._bounds.items():
+        self._goal = stated_goal(settings, PAPERS_GOAL)
+        check_range("reference.room", self._goal.reference["room"], "room")
+        for name, pair in self._goal.bounds.items():
             for bound in pair:
                 check_range(f"bounds.{name}", bound, name)
         # Logs are recorded within the widest range that each input ever has.
@@ -50,50 +59,29 @@ class Objective:
     def rule(self) -> Rule:
         span, chosen = self.most - self.least, self._settings.rule_setpoint
         offset, gain = self.least + span * [1.5, 0.0, -0.5, 0.2], span * [-2.0, 0.0, 1.0, -0.4]
-        setpoint = levels(self._reference, unit=UNITS["room"]).max() if chosen is None else chosen
+        setpoint = levels(self._goal.reference["room"], unit=UNITS["room"]).max() if chosen is None else chosen
         return Rule(offset[None], gain[:, None], np.full((1, 1), setpoint))
 
-    def task(self, time: Array, needed: int) -> Task:
+    def build(self, time: Array, needed: int) -> tuple[Task, Tracking]:
         """For steps that start at `time`, of which tables must cover the first `needed`."""
-        weights = dict[str, float](self._settings.weight.items())
-        prices = dict(zip(INPUTS, PRICES, strict=True)) | self._settings.price
-        inputs = np.stack([self._limits(name, time, needed) for name in INPUTS], axis=-1)
-        room = self._limits("room", time + HOUR, needed)[..., None]
-        return make_task(
-            inputs=len(INPUTS),
-            outputs=1,
-            steps=len(time),
-            input_lower=inputs[0],
-            input_upper=inputs[1],
-            price=np.column_stack([self._sample(price, PRICE, time, needed) for price in prices.values()]),
-            input_weight=[weights.get(name, 0.001) for name in INPUTS],
-            output_lower=room[0],
-            output_upper=room[1],
-            violation_price=self._settings.violation_price.get("room", 1000.0),
-            power=POWER,
-        )
 
-    def discomfort(self, time: Array, needed: int) -> Tracking:
-        reference = self._sample(self._reference, UNITS["room"], time + HOUR, needed)
-        return Tracking(reference[:, None], self._settings.weight.get("room", 100.0))
+        def moments(name: str) -> Array:
+            return time + HOUR * (name == "room")
+
+        def sampled(key: str, name: str, schedule: Any, side: int) -> Array:
+            unit, default = PRICE if key == "price" else UNITS[name], self._defaults[name][side]
+            return sample(schedule, moments(name), default, needed, unit, self._climate.utc_offset)
+
+        goal = self._goal.with_schedules(sampled)
+        for name, (lower, upper) in goal.bounds.items():
+            if (crossed := lower > upper).any():
+                row = crossed.argmax()
+                raise InputError(
+                    f"bounds.{name}: the lower bound, {lower[row]:g}, is above the upper, {upper[row]:g}, "
+                    f"at {stamp(moments(name)[row])}."
+                )
+        task, discomfort = goal.build(self._signals)
+        return task._replace(power=np.array(POWER)), discomfort
 
     def _levels(self, name: str, side: int) -> Array:
-        return levels(self._bounds[name][side], self._defaults[name][side], UNITS[name])
-
-    def _sample(
-        self, schedule: Schedule | Bound | None, unit: str, time: Array, needed: int, default: float = np.nan
-    ) -> Array:
-        return sample(schedule, time, default, needed, unit, self._climate.utc_offset)
-
-    def _limits(self, name: str, time: Array, needed: int) -> Array:
-        """Lower and upper bounds, (2, steps)."""
-        pairs = zip(self._bounds[name], self._defaults[name], strict=True)
-        limits = np.array([self._sample(bound, UNITS[name], time, needed, default) for bound, default in pairs])
-        lower, upper = limits
-        if (crossed := lower > upper).any():
-            row = crossed.argmax()
-            raise InputError(
-                f"bounds.{name}: the lower bound, {lower[row]:g}, is above the upper, {upper[row]:g}, "
-                f"at {stamp(time[row])}."
-            )
-        return limits
+        return levels(self._goal.bounds[name][side], self._defaults[name][side], UNITS[name])

@@ -45,7 +45,7 @@ class Building(Plant):
         check_range("occupancy", self.settings.occupancy, "occupancy")
         self.dynamics = office() if self.settings.matrices is None else load_matrices(self.settings.matrices)
         self._climate = Climate(self.settings)
-        self._objective = Objective(self.settings, self._climate)
+        self._objective = Objective(self.settings, self._climate, self.signals)
         self.rule = self._objective.rule()
 
     def training_log(self) -> Log:
@@ -63,7 +63,7 @@ class Building(Plant):
         steps = 24 * self.settings.test_days
         warm_up, state = self._under_rule(self._test_episode(-self.settling_rows, 0, self._settled))
         episode = self._test_episode(0, min(steps + LOOKAHEAD, self._climate.test_rows(steps)), state)
-        task, discomfort = self._objective.task(episode.time, steps), self._objective.discomfort(episode.time, steps)
+        task, discomfort = self._objective.build(episode.time, steps)
         return Scenario(steps, episode, task, discomfort, np.zeros(len(episode.time)), warm_up)
 
     def check(self, horizon: int) -> None:
@@ -72,9 +72,7 @@ class Building(Plant):
         needed = 24 * self.settings.test_days + horizon
         self._climate.test_rows(needed)
         self._training_episode()
-        time = self._test_episode(0, needed, None).time
-        self._objective.task(time, needed)
-        self._objective.discomfort(time, needed)
+        self._objective.build(self._test_episode(0, needed, None).time, needed)
 
     def _training_episode(self) -> Episode:
         wanted = self._climate.training_times()

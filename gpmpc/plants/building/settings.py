@@ -5,15 +5,23 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat
 
-from gpmpc.plants.schedules import Bound, Schedule
-from gpmpc.settings import Settings
+from gpmpc.plants.building.matrices import INPUTS
+from gpmpc.plants.goal_settings import goal_settings
+from gpmpc.plants.schedules import Schedule
 
 WeatherSource = Annotated[Literal["sand_point", "greensboro"] | Path, Field(union_mode="left_to_right")]
-Input = Literal["blinds", "lighting", "cooling", "heating"]
-Signal = Literal["room", Input]
+_Goal = goal_settings(
+    ("room",),
+    INPUTS,
+    bounds="The room's are in °C. Those not named keep the paper's.",
+    reference="In °C, by default 22.",
+    weight="By default 100 for the room and 0.001 for an input.",
+    price="Those not named keep the paper's.",
+    violation_price="By default 1000.",
+)
 
 
-class BuildingSettings(Settings):
+class BuildingSettings(_Goal):  # type: ignore[misc, valid-type]
     matrices: Path | None = None
     """A .npz, .mat or ETH text file with your own building's matrices. By default, the project's own office."""
     weather: WeatherSource = "sand_point"
@@ -42,15 +50,5 @@ class BuildingSettings(Settings):
     """Share of the full number of people, from 0 to 1."""
     vary_occupancy: bool = True
     """Let each seed vary the occupancy's level, and move its changes by up to an hour."""
-    bounds: dict[Signal, tuple[Bound | None, Bound | None]] = Field(default_factory=dict)
-    """Lower and upper, for the room (°C, soft) or an input (hard). Those not named keep the paper's."""
-    reference: dict[Literal["room"], Schedule] = Field(default_factory=dict)
-    """The wanted temperature, in °C. By default 22."""
-    weight: dict[Signal, NonNegativeFloat] = Field(default_factory=dict)
-    """Of the room's squared error (by default 100), or of an input's square (0.001)."""
-    price: dict[Input, Schedule] = Field(default_factory=dict)
-    """The cost of one unit of an input for an hour. Those not named keep the paper's."""
-    violation_price: dict[Literal["room"], NonNegativeFloat] = Field(default_factory=dict)
-    """The cost of one kelvin outside the bounds for an hour. By default 1000."""
     rule_setpoint: float | None = Field(None, ge=0, le=50)
     """What the rule aims at, in the logs and as `rule_based`, in °C. By default the reference's highest value."""

@@ -59,7 +59,7 @@ def fit_ridge(design: Array, targets: Array, ridge: float | Array) -> Array:
 
 def on_slopes(ridge: float | Array, size: int) -> Array:
     """A penalty for each column of a `Standard.design`, which spares the constant."""
-    return ridge * (np.arange(size) > 0)
+    return np.where(np.arange(size) > 0, ridge, 0.0)
 
 
 def penalised(gram: Array, penalty: float | Array) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gpmpc.evaluation import validation
 from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results
 from gpmpc.evaluation.selection import recommend
 from gpmpc.papers.claims.table import judge_claims
@@ -13,7 +14,7 @@ from gpmpc.stages.provenance import provenance
 from gpmpc.stages.storage import signals_from
 
 COLUMNS = {
-    "validation": "experiment model forecast seed split output horizon rmse nrmse r2 status error",
+    "validation": validation.COLUMNS,
     "closed_loop": "experiment controller model solver forecast seed cost excess_cost excess_over_hindsight violation "
     "energy step_ms_median step_ms_p99 failed_steps status error",
     "selection": "experiment model forecast score recommended complexity chosen",

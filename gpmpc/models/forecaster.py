@@ -1,6 +1,7 @@
 """Predicting each disturbance from its own past and the clock, for models that are given no forecast."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices, NamedArrays, dense
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.errors import InputError
-from gpmpc.logs.holdout import thin
+from gpmpc.logs.holdout import hold_out, thin
 from gpmpc.logs.log import DAY, Log, Past, Signals
-from gpmpc.models.ridge import Standard, fit_ridge, on_slopes, solve_ridge
+from gpmpc.models.ridge import Standard, solve_ridge
 
 LEAST_WINDOWS, MOST_WINDOWS = 24, 30_000
 PERIODS = 48  # the hours of a weekday, then those of a weekend's day
-RIDGE = 1e-5
-POOLING = 0.3  # a period's weights are drawn to those of all periods, as if by this many samples
+RIDGES = (1e4, 1.0, 0.1, 1e-2, 1e-5)  # per sample, towards holding the last value
+POOLINGS = (1e9, 300.0, 30.0, 3.0, 0.3)  # a period's weights are drawn to those of all periods, as by so many samples
+FOLDS = 4
 CLEARNESS_FLOOR = 0.05  # of the last day's range, so that a ratio to a dark hour stays tame
 
 
@@ -52,10 +54,10 @@ class Forecaster(NamedTuple):
         daily = daily and len(log.origins(2 * int(day), steps)) >= max(0.6 * windows, 20 * day)
         self = cls.empty(log.signals, delayed, log.devices, steps, channels, daily)
         origins = thin(log.origins(2 * self.day, steps), MOST_WINDOWS)
+        penalties: dict[int, tuple[float, float]] = {}  # by channel; the first device chooses them for all
         for device in range(log.devices):
-            self._learn(
-                device, log.past(device, origins, self.rows_read), log.future(device, origins, steps).disturbances
-            )
+            past, future = log.past(device, origins, self.rows_read), log.future(device, origins, steps)
+            self._learn(device, past, future.disturbances, penalties)
         return self
 
     @classmethod
@@ -81,16 +83,25 @@ class Forecaster(NamedTuple):
             raise InputError(f"The forecaster needs {self.rows_read} rows of the past, not {past.outputs.shape[1]}.")
         return _forecast_batch(self, device, Past(*past[:4]), dense(held))
 
-    def _learn(self, device: int, past: Past, disturbances: Array) -> None:
+    def _learn(self, device: int, past: Past, disturbances: Array, penalties: dict[int, tuple[float, float]]) -> None:
         for c, channel in enumerate(self.channels):
-            truth, (regressors, periods) = disturbances[..., channel], _table(self, channel, past, disturbances)
-            for j in range(truth.shape[1]):
-                self.weights[device, j, c] = _by_period(regressors[:, j, : _width(self)], truth[:, j], periods[:, j])
+            truth, (table, periods) = disturbances[..., channel], _table(self, channel, past, disturbances)
+            # All but the latest value count from it, so that zero weights hold it.
+            latest, last = table[..., :1], truth.shape[1] - 1
+            regressors, changes = np.dstack([latest, table[..., 1 : _width(self)] - latest]), truth - latest[..., 0]
+            steps = list(zip(regressors.swapaxes(0, 1), changes.T, periods.T, strict=True))
+            if c not in penalties:
+                penalties[c] = _choose_penalties([steps[min(1 - self.delayed, last)], steps[last // 2], steps[last]])
+            weights = np.stack([_by_period(*step, *penalties[c]) for step in steps])
+            weights[..., 1] += 1 - weights[..., 2:].sum(axis=-1)
+            self.weights[device, :, c] = weights
             self.limits[:, device, 0, c] = truth.min(), truth.max()
         expected = self.forecast(device, past, disturbances[:, :1])
         for c, channel in enumerate(self.channels if self.delayed else ()):
             errors = np.abs(expected[:, 0, channel] - disturbances[:, 0, channel])
-            self.errors[device, c] = _by_period(expected[:, :, channel], errors, periods[:, 0])
+            self.errors[device, c] = _by_period(
+                expected[:, :, channel], errors, periods[:, 0], RIDGES[-1], POOLINGS[-1]
+            )
 
 
 @kernel
@@ -198,11 +209,39 @@ def first_variance(forecaster: Forecaster, device: int, channel: int, time: floa
     return 0.0
 
 
-def _by_period(regressors: Array, target: Array, periods: Indices) -> Array:
+def _by_period(regressors: Array, target: Array, periods: Indices, ridge: float, pooling: float) -> Array:
     standard = Standard.of(regressors)
-    design = standard.design(regressors)
-    shared = fit_ridge(design, target, on_slopes(RIDGE, design.shape[1]))
-    rows = np.column_stack([design, target - design @ shared])[np.argsort(periods, kind="stable")]
-    blocks = np.split(rows, np.cumsum(np.bincount(periods, minlength=PERIODS))[:-1])
-    sums = np.stack([block[:, :-1].T @ block for block in blocks])
-    return standard.in_units(shared + solve_ridge(sums[..., :-1], sums[..., -1], POOLING))
+    sums = _sums(np.column_stack([standard.design(regressors), target]), periods)
+    return standard.in_units(_solve(sums, [ridge], pooling)[..., 0])
+
+
+def _sums(samples: Array, periods: Indices) -> Array:
+    """Each period's Gram matrix of the `samples`, whose last column is the target."""
+    ends = np.cumsum(np.bincount(periods, minlength=PERIODS))[:-1]
+    return np.stack([block.T @ block for block in np.split(samples[np.argsort(periods, kind="stable")], ends)])
+
+
+def _solve(sums: Array, ridges: Sequence[float], pooling: float) -> Array:
+    """Weights (periods, 1 + regressors, ridges): those of all periods together, plus each one's own."""
+    gram, moment, whole = sums[:, :-1, :-1], sums[:, :-1, -1:], sums.sum(axis=0)
+    shared = np.column_stack([solve_ridge(whole[:-1, :-1], whole[:-1, -1], ridge * whole[0, 0]) for ridge in ridges])
+    return shared + solve_ridge(gram, moment - gram @ shared, pooling)
+
+
+def _choose_penalties(steps: list[tuple[Array, Array, Indices]]) -> tuple[float, float]:
+    """The heaviest ridge and pooling that are within one standard error of the best, on held-out blocks."""
+    rows, errors = np.arange(len(steps[0][1])), np.zeros((FOLDS, len(POOLINGS), len(RIDGES)))
+    blocks = [hold_out(rows, len(rows) * np.arange(1, FOLDS) // FOLDS, fold)[1] for fold in range(FOLDS)]
+    for regressors, changes, periods in steps:
+        target = changes / (np.linalg.norm(changes) or 1.0)  # so that the steps weigh alike
+        samples = np.column_stack([Standard.of(regressors).design(regressors), target])
+        sums = np.stack([_sums(samples[block], periods[block]) for block in blocks])
+        for fold, index in np.ndindex(errors.shape[:2]):
+            weights = _solve(sums.sum(axis=0) - sums[fold], RIDGES, POOLINGS[index])
+            gram, moment = sums[fold, :, :-1, :-1], sums[fold, :, :-1, -1:]
+            errors[fold, index] += np.sum(weights * (gram @ weights - 2 * moment), axis=(0, 1))
+    errors = errors.reshape(FOLDS, -1)
+    excess = errors - errors[:, [errors.sum(axis=0).argmin()]]
+    near = excess.mean(axis=0) <= excess.std(axis=0, ddof=1) / np.sqrt(FOLDS)
+    pooling, ridge = divmod(int(near.argmax()), len(RIDGES))
+    return RIDGES[ridge], POOLINGS[pooling]

@@ -116,9 +116,12 @@ def test_the_simplest_model_that_is_not_clearly_worse_is_recommended():
 def test_an_unmeasured_disturbance_gives_the_variance_that_it_causes():
     log = simulated(lambda outside: 1 + 0.05 * outside)  # the weather is uniform over 25 K, and cannot be predicted
     model, result = BilinearArx(purpose=Purpose(1, delayed=True)).fit(log), Linearisation.zeros(1, 1, 1, 1, modes=True)
-    spreads = []
+    covariances = []
     for row in range(100, 200):
-        past = log.past(0, np.array([row]), model.history)
-        model.linearise(past, np.full((1, 1, 1), 0.8), past.disturbances[:, -1:], result)
-        spreads.append(result.covariance[0, 0].copy())
-    np.testing.assert_allclose(np.mean(spreads, axis=0), 0.05**2 * 25**2 / 12 * np.outer([1, 0.8], [1, 0.8]), rtol=0.3)
+        past = model.pasts(log, 0, np.array([row]))
+        expected = model.expected(0, past, log.disturbances[:, [row]])
+        model.linearise(past, np.full((1, 1, 1), 0.8), expected, result)
+        covariances.append(result.covariance[0, 0].copy())
+    np.testing.assert_allclose(
+        np.mean(covariances, axis=0), 0.05**2 * 25**2 / 12 * np.outer([1, 0.8], [1, 0.8]), rtol=0.3
+    )

@@ -21,14 +21,17 @@ def temper(task: Task, model: Linearisation, cost: Expansion) -> tuple[Task, flo
     ranges = (np.abs(model.sensitivity) @ np.tile(width, steps)).reshape(devices * steps, outputs).max(axis=0)
     slope, curvature = (np.abs(part[..., :outputs]).max(axis=(0, 1)) for part in (cost.slope, cost.curvature))
     smooth = slope @ ranges + curvature @ ranges**2 + task.input_weight @ width**2
-    smooth += task.rate_weight @ np.minimum(task.rate, width) ** 2
     smooth += task.power_weight * (np.abs(task.power) @ width) ** 2
     prices, penalties = np.abs(task.price) * width, ranges * (task.violation_price + task.violation_weight * ranges)
     usual = smooth + np.array([median_size(stakes) for stakes in np.moveaxis(prices, 2, 0)])
+    finest = usual.min(where=usual > 0, initial=np.inf)
+    # A smaller weight on changes would let them through, so it stays, and the QPs must resolve what lies below it.
+    usual += task.rate_weight @ np.minimum(task.rate, width) ** 2
     least = usual.min(where=usual > 0, initial=np.inf)
+    finer = float(least / finest) if least > PLAIN_SPREAD * finest else 1.0
     # The solver itself allows for penalties that are steep by another PLAIN_SPREAD.
     if not max(prices.max(), penalties.max() / PLAIN_SPREAD) > PLAIN_SPREAD * least:
-        return task, 1.0
+        return task, finer
     levels = np.unique(np.r_[least, prices[prices > least], penalties[penalties > least]])
     factors = np.cumprod(np.r_[1.0, np.minimum(WIDEST_GAP * levels[:-1] / levels[1:], 1.0)], dtype=np.float64)
 
@@ -40,4 +43,4 @@ def temper(task: Task, model: Linearisation, cost: Expansion) -> tuple[Task, flo
         violation_price=task.violation_price * factor(penalties),
         violation_weight=task.violation_weight * factor(penalties),
     )
-    return tempered, float(levels[-1] * factors[-1] / least)
+    return tempered, finer * float(levels[-1] * factors[-1] / least)

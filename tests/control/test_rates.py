@@ -127,6 +127,21 @@ def test_piqp_takes_over_where_a_rate_and_power_limits_conflict():
     assert np.abs(np.diff(mpc.plan.inputs, axis=1)).max() < 0.5 + 1e-6
 
 
+@pytest.mark.parametrize("back_end", ["structured", "piqp"])
+def test_no_schedule_of_bounds_makes_it_fail_or_jump_past_a_bound(back_end):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        lower, upper = np.sort(random.choice([0, 0, 1.1, 2.3, 5, 5], (2, 6, 2)), axis=0).repeat(2, axis=1)
+        asked = task(steps=12, input_lower=lower, input_upper=upper, rate=random.choice([0, 0.1, 0.7], 2))
+        mpc, last = controller(back_end=back_end), random.uniform(-1, 6, (1, 2))
+        for step in range(12):
+            inputs, status, _ = mpc.step(observe(asked, random.uniform(15, 26), step, last))
+            nearest = np.clip(last, lower[step], upper[step])
+            assert status == Status.CONVERGED and (lower[step] <= inputs).all() and (inputs <= upper[step]).all()
+            assert (abs(inputs - last) <= np.maximum(asked.rate, abs(nearest - last)) + 1e-12).all(), seed
+            last = inputs
+
+
 def plant(name, **settings):
     kind = resolve("plant", name)
     return kind(checked(kind.Settings, settings))
@@ -153,6 +168,14 @@ def test_every_controller_keeps_the_rate_and_pays_for_its_changes():
             unweighted = run_closed_loop(building, free, entrant).costs.sum()
             assert run.costs.sum() - unweighted == pytest.approx((changes**2).sum(axis=0) @ [20, 0, 0, 2])
     assert costs[Hindsight] < costs[Oracle] < costs[RuleBased] < costs[Jumpy]
+
+
+def test_a_huge_rate_weight_acts_as_a_rate_of_zero_and_drowns_nothing():
+    costs = []
+    for never in ({"rate": {"blinds": 0}}, {"rate_weight": {"blinds": 1e9}}):
+        building = plant("building", test_days=2, **never)
+        costs.append(run_closed_loop(building, building.scenario(), Entrant(Oracle, horizon=12)).costs.sum())
+    assert costs[1] == pytest.approx(costs[0], rel=1e-4)
 
 
 @pytest.mark.parametrize("kind", [Oracle, Hindsight])

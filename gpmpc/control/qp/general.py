@@ -7,7 +7,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array
 from gpmpc.control.qp.form import QP
 
-COARSEST_TOLERANCE = 1e-9  # PIQP's is in absolute terms, and its last iterations are cheap
+COARSEST_TOLERANCE = 1e-9  # PIQP's last iterations are cheap
 LEEWAY = 1e-8  # share of its range by which a limit that gave way is moved on, against rounding
 
 
@@ -89,7 +89,8 @@ def _minimise(hessian: Any, gradient: Array, rows: Rows, tolerance: float) -> tu
     # As in the structured solver, steep penalties must not blunt the accuracy of the rest.
     scale = (np.abs(gradient).sum() + hessian.trace() + 1e-3 * (linear + quadratic).sum()) / size or 1.0
     solver = piqp.SparseSolver()
-    solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = tolerance
+    settings = solver.settings
+    settings.eps_abs = settings.eps_rel = settings.eps_duality_gap_abs = settings.eps_duality_gap_rel = tolerance
     solver.setup(
         P=sparse.csc_matrix(sparse.block_diag([hessian, sparse.diags_array(quadratic)]) / scale),
         c=np.r_[gradient, linear] / scale,

@@ -56,7 +56,7 @@ def sections(comparison: Comparison, table: pd.DataFrame, gallery: Gallery) -> l
     models = [model for model in models if model in comparison.traces][:_MOST_MODELS]
     descriptions = pd.DataFrame(comparison.descriptions.items(), columns=["model", "description"])
     columns = [Column("model", "Model", style="name"), Column("description", "What it is", style="prose")]
-    method: list[Block] = [Passage("compare", "measures"), Table("models", "Models", descriptions, columns)]
+    method: list[Block] = [Passage("measures", package="compare"), Table("models", "Models", descriptions, columns)]
     return [
         Section("ranking", "The models, ranked", blocks=_ranking(comparison, table, gallery, models)),
         Section("responses", "What each input does", blocks=_responses(comparison, gallery, models)),

@@ -15,6 +15,9 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def columns(self, name: str) -> dict[str, float]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
 
 def median_interval(values: ArrayLike) -> Estimate:
     """The median with its 95% percentile-bootstrap interval, which is NaN when there are too few seeds."""

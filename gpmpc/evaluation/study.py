@@ -1,9 +1,9 @@
 """What a study is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import PositiveInt
 
@@ -14,6 +14,7 @@ from gpmpc.evaluation.closed_loop import Entrant, Run, run_closed_loop
 from gpmpc.logs.log import Log
 from gpmpc.plants.base import Plant, Scenario
 
+Rows = Iterator[dict[str, Any]]
 Tables = dict[str, list[dict[str, Any]]]
 Seen = TypeVar("Seen")
 
@@ -54,3 +55,18 @@ class Study(ABC):
     @abstractmethod
     def run(self, case: Case) -> Tables:
         """Tidy rows by table name. The workflow adds the experiment, the seed and the sweep's columns."""
+
+
+class MethodStudy(Study):
+    """A study that looks at each of its methods alone, and writes one `table`."""
+
+    table: ClassVar[str]
+    label_column: ClassVar[str] = "method"
+
+    def run(self, case: Case) -> Tables:
+        labels = self.settings.methods
+        return {self.table: [{self.label_column: each} | row for each in labels for row in self.rows(case, each)]}
+
+    @abstractmethod
+    def rows(self, case: Case, method: str) -> Rows:
+        """Those of one method."""

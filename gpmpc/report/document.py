@@ -43,9 +43,9 @@ class Figure:
 class Passage:
     """Prose: a macro of a package's `templates/passages.html`, and what to call it with."""
 
-    package: str
     macro: str
     arguments: dict[str, Any] = field(default_factory=dict)
+    package: str = "report"
 
     kind: ClassVar[str] = "passage"
 

@@ -155,14 +155,13 @@ class Standings:
             "seeds": int(self.costs[method].count()),
             "failed_runs": int(np.isinf(self.costs[method]).sum()),
             "cost": self.costs[method].median(),
-            **dict(zip(("excess", "excess_low", "excess_high"), estimate(excess), strict=True)),
+            **estimate(excess).columns("excess"),
             "excess_worst": excess.max(),
             "excess_over_hindsight": self.over_floor[method],
             "nrmse": self._errors.get(_model_of(self.experiment, method), np.nan),
         }
         if self.experiment.baseline in self.costs and method != self.experiment.baseline:
-            difference = self.difference(method, str(self.experiment.baseline))
-            row |= zip(("difference", "difference_low", "difference_high"), difference, strict=True)
+            row |= self.difference(method, str(self.experiment.baseline)).columns("difference")
         return row
 
     @cached_property
@@ -179,8 +178,10 @@ def last_step_errors(validation: pd.DataFrame) -> pd.DataFrame:
     return last.groupby(["model", "seed"])[["rmse", "nrmse"]].mean().groupby("model").median()
 
 
-def sweep_points(experiment: ExperimentInfo, rows: pd.DataFrame) -> list[dict[str, Any]]:
-    return rows[list(experiment.sweep)].drop_duplicates().to_dict("records") if experiment.sweep else [{}]
+def sweep_points(experiment: ExperimentInfo, *tables: pd.DataFrame) -> list[dict[str, Any]]:
+    if not experiment.sweep or not tables:
+        return [{}]
+    return pd.concat(table[list(experiment.sweep)] for table in tables).drop_duplicates().to_dict("records")
 
 
 def standings(results: Results, experiment: ExperimentInfo) -> list[Standings]:

@@ -6,8 +6,9 @@ from typing import Any
 from gpmpc.evaluation.results import Results
 from gpmpc.papers.guide import BuiltInGuide, BuiltInPalette
 from gpmpc.papers.sections import claims, duels, papers
+from gpmpc.report import reference
+from gpmpc.report.document import write_page
 from gpmpc.report.figures.style import open_gallery
-from gpmpc.report.page import write_run
 from gpmpc.report.sections.across import across_methods
 from gpmpc.report.sections.experiments import featured_experiments, other_experiments, sweeps
 from gpmpc.report.sections.provenance import method_and_provenance
@@ -47,7 +48,9 @@ def write_report(results: Results, folder: Path) -> None:
         ]
     if held:
         write_csv(paired, folder / "tables" / "against_papers.csv")
-    write_run(run, folder, sections, opening=[duels.headlines(held)], closing=[papers.tallies(run)])
+    write_csv(reference.summary(results), folder / reference.SUMMARY)
+    opening, closing = [claims.passage("headlines", {"duels": held})], [papers.tallies(run)]
+    write_page(folder, "report/report.html", sections, run=run, opening=opening, closing=closing)
 
 
 def _failures(experiments: list[dict[str, Any]]) -> str:

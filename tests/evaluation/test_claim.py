@@ -12,7 +12,7 @@ def judge(ours, **limits):
     costs = {"ours": ours, "baseline": BASELINE[: len(ours)]}
     rows = [(name, seed, cost) for name, values in costs.items() for seed, cost in enumerate(values)]
     evidence = Evidence({"closed_loop": pd.DataFrame(rows, columns=["controller", "seed", "cost"])})
-    claim = Claim("cheaper", "gpmpc", (), "", lambda e: e.closed_loop("ours") - e.closed_loop("baseline"), **limits)
+    claim = Claim("cheaper", (), "", lambda e: e.closed_loop("ours") - e.closed_loop("baseline"), **limits)
     return claim.judge(evidence)
 
 
@@ -60,11 +60,9 @@ def test_a_seed_on_which_a_study_failed_counts_against_its_claims(failed, every_
         "closed_loop": pd.DataFrame({"controller": "ours", "seed": range(10), "cost": 0.1}),
     }
     evidence, limits = Evidence(tables), {"most": 1, "every_seed": every_seed}
-    row = Claim("upright", "gpmpc", (), "", lambda e: e.by_seed("settled", "angle"), **limits).judge(evidence)
+    row = Claim("upright", (), "", lambda e: e.by_seed("settled", "angle"), **limits).judge(evidence)
     assert (row["verdict"], row["seeds"]) == (verdict, 10)
-    assert (
-        Claim("other", "gpmpc", (), "", lambda e: e.closed_loop("ours"), **limits).judge(evidence)["verdict"] == "holds"
-    )
+    assert Claim("other", (), "", lambda e: e.closed_loop("ours"), **limits).judge(evidence)["verdict"] == "holds"
 
 
 def test_a_failed_study_leaves_the_claim_of_another_method_out():

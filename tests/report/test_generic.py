@@ -8,8 +8,8 @@ import yaml
 from gpmpc import report
 from gpmpc.config.run import EXPERIMENTS
 from gpmpc.registry import BUILT_IN
+from gpmpc.report.document import write_page
 from gpmpc.report.figures.style import Palette, open_gallery
-from gpmpc.report.page import write_run
 from gpmpc.report.sections.across import across_methods
 from gpmpc.report.sections.experiments import featured_experiments
 from gpmpc.report.sections.guide import Guide
@@ -35,5 +35,6 @@ def test_it_makes_a_page_by_itself(made_up, tmp_path):
     results = made_up({"a": [1.0], "b": [2.0]})
     with open_gallery(tmp_path, Palette(results.labels)) as gallery:
         run = Run(results, gallery, Guide())
-        write_run(run, tmp_path, [featured_experiments(run), across_methods(run), method_and_provenance(run)])
+        sections = [featured_experiments(run), across_methods(run), method_and_provenance(run)]
+    write_page(tmp_path, "report/report.html", sections, run=run, opening=[], closing=[])
     assert "50.0% less than b (the next)" in " ".join((tmp_path / "index.html").read_text(encoding="utf-8").split())

@@ -73,7 +73,6 @@ class Claim:
     """That a paired quantity lies between `least` and `most`: in the median seed, or else in `every_seed`."""
 
     id: str
-    source: str
     experiments: tuple[str, ...]
     """The built-in experiments that test it. A user's experiment that extends one of them does too."""
     statement: str
@@ -81,6 +80,7 @@ class Claim:
     least: float = -np.inf
     most: float = np.inf
     every_seed: bool = False
+    source: str = OURS
     place: str = ""
     """Where its source makes it."""
     reading: str = ""

@@ -52,7 +52,7 @@ def _largest_late_angle(evidence: Evidence, method: str) -> pd.Series:
 def _claim(
     name: str, place: str, experiments: tuple[str, ...], statement: str, quantity: Quantity, **options: Any
 ) -> Claim:
-    return Claim(name, HENRY, experiments, statement, quantity, place=place, **options)
+    return Claim(name, experiments, statement, quantity, source=HENRY, place=place, **options)
 
 
 def _at_both_betas(claim: Claim) -> list[Claim]:

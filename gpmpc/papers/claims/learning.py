@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gpmpc.papers.claims.claim import OURS, Claim, Evidence, NoEvidenceError, Quantity
+from gpmpc.papers.claims.claim import Claim, Evidence, NoEvidenceError, Quantity
 
 
 def _excess(controller: str) -> Quantity:
@@ -45,7 +45,6 @@ _NETWORK = ("tcl", "tcl_days")
 CLAIMS = [
     Claim(
         "gp_near_oracle",
-        OURS,
         _NETWORK,
         "With learned dynamics and discomfort, gp_forecast costs within ±3% of the oracle in the median seed.",
         _excess("gp_forecast"),
@@ -54,7 +53,6 @@ CLAIMS = [
     ),
     Claim(
         "gp_no_runaway",
-        OURS,
         _NETWORK,
         "With learned dynamics and discomfort, gp_forecast costs at most 10% more than the oracle in every seed.",
         _excess("gp_forecast"),
@@ -63,7 +61,6 @@ CLAIMS = [
     ),
     Claim(
         "gp_two_iterations",
-        OURS,
         _NETWORK,
         "gp_forecast takes at most two iterations in any step.",
         lambda evidence: evidence.closed_loop("gp_forecast", "max_iterations"),
@@ -72,7 +69,6 @@ CLAIMS = [
     ),
     Claim(
         "gp_beats_primal_dual",
-        OURS,
         _NETWORK,
         "gp_forecast is cheaper than any primal-dual variant, tuned or not, in every seed (relative difference).",
         _against_primal_dual,
@@ -81,7 +77,6 @@ CLAIMS = [
     ),
     Claim(
         "gp_pendulum_stays_up",
-        OURS,
         ("pendulum",),
         "With learned dynamics and cost, and one iteration a step, the pendulum stays within 0.5 rad of upright "
         "through all pulses in every seed.",
@@ -91,7 +86,6 @@ CLAIMS = [
     ),
     Claim(
         "gp_pendulum_near_oracle",
-        OURS,
         ("pendulum",),
         "With learned dynamics and cost, and one iteration a step, the pendulum costs within ±2% of the oracle.",
         _excess("gp"),
@@ -100,7 +94,6 @@ CLAIMS = [
     ),
     Claim(
         "learning_follows_drift",
-        OURS,
         ("drift",),
         "After drift, online learning removes at least 60% of the frozen model's excess cost on the third day. "
         "Both have offset correction.",
@@ -109,7 +102,6 @@ CLAIMS = [
     ),
     Claim(
         "chance_constraint_holds",
-        OURS,
         ("chance",),
         "A 95% chance constraint binds the next output in at least 5% of steps, and holds in at least 93% of those.",
         _bound_held,
@@ -117,7 +109,6 @@ CLAIMS = [
     ),
     Claim(
         "feeder_limit_respected",
-        OURS,
         ("fleet",),
         "The feeder limit binds, and no plan passes it by more than 0.01 kW when it can be met, at any budget tried.",
         _worst_budget("planned_excess", needs="limited_steps"),
@@ -126,7 +117,6 @@ CLAIMS = [
     ),
     Claim(
         "no_zone_trapped",
-        OURS,
         ("fleet",),
         "No zone is trapped at the edge of its data, at any iteration budget tried.",
         _worst_budget("trapped"),

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gpmpc.papers.claims.claim import OURS, Claim, Evidence
+from gpmpc.papers.claims.claim import Claim, Evidence
 
 
 def _cost(name: str, experiment: str, rival: str, most: float, every_seed: bool = False) -> Claim:
@@ -13,7 +13,7 @@ def _cost(name: str, experiment: str, rival: str, most: float, every_seed: bool 
     statement = f"Without a forecast, regime_arx costs {margin} than {rival}{' in every seed' * every_seed}."
     if rival != "oracle":
         statement += " That runs as published, without offset correction or a forecaster."
-    return Claim(name, OURS, (experiment,), statement, excess, most=most, every_seed=every_seed)
+    return Claim(name, (experiment,), statement, excess, most=most, every_seed=every_seed)
 
 
 def _against_tuned_trees(evidence: Evidence) -> pd.Series:
@@ -33,7 +33,6 @@ CLAIMS = [
     *(_cost(f"cheaper_than_{rival}", "building", rival, 0) for rival in ("klinreg", "sa", "nmjs", "omjs")),
     Claim(
         "cheaper_than_tuned_trees",
-        OURS,
         ("building",),
         "Without a forecast, regime_arx costs no more than the cheapest tuned tree model.",
         _against_tuned_trees,
@@ -41,7 +40,6 @@ CLAIMS = [
     ),
     Claim(
         "predicts_shuffled_inputs",
-        OURS,
         ("building",),
         "On shuffled inputs, the RMSE of regime_arx at step 6 is at least 35% below that of oMJS.",
         _shuffled_error,

@@ -56,7 +56,7 @@ def _claim(
         return names[0] if len(names) == 1 else f"the {which} of {', '.join(names)}"
 
     statement += f" Estimated: {kind.name} of {one_of(these, 'worst')} over that of {one_of(those, 'best')}, less 1."
-    claim = partial(Claim, name, SMARRA, EXPERIMENTS, statement, most=most, place=kind.place)
+    claim = partial(Claim, name, EXPERIMENTS, statement, most=most, source=SMARRA, place=kind.place)
     return [
         claim(partial(_excess, measures=measures, these=these, those=those), reading=reading)
         for reading, measures in kind.readings.items()

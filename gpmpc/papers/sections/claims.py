@@ -1,6 +1,7 @@
 """Claims and their verdicts."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ from gpmpc.report.sections.run import Run
 from gpmpc.report.tables import Cell, Column, Row, Table
 from gpmpc.report.wording import MISSING, number, setting, sweep_point
 
-TERMS = Passage("papers", "terms")
+passage = partial(Passage, package="papers")
+TERMS = passage("terms")
 _WORST_FIRST = ("fails", "inconclusive", "holds")
 
 

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gpmpc.evaluation.results import ExperimentInfo
-from gpmpc.evaluation.statistics import Estimate
-from gpmpc.report.document import Passage, Section
+from gpmpc.papers.sections.claims import passage
+from gpmpc.report.document import Section
 from gpmpc.report.sections.leaderboards import MARKS, interval, or_failed
 from gpmpc.report.standings import Standings, marked
 from gpmpc.report.tables import Cell, Column, Row, Table
@@ -34,10 +35,6 @@ class Duel(NamedTuple):
     published: str | None
 
     @property
-    def difference(self) -> Estimate:
-        return self.board.difference(self.ours, self.tuned)
-
-    @property
     def lacks_offset(self) -> bool:
         return corrects_offset(self.board.experiment, self.ours) > corrects_offset(self.board.experiment, self.tuned)
 
@@ -49,7 +46,7 @@ class Duel(NamedTuple):
             row[side] = method
             for column in ("excess", "excess_worst", "excess_over_hindsight"):
                 row[f"{side}_{column}"] = table[column].get(method, np.nan)
-        return row | dict(zip(("difference", "difference_low", "difference_high"), self.difference, strict=True))
+        return row | self.board.difference(self.ours, self.tuned).columns("difference")
 
 
 def corrects_offset(experiment: ExperimentInfo, method: str) -> bool:
@@ -83,10 +80,6 @@ def duels(board: Standings) -> Iterator[Duel]:
             yield Duel(board, ours, rivals[0], next((name for name in board.order if name + TUNED in rivals), None))
 
 
-def headlines(held: list[Duel]) -> Passage:
-    return Passage("papers", "headlines", {"duels": held})
-
-
 def against_papers(held: list[Duel]) -> tuple[Section, pd.DataFrame]:
     """The section, and its table's rows."""
     data, experiments = pd.DataFrame([duel.row for duel in held]), {d.board.title: d.board.experiment for d in held}
@@ -105,11 +98,7 @@ def against_papers(held: list[Duel]) -> tuple[Section, pd.DataFrame]:
     columns = [
         Column("experiment", "Experiment", style="name"),
         *(side(key, heading) for key, heading in _SIDES.items()),
-        Column(
-            "difference", "Ours against tuned", "paired, 95% interval", cell=lambda row: interval("difference", row)
-        ),
+        Column("difference", "Ours against tuned", "paired, 95% interval", cell=partial(interval, "difference")),
     ]
     table = Table("against-papers", "Closed-loop cost", data, columns, f"Medians over seeds. {MARKS}")
-    return Section(
-        "against-papers", "Against the papers", blocks=[Passage("papers", "tuned"), table] if held else []
-    ), data
+    return Section("against-papers", "Against the papers", blocks=[passage("tuned"), table] if held else []), data

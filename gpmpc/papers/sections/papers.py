@@ -8,7 +8,7 @@ import pandas as pd
 from gpmpc.evaluation.results import ExperimentInfo, where
 from gpmpc.papers import figures as studies
 from gpmpc.papers.claims.claim import HENRY, OURS, SMARRA
-from gpmpc.papers.sections.claims import claim_tables, tally
+from gpmpc.papers.sections.claims import claim_tables, passage, tally
 from gpmpc.report.document import Block, Figure, Passage, Section, slug
 from gpmpc.report.figures import costs, runs
 from gpmpc.report.figures.marks import SPREAD
@@ -55,7 +55,7 @@ _THESIS_RUNS = {
 def tallies(run: Run) -> Passage:
     """For the first screen: how many of each source's claims held."""
     counted = {source: (title, counts) for source, title in TITLES.items() if (counts := tally(run, source))}
-    return Passage("papers", "tallies", {"tallies": counted, "seeds": max(len(each.seeds) for each in run.experiments)})
+    return passage("tallies", {"tallies": counted, "seeds": max(len(each.seeds) for each in run.experiments)})
 
 
 def smarra(run: Run) -> Section:
@@ -76,20 +76,16 @@ def beyond(run: Run) -> Section:
     )
 
 
-def _paper(run: Run, source: str, passage: str, figures: list[Redrawn], tables: list[Table]) -> Section:
+def _paper(run: Run, source: str, macro: str, figures: list[Redrawn], tables: list[Table]) -> Section:
     claims, anchor = claim_tables(run, source), slug(source)
     if not claims and not figures:
         return Section(anchor, TITLES[source])
     parts = [
         Section(f"{anchor}-claims", "Its claims", blocks=claims),
         Section(f"{anchor}-figures", "Its figures, redrawn", blocks=[*_index(anchor, figures), *tables]),
-        Section(
-            f"{anchor}-differences", "Where our set-up differs", blocks=[Passage("papers", f"{passage}_differences")]
-        ),
+        Section(f"{anchor}-differences", "Where our set-up differs", blocks=[passage(f"{macro}_differences")]),
     ]
-    return Section(
-        anchor, TITLES[source], blocks=[Passage("papers", passage)], parts=[part for part in parts if part.blocks]
-    )
+    return Section(anchor, TITLES[source], blocks=[passage(macro)], parts=[part for part in parts if part.blocks])
 
 
 def _index(anchor: str, figures: list[Redrawn]) -> list[Block]:

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 
 from gpmpc._jit.arrays import Array
 from gpmpc.control.primal_dual.solver import Snapshot
-from gpmpc.evaluation.study import Case, Study, Tables
+from gpmpc.evaluation.study import Case, MethodStudy, Rows, Study
 from gpmpc.papers.studies.saddle import distance, first_problem, saddle_point, theorem_rate
 
 
@@ -23,52 +23,45 @@ def _path(solver: Snapshot, start: Array, marks: int) -> Iterator[tuple[int, Arr
         yield iteration, point.copy(), point - before, cost
 
 
-class Convergence(Study):
+class Convergence(MethodStudy):
     """How the primal-dual iterate and the cost settle at the first step."""
 
-    def run(self, case: Case) -> Tables:
-        rows = []
-        for method in self.settings.methods:
-            solver, start = first_problem(case, method)
-            path, duals = list(_path(solver, start, marks=150)), solver.problem.primal_columns
-            limit = saddle_point(solver, path[-1][1])
-            rows += [
-                {
-                    "method": method,
-                    "iteration": iteration,
-                    "primal_change": float(np.linalg.norm(change[:, :duals])),
-                    "dual_change": float(np.linalg.norm(change[:, duals:])),
-                    "cost": cost,
-                    "distance": distance(solver, point, limit),
-                }
-                for iteration, point, change, cost in path
-            ]
-        return {"convergence": rows}
+    table = "convergence"
+
+    def rows(self, case: Case, method: str) -> Rows:
+        solver, start = first_problem(case, method)
+        path, duals = list(_path(solver, start, marks=150)), solver.problem.primal_columns
+        limit = saddle_point(solver, path[-1][1])
+        for iteration, point, change, cost in path:
+            yield {
+                "iteration": iteration,
+                "primal_change": float(np.linalg.norm(change[:, :duals])),
+                "dual_change": float(np.linalg.norm(change[:, duals:])),
+                "cost": cost,
+                "distance": distance(solver, point, limit),
+            }
 
 
-class Iterates(Study):
+class Iterates(MethodStudy):
     """Each primal and dual variable over the iterations of the first step."""
 
     class Settings(Study.Settings):
         variables: PositiveInt = 60
         """Most variables of each kind to keep, from the start of the horizon on."""
 
-    def run(self, case: Case) -> Tables:
-        rows = []
-        for method in self.settings.methods:
-            solver, start = first_problem(case, method)
-            iterations, points, *_ = zip((0, start, None, None), *_path(solver, start, marks=60), strict=True)
-            kinds = np.split(np.stack(points), [solver.problem.primal_columns], axis=2)
-            for kind, values in zip(("primal", "dual"), kinds, strict=True):
-                kept = values[:, values.any(axis=0)][:, : self.settings.variables]  # not the duals of slack bounds
-                rows += [
-                    {"method": method, "iteration": iterations[row], "kind": kind, "index": index, "value": value}
-                    for (row, index), value in np.ndenumerate(kept)
-                ]
-        return {"iterates": rows}
+    table = "iterates"
+
+    def rows(self, case: Case, method: str) -> Rows:
+        solver, start = first_problem(case, method)
+        iterations, points, *_ = zip((0, start, None, None), *_path(solver, start, marks=60), strict=True)
+        kinds = np.split(np.stack(points), [solver.problem.primal_columns], axis=2)
+        for kind, values in zip(("primal", "dual"), kinds, strict=True):
+            kept = values[:, values.any(axis=0)][:, : self.settings.variables]  # not the duals of slack bounds
+            for (row, index), value in np.ndenumerate(kept):
+                yield {"iteration": iterations[row], "kind": kind, "index": index, "value": value}
 
 
-class ConvergenceRate(Study):
+class ConvergenceRate(MethodStudy):
     """The factor by which an iteration shrinks the distance to the saddle point, as measured and as in theory."""
 
     class Settings(Study.Settings):
@@ -77,10 +70,9 @@ class ConvergenceRate(Study):
         iterations: PositiveInt = 100_000
         """Most iterations."""
 
-    def run(self, case: Case) -> Tables:
-        return {"convergence_rate": [{"method": name} | self._rate(case, name) for name in self.settings.methods]}
+    table = "convergence_rate"
 
-    def _rate(self, case: Case, method: str) -> dict[str, float]:
+    def rows(self, case: Case, method: str) -> Rows:
         from scipy.stats import linregress
 
         solver, point = first_problem(case, method)
@@ -96,7 +88,7 @@ class ConvergenceRate(Study):
         iterations = stride * np.arange(len(distances))
         line = linregress(iterations, np.log(distances))
         mean_rates = (np.array(distances[1:]) / distances[0]) ** (1 / iterations[1:])
-        return {
+        yield {
             "rate": float(np.exp(line.slope)),
             "r2": float(line.rvalue**2),
             "bound_rate": float(mean_rates.max()),

@@ -10,14 +10,14 @@ from gpmpc._jit.arrays import Array, Mask
 from gpmpc.control.base import Observation
 from gpmpc.control.planner import Planner
 from gpmpc.evaluation.closed_loop import Run
-from gpmpc.evaluation.study import Case, Study, Tables
+from gpmpc.evaluation.study import Case, MethodStudy, Rows, Study
 from gpmpc.problem.schedules import rows_from
 from gpmpc.settings import checked
 
 _SLACK = 1e-3  # in units of power: a plan this near a limit is at it
 
 
-class Feeder(Study):
+class Feeder(MethodStudy):
     """Planned power against the feeder's limit, and trapped devices, by iteration budget."""
 
     class Settings(Study.Settings):
@@ -28,28 +28,24 @@ class Feeder(Study):
         trap_steps: PositiveInt = 12
         """It stays so for this many steps in a row, in none of which the feeder's limit is to blame."""
 
-    def run(self, case: Case) -> Tables:
-        rows = []
-        for method in self.settings.methods:
-            for budget in self.settings.iterations:
-                entrant = case.entrant(method)
-                chosen = dict(entrant.settings or {}) | {"iterations": budget}
-                entrant = replace(entrant, settings=checked(entrant.controller.Settings, chosen))
-                run, seen = case.observe(entrant, Planner, _against_limit)
-                beyond, unavoidable = np.transpose(seen)
-                limited, feasible = beyond > -_SLACK, unavoidable <= 0
-                rows.append(
-                    {
-                        "method": method,
-                        "iterations": budget,
-                        "cost": float(run.costs.sum()),
-                        "limited_steps": int(limited.sum()),
-                        "infeasible_steps": int((~feasible).sum()),
-                        "planned_excess": float(beyond[feasible].max(initial=0.0)),
-                        "trapped": self.trapped(case, run, limited),
-                    }
-                )
-        return {"feeder": rows}
+    table = "feeder"
+
+    def rows(self, case: Case, method: str) -> Rows:
+        for budget in self.settings.iterations:
+            entrant = case.entrant(method)
+            chosen = dict(entrant.settings or {}) | {"iterations": budget}
+            entrant = replace(entrant, settings=checked(entrant.controller.Settings, chosen))
+            run, seen = case.observe(entrant, Planner, _against_limit)
+            beyond, unavoidable = np.transpose(seen)
+            limited, feasible = beyond > -_SLACK, unavoidable <= 0
+            yield {
+                "iterations": budget,
+                "cost": float(run.costs.sum()),
+                "limited_steps": int(limited.sum()),
+                "infeasible_steps": int((~feasible).sum()),
+                "planned_excess": float(beyond[feasible].max(initial=0.0)),
+                "trapped": self.trapped(case, run, limited),
+            }
 
     def trapped(self, case: Case, run: Run, limited: Mask) -> int:
         """How many devices got trapped. An input drives away if half a standard deviation off its training mean."""

@@ -10,7 +10,7 @@ from gpmpc.control.base import Observation
 from gpmpc.control.planner import Planner
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import run_closed_loop
-from gpmpc.evaluation.study import Case, Study, Tables
+from gpmpc.evaluation.study import Case, MethodStudy, Rows, Study
 from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import Past
 from gpmpc.models.base import Model
@@ -18,59 +18,56 @@ from gpmpc.models.base import Model
 _MOST_ORIGINS = 150
 
 
-class DailyCost(Study):
+class DailyCost(MethodStudy):
     """The true cost of each day of the run."""
 
-    def run(self, case: Case) -> Tables:
-        rows = []
-        for method in self.settings.methods:
-            run = run_closed_loop(case.plant, case.scenario, case.entrant(method))
-            days = (np.arange(len(run.time)) * case.plant.signals.step_seconds // 86400).astype(int)
-            costs = np.bincount(days, run.costs.sum(axis=1))
-            rows += [{"method": method, "day": day, "cost": float(cost)} for day, cost in enumerate(costs, 1)]
-        return {"drift": rows}
+    table = "drift"
+
+    def rows(self, case: Case, method: str) -> Rows:
+        run = run_closed_loop(case.plant, case.scenario, case.entrant(method))
+        days = (np.arange(len(run.time)) * case.plant.signals.step_seconds // 86400).astype(int)
+        costs = np.bincount(days, run.costs.sum(axis=1))
+        yield from ({"day": day, "cost": float(cost)} for day, cost in enumerate(costs, 1))
 
 
-class Calibration(Study):
+class Calibration(MethodStudy):
     """The share of test measurements that fall within a model's predicted intervals."""
 
     class Settings(Study.Settings):
         levels: tuple[float, ...] = Field((0.5, 0.8, 0.9, 0.95, 0.99), min_length=1)
         """Probabilities that the intervals promise."""
 
-    def run(self, case: Case) -> Tables:
-        rows = []
-        for method in self.settings.methods:
-            entrant = case.entrant(method)
-            if entrant.model is None:
-                raise InputError(f"calibration: {method} has no model.")
-            errors = _scaled_errors(entrant.model, case, entrant.horizon)
-            for promised in self.settings.levels:
-                observed = (errors <= NormalDist().inv_cdf((1 + promised) / 2)).mean(axis=0)
-                for (step, output), share in np.ndenumerate(observed):
-                    labels = {"model": method, "output": case.plant.signals.outputs[output], "horizon": step + 1}
-                    rows.append(labels | {"promised": promised, "observed": float(share)})
-        return {"calibration": rows}
+    table, label_column = "calibration", "model"
+
+    def rows(self, case: Case, method: str) -> Rows:
+        entrant = case.entrant(method)
+        if entrant.model is None:
+            raise InputError(f"calibration: {method} has no model.")
+        errors = _scaled_errors(entrant.model, case, entrant.horizon)
+        for promised in self.settings.levels:
+            observed = (errors <= NormalDist().inv_cdf((1 + promised) / 2)).mean(axis=0)
+            for (step, output), share in np.ndenumerate(observed):
+                labels = {"output": case.plant.signals.outputs[output], "horizon": step + 1}
+                yield labels | {"promised": promised, "observed": float(share)}
 
 
-class ChanceConstraints(Study):
+class ChanceConstraints(MethodStudy):
     """How often the output bounds held: over the steps in which they limited the plan, and over all."""
 
-    def run(self, case: Case) -> Tables:
-        rows, task = [], case.scenario.task.during(0, case.scenario.steps)
+    table = "chance"
+
+    def rows(self, case: Case, method: str) -> Rows:
+        entrant, task = case.entrant(method), case.scenario.task.during(0, case.scenario.steps)
         lower, upper = task.output_lower, task.output_upper
-        for method in self.settings.methods:
-            entrant = case.entrant(method)
-            promised = getattr(entrant.settings, "confidence", None)
-            run, seen = case.observe(entrant, Planner, _next_outputs)
-            expected, sigma = np.stack(seen, axis=2)
-            # A bound binds if the plan is beyond its tightened value, or within a tenth of a standard deviation of it.
-            margin = (NormalDist().inv_cdf(promised or 0.5) + 0.1) * sigma
-            binds = (expected + margin >= upper) | (expected - margin <= lower)
-            held = (lower <= run.outputs) & (run.outputs <= upper)
-            rates = {"observed": held[binds].mean() if binds.any() else np.nan, "overall": held.mean()}
-            rows.append({"method": method, "promised": promised or np.nan, **rates, "binding": binds.mean()})
-        return {"chance": rows}
+        promised = getattr(entrant.settings, "confidence", None)
+        run, seen = case.observe(entrant, Planner, _next_outputs)
+        expected, sigma = np.stack(seen, axis=2)
+        # A bound binds if the plan is beyond its tightened value, or within a tenth of a standard deviation of it.
+        margin = (NormalDist().inv_cdf(promised or 0.5) + 0.1) * sigma
+        binds = (expected + margin >= upper) | (expected - margin <= lower)
+        held = (lower <= run.outputs) & (run.outputs <= upper)
+        rates = {"observed": held[binds].mean() if binds.any() else np.nan, "overall": held.mean()}
+        yield {"promised": promised or np.nan, **rates, "binding": binds.mean()}
 
 
 def _standard_deviation(model: Model, past: Past, plan: Array, disturbances: Array) -> Array:

@@ -4,26 +4,26 @@ from pydantic import NonNegativeInt
 
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import run_closed_loop
-from gpmpc.evaluation.study import Case, Study, Tables
+from gpmpc.evaluation.study import Case, MethodStudy, Rows, Study
 from gpmpc.problem.costs import TRACKING
 
 
-class Settled(Study):
+class Settled(MethodStudy):
     """Each method's cost and discomfort once the start is over."""
 
     class Settings(Study.Settings):
         after: NonNegativeInt = 30
         """Steps to leave out."""
 
-    def run(self, case: Case) -> Tables:
+    table = "settled"
+
+    def rows(self, case: Case, method: str) -> Rows:
         after, steps = self.settings.after, case.scenario.steps
         if after >= steps:
             raise InputError(f"after must be less than the run's {steps} steps, but is {after}.")
-        rows = []
-        for method in self.settings.methods:
-            costs = run_closed_loop(case.plant, case.scenario, case.entrant(method)).costs[after:]
-            late = costs[:, TRACKING]
-            rows.append(
-                {"method": method, "cost": costs.sum(), "discomfort": late.sum(), "worst_discomfort": late.max()}
-            )
-        return {"settled": rows}
+        costs = run_closed_loop(case.plant, case.scenario, case.entrant(method)).costs[after:]
+        yield {
+            "cost": costs.sum(),
+            "discomfort": costs[:, TRACKING].sum(),
+            "worst_discomfort": costs[:, TRACKING].max(),
+        }

@@ -6,11 +6,11 @@ from pydantic import PositiveInt
 from gpmpc._jit.arrays import Array
 from gpmpc.control.base import Observation
 from gpmpc.control.primal_dual.solver import PrimalDual
-from gpmpc.evaluation.study import Case, Study, Tables
+from gpmpc.evaluation.study import Case, MethodStudy, Rows, Study
 from gpmpc.papers.studies.saddle import distance, with_best_duals
 
 
-class TrackingError(Study):
+class TrackingError(MethodStudy):
     """Tracking error, temporal variability and regret against the iteration budget."""
 
     class Settings(Study.Settings):
@@ -19,10 +19,9 @@ class TrackingError(Study):
         batch_iterations: PositiveInt = 2000
         """Most iterations of a batch solve."""
 
-    def run(self, case: Case) -> Tables:
-        return {"tracking": [{"method": name} | self._follow(case, name) for name in self.settings.methods]}
+    table = "tracking"
 
-    def _follow(self, case: Case, method: str) -> dict[str, float]:
+    def rows(self, case: Case, method: str) -> Rows:
         steps, period = case.scenario.steps, self.settings.period
         regular = list(range(min(period, steps - 1) // 2, steps, period))
         # The batch answer moves fastest where the task jumps, which evenly spaced steps would miss.
@@ -45,7 +44,7 @@ class TrackingError(Study):
 
         entrant = case.entrant(method)
         case.observe(entrant, PrimalDual, compare)
-        return {
+        yield {
             "iterations": (entrant.settings or PrimalDual.Settings()).iterations,
             "tracking_error": float(np.mean([errors[step] for step in regular])),
             "worst_tracking_error": float(np.max(list(errors.values()))),

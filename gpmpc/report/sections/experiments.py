@@ -57,11 +57,9 @@ def other_experiments(run: Run) -> Section:
 
 def _experiment(run: Run, experiment: ExperimentInfo) -> Section:
     boards, validation = run.boards[experiment.name], run.rows("validation", experiment)
-    blocks: list[Block] = (
-        [Passage("report", "surrogate", {"experiments": [experiment]})] if experiment.surrogate else []
-    )
+    blocks: list[Block] = [Passage("surrogate", {"experiments": [experiment]})] if experiment.surrogate else []
     if len(failures := run.failures(experiment)):
-        blocks.append(Passage("report", "failures", {"failures": failures.to_dict("records")}))
+        blocks.append(Passage("failures", {"failures": failures.to_dict("records")}))
     if boards:
         folded = bool(experiment.sweep and run.featured)
         blocks += [leaderboards.leaderboard(boards, folded), leaderboards.measures(boards)]

@@ -16,10 +16,9 @@ _AGREES = {True: Cell("yes", tone="holds"), False: Cell("no", tone="fails")}
 
 def method_and_provenance(run: Run, *terms: Passage) -> Section:
     """`terms` explain what other sections measure."""
-    boards = [board for boards in run.boards.values() for board in boards if board.has_reference]
-    references = {board.experiment.reference: board for board in boards}
+    references = {board.experiment.reference: board for board in run.all_boards if board.has_reference}
     floors = dict.fromkeys(filter(None, (each.floor for each in run.experiments)))
-    measures = Passage("report", "measures", {"references": references, "floors": floors})
+    measures = Passage("measures", {"references": references, "floors": floors})
     configs = {
         # Through JSON, so that paths and tuples become the text and lists of an experiment file.
         each.name: (each.seeds, yaml.safe_dump(json.loads(json.dumps(each.config, default=str)), **_YAML))
@@ -28,7 +27,7 @@ def method_and_provenance(run: Run, *terms: Passage) -> Section:
     made_with = [
         *_agreement(run.agreement),
         *environment(run.results.provenance),
-        Passage("report", "configs", {"configs": configs}),
+        Passage("configs", {"configs": configs}),
     ]
     parts = [
         Section("methods", "Methods", blocks=[_methods(run)]),
@@ -53,7 +52,7 @@ def _agreement(rows: pd.DataFrame) -> list[Block]:
         Column("agrees", "Agrees", cell=lambda row: _AGREES[row["agrees"]], style="centre"),
     ]
     table = Table("agreement", "This run against the published one", rows, columns, folded=rows["agrees"].all())
-    return [Passage("report", "agreement", {"rows": rows}), *([table] if len(rows) else [])]
+    return [Passage("agreement", {"rows": rows}), *([table] if len(rows) else [])]
 
 
 def _methods(run: Run) -> Table:

@@ -46,6 +46,10 @@ class Run:
     def agreement(self) -> pd.DataFrame:
         return reference.agreement(reference.summary(self.results))
 
+    @cached_property
+    def all_boards(self) -> list[Standings]:
+        return [board for boards in self.boards.values() for board in boards]
+
     def outcome(self, board: Standings) -> Outcome:
         return Outcome(board, self.guide)
 

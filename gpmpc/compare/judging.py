@@ -11,7 +11,7 @@ from gpmpc.compare.comparison import SEVERITIES, Comparison, Finding, Recommenda
 from gpmpc.compare.diagnosis.excitation import range_findings
 from gpmpc.compare.diagnosis.fitness import RUNS_AWAY, Signs, objections, overruled, sign_findings
 from gpmpc.compare.diagnosis.stability import Allowance
-from gpmpc.compare.trial import Trial, label_of
+from gpmpc.compare.trial import Trial
 from gpmpc.errors import InputError
 from gpmpc.evaluation.selection import CLEARLY_WORSE, recommend
 from gpmpc.evaluation.validation import COLUMNS
@@ -129,7 +129,7 @@ def _choose(name: str, trials: Sequence[Trial], faults: dict[str, list[str]]) ->
 
 def _refutations(trial: Trial, by_label: dict[str, Trial]) -> list[str]:
     """What the test rows hold against a model. An error that a forecast removes is the weather's, not the model's."""
-    told = by_label.get(label_of(trial.name, forecast=True), trial)
+    told = by_label.get(f"{trial.name}_forecast", trial)
     return (trial.at_horizon if told.at_horizon or told.error else []) + trial.in_free_run
 
 

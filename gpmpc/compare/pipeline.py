@@ -13,8 +13,8 @@ from gpmpc.compare.comparison import Comparison, Finding
 from gpmpc.compare.diagnosis.fitness import log_findings, read_signs
 from gpmpc.compare.diagnosis.stability import allowance
 from gpmpc.compare.judging import YARDSTICK, judge
-from gpmpc.compare.trial import Ranges, label_of, run_trial, split_log
-from gpmpc.errors import InputError, suggest
+from gpmpc.compare.trial import Ranges, Trial, run_trial, split_log
+from gpmpc.errors import InputError, require_known, suggest
 from gpmpc.evaluation.validation import Unseen
 from gpmpc.files import file_digest
 from gpmpc.logs.checks import check_log
@@ -69,7 +69,7 @@ def compare(request: Request, tell: Callable[[str], None] = lambda line: None) -
     notes += _range_findings(request.ranges, training)
     sights = (False, True) if request.disturbances else (False,)
     entries = [(name, forecast) for name in reversed(names) for forecast in sights if name != YARDSTICK or not forecast]
-    models = [f"models/{label_of(*entry)}.npz" for entry in entries]
+    models = [f"models/{Trial(*entry).label}.npz" for entry in entries]
     reports = _reports(request, len(training), models)
     lock = claim_folder(request.out)
     try:
@@ -120,9 +120,7 @@ def _reports(request: Request, training_rows: int, models: list[str]) -> Reports
 
 
 def _model_names(asked: tuple[str, ...]) -> list[str]:
-    for name in asked:
-        if name not in BUILT_IN["model"]:
-            raise InputError(f"--models: there is no model '{name}'. {suggest(name, BUILT_IN['model'])}")
+    require_known(asked, BUILT_IN["model"], "--models: there is no model")
     return [name for name in BUILT_IN["model"] if not asked or name in (*asked, YARDSTICK)]
 
 

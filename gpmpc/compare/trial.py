@@ -32,7 +32,7 @@ class Trial:
     name: str
     """In the registry."""
     forecast: bool
-    candidate: Candidate
+    candidate: Candidate = field(default_factory=Candidate)
     description: str = ""
     error: str = ""
     validation: list[dict[str, Any]] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Trial:
 
     @property
     def label(self) -> str:
-        return label_of(self.name, self.forecast)
+        return self.name + "_forecast" * self.forecast
 
     @property
     def score(self) -> float:
@@ -53,10 +53,6 @@ class Trial:
     @property
     def drift(self) -> float:
         return np.nan if self.behaviour is None else self.behaviour.capped_drift
-
-
-def label_of(name: str, forecast: bool) -> str:
-    return name + "_forecast" * forecast
 
 
 def split_log(log: Log, horizon: int, test: Log | None = None) -> tuple[Log, Unseen]:
@@ -106,8 +102,7 @@ def run_trial(
     trial.at_horizon = prediction_objections(ahead, test.log, allowed)
     trial.in_free_run = free_run_objections(free, training, test.log, allowed)
     trial.trace = Trace(_by_row(ahead, test), _by_row(free, test))
-    for split, made in zip(test.splits, predictions, strict=True):
-        trial.validation += split.scored(made)
+    trial.validation = [row for split, made in zip(test.splits, predictions, strict=True) for row in split.scored(made)]
     return trial
 
 

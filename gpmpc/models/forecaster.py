@@ -240,8 +240,8 @@ def _choose_penalties(steps: list[tuple[Array, Array, Indices]]) -> tuple[float,
             weights = _solve(sums.sum(axis=0) - sums[fold], RIDGES, POOLINGS[index])
             gram, moment = sums[fold, :, :-1, :-1], sums[fold, :, :-1, -1:]
             errors[fold, index] += np.sum(weights * (gram @ weights - 2 * moment), axis=(0, 1))
-    errors = errors.reshape(FOLDS, -1)
-    excess = errors - errors[:, [errors.sum(axis=0).argmin()]]
+    scores = errors.reshape(FOLDS, -1)
+    excess = scores - scores[:, [scores.sum(axis=0).argmin()]]
     near = excess.mean(axis=0) <= excess.std(axis=0, ddof=1) / np.sqrt(FOLDS)
     pooling, ridge = divmod(int(near.argmax()), len(RIDGES))
     return RIDGES[ridge], POOLINGS[pooling]

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc._jit.arrays import Array
-from gpmpc.compare.diagnosis.regression import affordable_lags, lagged, regress
+from gpmpc.compare.diagnosis.regression import affordable_lags
 from gpmpc.compare.diagnosis.responses import drift
 from gpmpc.evaluation.validation import Predictions, Unseen
 from gpmpc.logs.holdout import thin
-from gpmpc.logs.log import Log, Past
-from gpmpc.models.base import Model, Purpose
+from gpmpc.logs.log import Log
+from gpmpc.models.base import OneStepModel, Purpose
+from gpmpc.models.gp.structure import Shape, lags_of, prior_alone, samples
 
 RUNAWAY = 3.0  # drift, on a plant that settles
 EXPLOSION = 10.0  # free-run error in ranges of the output, on such a plant
@@ -30,38 +30,22 @@ class Allowance(NamedTuple):
     """Whether the linear fit would itself be rejected on a plant that settles."""
 
 
-class LinearFit(Model):
+class LinearFit(OneStepModel):
     """One-step least squares with many lags. Unlike a fit to simulations, it finds the plant's poles under feedback."""
 
     def identify(self, log: Log) -> None:
-        signals = np.hstack([log.outputs[0], log.inputs[0], log.disturbances[0]])
-        lags = affordable_lags(len(log), signals.shape[1], 2, MOST_LAGS)
-        while lags > 1 and len(log.origins(lags, 0)) < len(log) / 2:
-            lags -= 1
-        rows, self.history = thin(log.origins(lags, 0), MOST_ROWS), lags
-        regressors, outputs = lagged(signals, rows, range(lags, 0, -1)), log.outputs[0, rows]
-        self._weights = regress(regressors, outputs)[0]
-        self._constant = outputs.mean(axis=0) - regressors.mean(axis=0) @ self._weights
-
-    def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
-        lags, (batch, steps, _), width = self.history, inputs.shape, len(self._constant)
-        outputs = np.concatenate([past.outputs[:, -lags:], np.zeros((batch, steps - 1, width))], axis=1)
-        exogenous = [
-            np.concatenate([past.inputs, inputs], axis=1),
-            np.concatenate([past.disturbances, disturbances], 1),
-        ]
-        rows = np.pad(np.dstack([outputs, np.dstack(exogenous)[:, -outputs.shape[1] :]]), ((0, 0), (0, 1), (0, 0)))
-        for step in range(steps):
-            rows[:, lags + step, :width] = (
-                rows[:, step : lags + step].reshape(batch, -1) @ self._weights + self._constant
-            )
-        return rows[:, lags:, :width]
+        signals = log.signals
+        order = affordable_lags(len(log), len(signals.outputs + signals.inputs + signals.disturbances), 2, MOST_LAGS)
+        while order > 1 and len(log.origins(order, 0)) < len(log) / 2:
+            order -= 1
+        self.lags, rows = lags_of(order), thin(log.origins(order - 1, 1), MOST_ROWS)
+        self.dynamics = prior_alone(log, Shape(order, "linear", 1e-10), *samples(log, 0, self.lags, rows))
 
     @property
     def largest_pole(self) -> float:
-        width = len(self._constant)
-        companion = np.eye(self.history * width, k=width)
-        companion[-width:] = self._weights.reshape(self.history, -1, width)[:, :width].reshape(-1, width).T
+        width = len(self.signals.outputs)
+        companion = np.eye(self.history * width, k=-width)
+        companion[:width] = self.dynamics.posterior.linear[:, : len(companion)]
         return float(np.abs(np.linalg.eigvals(companion)).max())
 
 

@@ -71,13 +71,13 @@ class Arx(DirectModel):
             errors[device] = np.sqrt(squares + np.mean((guessed - past.outputs[:, -1:] - informed) ** 2, axis=0))
 
     def predict_horizon(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
-        return predict(self.equations, device, self._long_enough(past, self.history), inputs, disturbances)
+        return predict(self.equations, device, self._long_enough(past), inputs, disturbances)
 
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         if plan.shape[1] != self.purpose.horizon:
             super().linearise(past, plan, disturbances, result)
             return
-        linearise(self.equations, self._long_enough(past, self.history), plan, disturbances, result)
+        linearise(self.equations, self._long_enough(past), plan, disturbances, result)
         if self.forecaster is not None and result.covariance.size:
             hedge(self.equations, self.forecaster, past.time, plan, disturbances, result.covariance)
 
@@ -100,9 +100,9 @@ class Arx(DirectModel):
     def _learned(self) -> NamedArrays:
         return {"weights": self.equations.weights, "errors": self.equations.errors}
 
-    def _long_enough(self, past: Past, rows: int) -> Past:
-        if past.outputs.shape[1] < rows:  # compiled code checks no index
-            raise InputError(f"This model needs {rows} rows of the past, not {past.outputs.shape[1]}.")
+    def _long_enough(self, past: Past) -> Past:
+        if past.outputs.shape[1] < self.history:  # compiled code checks no index
+            raise InputError(f"This model needs {self.history} rows of the past, not {past.outputs.shape[1]}.")
         return past
 
     def _lag_orders(self, log: Log) -> tuple[int, ...]:
@@ -112,11 +112,8 @@ class Arx(DirectModel):
         if windows < (needed := LEAST_WINDOWS + 8 * horizon * (len(log.segments) == 1)):
             rows = needed + horizon + (pinned or 0)
             raise InputError(f"ARX needs {needed} windows without a gap, as in {rows} rows; the log has {windows}.")
-        usable = [
-            lag_order
-            for lag_order in LAG_ORDERS[1:]
-            if len(log.origins(lag_order, horizon)) >= max(0.6 * windows, needed, 10 * lag_order)
-        ]
+        least = max(0.6 * windows, needed)
+        usable = [lags for lags in LAG_ORDERS[1:] if len(log.origins(lags, horizon)) >= max(least, 10 * lags)]
         return (pinned,) if pinned else (1, *usable)
 
     def _plain_regressors(self, log: Log, lag_order: int) -> Regressors:

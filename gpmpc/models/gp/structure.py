@@ -82,7 +82,7 @@ def choose_shape(
     to_beat = _FIRST_GAIN * error(plain, fit(head, plain))
     lags_help = errors[linear] < _FIRST_GAIN * errors[shapes[0]]
     x, y = samples(head, 0, lags_of(linear.lag_order), head.origins(linear.lag_order - 1, 1))
-    if not lags_help and to_beat <= error(linear, _prior_alone(log, linear, x, y)):
+    if not lags_help and to_beat <= error(linear, prior_alone(log, linear, x, y)):
         return plain
     rivals = [linear._replace(prior=prior or "linear", shrinkage=shrinkage) for shrinkage in SHRINKAGES]
     least, best = min((error(shape, fit(head, shape)), shape) for shape in rivals)
@@ -92,12 +92,9 @@ def choose_shape(
 def _linear_errors(log: Log, horizon: int, lag_orders: tuple[int, ...]) -> dict[Shape, float]:
     """For each lag order that the log can carry, the best linear prior and its error on held-out blocks."""
     width, usable = len(log.signals.outputs + log.signals.inputs + log.signals.disturbances), len(log.origins(0, 1))
-    lag_orders = lag_orders[:1] + tuple(
-        lag_order
-        for lag_order in lag_orders[1:]
-        if lag_order * width <= min(_MOST_DIMENSIONS, usable / 10)
-        and len(log.origins(lag_order - 1, 1)) >= 0.85 * usable
-    )
+    most = min(_MOST_DIMENSIONS, usable / 10) / width
+    longer = (order for order in lag_orders[1:] if order <= most and len(log.origins(order - 1, 1)) >= 0.85 * usable)
+    lag_orders = (lag_orders[0], *longer)
     origins = thin(log.origins(lag_orders[-1] - 1, horizon), _MOST_ROWS)
     if len(origins) < _LEAST_ORIGINS * _FOLDS:
         return {}
@@ -107,14 +104,15 @@ def _linear_errors(log: Log, horizon: int, lag_orders: tuple[int, ...]) -> dict[
         errors = {Shape(lag_order, "linear", ridge): 0.0 for ridge in RIDGES}
         for known, block in (hold_out(np.arange(len(origins)), cuts, fold) for fold in range(_FOLDS)):
             for shape in errors:
-                model = _prior_alone(log, shape, x[known], y[known])
+                model = prior_alone(log, shape, x[known], y[known])
                 errors[shape] += _error(model, lags_of(lag_order), log, origins[block], horizon)
         chosen = min(errors, key=errors.__getitem__)
         best[chosen] = errors[chosen]
     return best
 
 
-def _prior_alone(log: Log, shape: Shape, x: Array, y: Array) -> GaussianDynamics:
+def prior_alone(log: Log, shape: Shape, x: Array, y: Array) -> GaussianDynamics:
+    """The equations of a GP without any points."""
     stack = Stack(y.shape[1], x.shape[1], 1)
     for i, targets in enumerate(y.T):
         stack.set_prior(i, shape.fit_prior(x, targets, i))

@@ -41,7 +41,7 @@ class Grower:
         from sklearn.tree import DecisionTreeRegressor
 
         # On a binary grid sums are exact, so equally good splits tie in the same way in any unit.
-        standard = Standard.of(target[:, None]).design(target[:, None])[:, 1]
+        standard = Standard.of(target[:, None]).scores(target)
         return self._grow(DecisionTreeRegressor, np.round(standard * 2**12) / 2**12, columns, leaf_size)
 
     def classify(self, labels: Indices, leaf_size: int) -> Tree:

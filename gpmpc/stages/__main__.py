@@ -1,4 +1,4 @@
-"""What each rule runs: `python -m gpmpc.stages ORDER`. With `--serve`, the process from which such jobs fork."""
+"""What each rule runs: `python -m gpmpc.stages SPEC`. With `--serve`, the process from which such jobs fork."""
 
 import gc
 import os
@@ -21,7 +21,7 @@ def _set_up() -> None:
     Settings.model_config["use_attribute_docstrings"] = False  # finding them is slow, and no job shows them
 
 
-def _carry_out(order: str) -> None:
+def _carry_out(spec: str) -> None:
     from pathlib import Path
 
     from gpmpc.errors import exit_on_mistake
@@ -30,7 +30,7 @@ def _carry_out(order: str) -> None:
         from gpmpc._jit.compiled import BUILDING
         from gpmpc.stages.job import run_job
 
-        run_job(Path(order).parent)
+        run_job(Path(spec).parent)
     print(f"{BUILDING.seconds:.2f} s for building, awaiting and loading compiled code")
     gc.freeze()  # spares the collection at exit, which takes as long as a small job
 
@@ -43,12 +43,12 @@ def _serve(descriptor: int) -> None:
     warm.serve(descriptor, [partial(import_module, name) for name in _OFTEN_NEEDED], _carry_out)
 
 
-def _work_on(order: str) -> int:
-    if warm.takes(order):
-        return warm.hand_over(order)
+def _work_on(spec: str) -> int:
+    if warm.takes(spec):
+        return warm.hand_over(spec)
     warm.end_with_the_run()
     _set_up()
-    _carry_out(order)
+    _carry_out(spec)
     return 0
 
 

@@ -1,6 +1,6 @@
-"""Carrying out one job's order, and keeping a method's failure as its result.
+"""Carrying out one job's spec, and keeping a method's failure as its result.
 
-A job has a folder of its own. Its order calls a stage's function once for each case, and every file of a case starts
+A job has a folder of its own. Its spec calls a stage's function once for each case, and every file of a case starts
 with that case's `prefix`. The files are made aside and moved in together, and `done` is written last.
 """
 
@@ -19,7 +19,7 @@ from gpmpc.errors import NO_SPACE, InputError
 from gpmpc.files import write_text
 from gpmpc.stages import earlier
 from gpmpc.stages.ledger import Ledger
-from gpmpc.stages.marks import DONE, ORDER, SET_ASIDE, failed_cases, write_mark
+from gpmpc.stages.spec import DONE, SET_ASIDE, SPEC, failed_cases, write_mark
 
 _ENDINGS = {
     "generate": ("scenario.pickle", "training.parquet", "test.parquet"),
@@ -92,27 +92,27 @@ def job_ledger(folder: Path) -> Ledger:
 
 def check_job(folder: Path) -> Ledger:
     """Refuse if the job would replace, or others would read, a file that is not as the job wrote it."""
-    order, ledger = json.loads((folder / ORDER).read_bytes()), job_ledger(folder)
-    cases = [Path(case["prefix"]).name for case in order["cases"]]
-    expected = (f"{case}.{ending}" for case in cases for ending in ("json", *_ENDINGS.get(order["stage"], ())))
+    spec, ledger = json.loads((folder / SPEC).read_bytes()), job_ledger(folder)
+    cases = [Path(case["prefix"]).name for case in spec["cases"]]
+    expected = (f"{case}.{ending}" for case in cases for ending in ("json", *_ENDINGS.get(spec["stage"], ())))
     ledger.check({*expected, *_files_of(cases, ledger)})
     return ledger
 
 
 def run_job(folder: Path) -> None:
-    """Carry out the order. If it has been before, and its files are there, only the cases that failed are run."""
-    text, ledger = (folder / ORDER).read_bytes(), check_job(folder)
-    order = json.loads(text)
-    cases = {Path(case["prefix"]).name: case for case in order["cases"]}
+    """Carry out the spec. If it has been before, and its files are there, only the cases that failed are run."""
+    text, ledger = (folder / SPEC).read_bytes(), check_job(folder)
+    spec = json.loads(text)
+    cases = {Path(case["prefix"]).name: case for case in spec["cases"]}
     wanted, failed = failed_cases(folder, SET_ASIDE) or list(cases), []
     with ledger.staging() as staging:
         for name in wanted:
-            mishaps, outcome = Outcome.mishaps, _run_case(order["stage"], cases[name], staging / name)
+            mishaps, outcome = Outcome.mishaps, _run_case(spec["stage"], cases[name], staging / name)
             # The report's error only tells of the others' failures.
-            if (outcome.error or Outcome.mishaps > mishaps) and order["stage"] != "report":
+            if (outcome.error or Outcome.mishaps > mishaps) and spec["stage"] != "report":
                 failed.append(name)
-        if (folder / ORDER).read_bytes() != text:
-            raise InputError(f"{folder}: the order changed while this job ran. Run again.")
+        if (folder / SPEC).read_bytes() != text:
+            raise InputError(f"{folder}: the spec changed while this job ran. Run again.")
         for leftover in (*folder.glob(".partial-*"), folder / DONE, folder / SET_ASIDE):
             leftover.unlink(missing_ok=True)
         ledger.install(staging, outdated=_files_of(wanted, ledger))

@@ -10,9 +10,9 @@ from gpmpc.config.run import read_run
 from gpmpc.evaluation.results import Results
 from gpmpc.stages.collect import collect
 from gpmpc.stages.job import check_job, run_job
-from gpmpc.stages.marks import ORDER, is_done
 from gpmpc.stages.prepare import prepare
 from gpmpc.stages.sources import forget_edited_modules
+from gpmpc.stages.spec import SPEC, is_done
 
 
 def run_experiment(
@@ -32,6 +32,6 @@ def run_experiment(
                 redone.add(folder)
                 with redirect_stdout(io.StringIO()):
                     run_job(folder)
-        return collect(json.loads((report / ORDER).read_bytes())["cases"][0]["experiments"])
+        return collect(json.loads((report / SPEC).read_bytes())["cases"][0]["experiments"])
     finally:
         prepared.lock.release()

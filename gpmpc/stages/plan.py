@@ -1,7 +1,7 @@
 """From experiments to jobs.
 
-A job's order holds its slice of the config, and digests of its code, its users' files and the orders that it builds
-on. So the order is also the job's stamp: it changes exactly when the result might.
+A job's spec holds its slice of the config, and digests of its code, its users' files and the specs that it builds
+on. So the spec is also the job's stamp: it changes exactly when the result might.
 """
 
 import hashlib
@@ -59,15 +59,15 @@ def plan_jobs(experiments: list[Experiment], root: Path) -> dict[Path, Job]:
     return jobs
 
 
-def spell_orders(jobs: dict[Path, Job]) -> dict[Path, str]:
-    orders: dict[Path, str] = {}
+def spell_specs(jobs: dict[Path, Job]) -> dict[Path, str]:
+    specs: dict[Path, str] = {}
     digests: dict[Path, str] = {}
     for folder, job in jobs.items():
         after = sorted(digests[need] for need in job.needs)
         stamp = {"sources": sorted(job.sources), "after": after}
-        orders[folder] = _as_json({"stage": job.stage, "plugins": job.plugins, **stamp, "cases": job.cases})
-        digests[folder] = hashlib.sha256(orders[folder].encode()).hexdigest()[:16]
-    return orders
+        specs[folder] = _as_json({"stage": job.stage, "plugins": job.plugins, **stamp, "cases": job.cases})
+        digests[folder] = hashlib.sha256(specs[folder].encode()).hexdigest()[:16]
+    return specs
 
 
 def experiment_folder(root: Path, name: str) -> Path:

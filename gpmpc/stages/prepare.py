@@ -1,4 +1,4 @@
-"""All that happens before the first job: checking the config, claiming the folder and writing the orders."""
+"""All that happens before the first job: checking the config, claiming the folder and writing the specs."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,8 @@ from gpmpc.errors import InputError, suggest
 from gpmpc.files import write_text
 from gpmpc.stages.folder import claim_folder, take_subfolders
 from gpmpc.stages.job import job_ledger
-from gpmpc.stages.marks import ORDER, review_mark
-from gpmpc.stages.plan import Job, experiment_folder, plan_jobs, spell_orders
+from gpmpc.stages.plan import Job, experiment_folder, plan_jobs, spell_specs
+from gpmpc.stages.spec import SPEC, review_mark
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def prepare(run: RunConfig, root: Path) -> Prepared:
     try:
         take_subfolders(experiment_folder(root, experiment.name) for experiment in experiments)
         _refuse_results_as_inputs(jobs)
-        _write_orders(experiments, jobs, root)
+        _write_specs(experiments, jobs, root)
     except BaseException:
         lock.release()  # a notebook keeps the traceback, and with it the lock
         raise
@@ -52,15 +52,15 @@ def _refuse_results_as_inputs(jobs: dict[Path, Job]) -> None:
             job_ledger(folder).refuse_inputs([path])
 
 
-def _write_orders(experiments: list[Experiment], jobs: dict[Path, Job], root: Path) -> None:
-    orders = {folder: order for folder, order in spell_orders(jobs).items() if not _holds(folder / ORDER, order)}
+def _write_specs(experiments: list[Experiment], jobs: dict[Path, Job], root: Path) -> None:
+    specs = {folder: spec for folder, spec in spell_specs(jobs).items() if not _holds(folder / SPEC, spec)}
     for experiment in experiments:
         # Only where something changed, because a check may read weather.
-        if any(folder.is_relative_to(experiment_folder(root, experiment.name)) for folder in orders):
+        if any(folder.is_relative_to(experiment_folder(root, experiment.name)) for folder in specs):
             _check_plant(experiment)
     for folder in jobs:
-        if folder in orders:
-            write_text(folder / ORDER, orders[folder])
+        if folder in specs:
+            write_text(folder / SPEC, specs[folder])
         review_mark(folder)
 
 

@@ -13,8 +13,8 @@ from gpmpc.config.run import EXPERIMENTS, RunConfig, read_run
 from gpmpc.files import write_text
 from gpmpc.stages.folder import REPORT_JOB, Reports, claim_folder
 from gpmpc.stages.job import check_job, read_outcome
-from gpmpc.stages.marks import DONE, SET_ASIDE, is_done, order_digest
 from gpmpc.stages.sources import PACKAGE
+from gpmpc.stages.spec import DONE, SET_ASIDE, is_done, spec_digest
 
 _BASE_MEMORY_MB, _MEMORY_MB_PER_DEVICE = 1000, 1
 _SAVED = REPORT_JOB / "jobs.json"
@@ -46,7 +46,7 @@ class Schedule:
                 "needs": sorted(str(need / DONE) for need in job.needs),
                 "threads": job.threads,
                 "mem_mb": _BASE_MEMORY_MB + _MEMORY_MB_PER_DEVICE * job.devices,
-                "order": order_digest(folder),
+                "spec": spec_digest(folder),
             }
             for folder, job in prepared.jobs.items()
         }
@@ -88,10 +88,10 @@ def is_finished(run: RunConfig, working_folder: Path) -> bool:
         saved = json.loads((working_folder / run.output / _SAVED).read_bytes())
         if not saved.get("fingerprint") or saved["fingerprint"] != _fingerprint(run):
             return False
-        orders = {working_folder / folder: job["order"] for folder, job in saved["jobs"].items()}
-        if not all(order_digest(folder) == order and is_done(folder) for folder, order in orders.items()):
+        specs = {working_folder / folder: job["spec"] for folder, job in saved["jobs"].items()}
+        if not all(spec_digest(folder) == spec and is_done(folder) for folder, spec in specs.items()):
             return False
-        *others, report = ((folder / DONE).stat().st_mtime_ns for folder in orders)
+        *others, report = ((folder / DONE).stat().st_mtime_ns for folder in specs)
         return report >= max(others)
     except (FileNotFoundError, json.JSONDecodeError):
         return False

@@ -20,7 +20,7 @@ _DEVICES_KEPT = 10
 
 
 class Entry(TypedDict):
-    """An `Entrant`, as an order spells it."""
+    """An `Entrant`, as a job spec spells it."""
 
     controller: Part | None
     model: Fit | None

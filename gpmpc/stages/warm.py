@@ -1,7 +1,7 @@
 """A process that imports the libraries once, and forks for each job of a local run.
 
 Imports take one to two seconds, which is longer than most jobs work. The process that a rule starts only hands over its
-order and its log, and then stands in for the fork: each ends when the other does. Forking is safe on Linux alone.
+spec and its log, and then stands in for the fork: each ends when the other does. Forking is safe on Linux alone.
 """
 
 import atexit
@@ -36,9 +36,9 @@ def start() -> None:
     atexit.register(server.communicate)
 
 
-def takes(order: str) -> bool:
+def takes(spec: str) -> bool:
     """A user's code gets an ordinary process: a fork skips exit handlers, and lacks the job's own environment."""
-    with open(order, "rb") as file:
+    with open(spec, "rb") as file:
         return _ADDRESS in os.environ and not json.load(file)["plugins"]
 
 
@@ -51,11 +51,11 @@ def end_with_the_run() -> None:
         connection.detach()  # open for as long as this process lives
 
 
-def hand_over(order: str) -> int:
-    """Have a fork carry out `order`, and give its exit status."""
+def hand_over(spec: str) -> int:
+    """Have a fork carry out `spec`, and give its exit status."""
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(f"\0{os.environ[_ADDRESS]}")
-        request = json.dumps([os.getcwd(), order, os.environ.get("GPMPC_THREADS", "1")])
+        request = json.dumps([os.getcwd(), spec, os.environ.get("GPMPC_THREADS", "1")])
         socket.send_fds(connection, [request.encode()], [sys.stdout.fileno(), sys.stderr.fileno()])
         status = int(connection.recv(8) or -signal.SIGKILL)
     if status < 0:
@@ -122,8 +122,8 @@ def _kill_family(pid: int) -> None:
 
 
 def _as_job(carry_out: Callable[[str], None], request: bytes, logs: list[int]) -> None:
-    folder, order, os.environ["GPMPC_THREADS"] = json.loads(request)
+    folder, spec, os.environ["GPMPC_THREADS"] = json.loads(request)
     os.chdir(folder)
     for log, stream in zip(logs, (sys.stdout, sys.stderr), strict=True):
         os.dup2(log, stream.fileno())
-    carry_out(order)
+    carry_out(spec)

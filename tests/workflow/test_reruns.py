@@ -121,7 +121,7 @@ def test_a_file_saved_over_or_before_a_result_is_kept(finished, tmp_path, fits, 
 @pytest.mark.parametrize(
     "name",
     [
-        *(f"{FITS}/{name}" for name in ("seed0.model.npz", "seed0.json", "done", "order.json", ".gpmpc/written")),
+        *(f"{FITS}/{name}" for name in ("seed0.model.npz", "seed0.json", "done", "spec.json", ".gpmpc/written")),
         *(f"data/trial/generate/plant/0/seed0.{ending}" for ending in ("scenario.pickle", "training.parquet")),
     ],
 )

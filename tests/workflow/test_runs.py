@@ -197,7 +197,7 @@ def test_a_finished_run_answers_without_planning_until_something_changes(tmp_pat
     assert run()[0] == {"write_report"}
     next(tmp_path.glob("data/*/simulate/oracle/0/*.parquet")).unlink()
     assert run()[0] == both
-    run_experiment("pendulum", tmp_path, seeds=2, methods=["rule_based"])  # which finishes other orders
+    run_experiment("pendulum", tmp_path, seeds=2, methods=["rule_based"])  # which finishes other specs
     assert run()[0] == both
     python("gpmpc", "run", "pendulum", "--methods", "rule_based", "--seeds", 2, "--out", tmp_path, "--dry-run")
     assert run()[0] == set()

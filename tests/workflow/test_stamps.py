@@ -1,4 +1,4 @@
-"""A job runs again exactly when its order changes, so these compare orders."""
+"""A job runs again exactly when its spec changes, so these compare specs."""
 
 import re
 import shutil
@@ -8,7 +8,7 @@ import pytest
 
 from gpmpc.config.experiment import read_experiment
 from gpmpc.stages import sources
-from gpmpc.stages.plan import folder_name, plan_jobs, spell_orders
+from gpmpc.stages.plan import folder_name, plan_jobs, spell_specs
 
 METHODS = """
 methods:
@@ -28,13 +28,13 @@ def rerun_by(experiment, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "PACKAGE", copy)
     path = experiment(METHODS)
 
-    def orders():
-        return spell_orders(plan_jobs([read_experiment(path)], tmp_path))
+    def specs():
+        return spell_specs(plan_jobs([read_experiment(path)], tmp_path))
 
     def compare(change):
-        before = orders()
+        before = specs()
         change()
-        changed = [folder for folder, order in orders().items() if before.get(folder) != order]
+        changed = [folder for folder, spec in specs().items() if before.get(folder) != spec]
         return {"report" if folder.name == ".report" else "/".join(folder.parts[-3:-1]) for folder in changed}
 
     return compare

@@ -14,7 +14,7 @@ with exit_on_mistake():
 
 ENVIRONMENT = "../../environment.yml"
 PYTHON = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
-RUN_STAGE = f"GPMPC_THREADS={{threads}} {PYTHON} -P -m gpmpc.stages {{input.order:q}} > {{log:q}} 2>&1"
+RUN_STAGE = f"GPMPC_THREADS={{threads}} {PYTHON} -P -m gpmpc.stages {{input.spec:q}} > {{log:q}} 2>&1"
 
 
 wildcard_constraints:

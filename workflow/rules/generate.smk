@@ -1,7 +1,7 @@
 rule generate_data:
     """A plant's logs and closed-loop scenario, for a block of seeds."""
     input:
-        order=SCHEDULE.file("generate", "order.json"),
+        spec=SCHEDULE.file("generate", "spec.json"),
     output:
         SCHEDULE.file("generate", "done"),
     log:

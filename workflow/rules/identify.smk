@@ -1,7 +1,7 @@
 rule identify_method:
     """Fit and score one method's model, for a block of seeds."""
     input:
-        order=SCHEDULE.file("identify", "order.json"),
+        spec=SCHEDULE.file("identify", "spec.json"),
         needs=SCHEDULE.lookup("identify", "needs"),
     output:
         SCHEDULE.file("identify", "done"),

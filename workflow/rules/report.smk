@@ -4,7 +4,7 @@ from gpmpc.stages.folder import REPORT_FILES
 rule write_report:
     """The tables, the figures and the page."""
     input:
-        order=SCHEDULE.report_file("order.json"),
+        spec=SCHEDULE.report_file("spec.json"),
         needs=SCHEDULE.results(),
     output:
         SCHEDULE.report_file("done"),

@@ -1,7 +1,7 @@
 rule simulate_method:
     """One method in closed loop, for a block of seeds."""
     input:
-        order=SCHEDULE.file("simulate", "order.json"),
+        spec=SCHEDULE.file("simulate", "spec.json"),
         needs=SCHEDULE.lookup("simulate", "needs"),
     output:
         SCHEDULE.file("simulate", "done"),
@@ -20,7 +20,7 @@ rule simulate_method:
 rule run_study:
     """One study, for a block of seeds."""
     input:
-        order=SCHEDULE.file("study", "order.json"),
+        spec=SCHEDULE.file("study", "spec.json"),
         needs=SCHEDULE.lookup("study", "needs"),
     output:
         SCHEDULE.file("study", "done"),

@@ -10,7 +10,7 @@ from snakemake.logging import logger
 from snakemake.utils import available_cpu_count
 
 from gpmpc.stages import warm
-from gpmpc.stages.marks import is_done
+from gpmpc.stages.spec import is_done
 from gpmpc.stages.schedule import closing_words
 
 

@@ -1,7 +1,7 @@
 rule validate_model:
     """One model's prediction errors, for a block of seeds."""
     input:
-        order=SCHEDULE.file("validate", "order.json"),
+        spec=SCHEDULE.file("validate", "spec.json"),
         needs=SCHEDULE.lookup("validate", "needs"),
     output:
         SCHEDULE.file("validate", "done"),

@@ -1,4 +1,4 @@
-"""The two files that tell what a job's folder holds: its order, and the mark that the order was carried out."""
+"""The two files that tell what a job's folder holds: its spec, and the mark that the spec was carried out."""
 
 import hashlib
 import json
@@ -7,24 +7,24 @@ from pathlib import Path
 
 from gpmpc.files import write_text
 
-ORDER, DONE, SET_ASIDE = "order.json", "done", "done.earlier"
+SPEC, DONE, SET_ASIDE = "spec.json", "done", "done.earlier"
 
 
-def order_digest(folder: Path) -> str:
-    return hashlib.sha256((folder / ORDER).read_bytes()).hexdigest()
+def spec_digest(folder: Path) -> str:
+    return hashlib.sha256((folder / SPEC).read_bytes()).hexdigest()
 
 
 def write_mark(folder: Path, files: Iterable[str], failed: list[str]) -> None:
     sizes = {name: (folder / name).stat().st_size for name in files}
-    write_text(folder / DONE, json.dumps({"order": order_digest(folder), "sizes": sizes, "failed": failed}))
+    write_text(folder / DONE, json.dumps({"spec": spec_digest(folder), "sizes": sizes, "failed": failed}))
 
 
 def failed_cases(folder: Path, name: str) -> list[str] | None:
-    """Those of the mark of this name. None unless it is for the present order, and all its files are still there."""
+    """Those of the mark of this name. None unless it is for the present spec, and all its files are still there."""
     try:
         mark = json.loads((folder / name).read_bytes())
         whole = all((folder / file).stat().st_size == size for file, size in mark["sizes"].items())
-        return mark["failed"] if whole and mark["order"] == order_digest(folder) else None
+        return mark["failed"] if whole and mark["spec"] == spec_digest(folder) else None
     except (FileNotFoundError, ValueError):
         return None
 

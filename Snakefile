@@ -17,6 +17,4 @@ include: "workflow/rules/report.smk"
 rule all:
     default_target: True
     input:
-        SCHEDULE.results(),
-        rules.write_report.output,
-        rules.verdict.output,
+        final_files,

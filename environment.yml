@@ -8,7 +8,7 @@ dependencies:
   - jinja2>=3.1.4
   - joblib>=1.4
   - matplotlib-base>=3.9
-  - numba>=0.61.2
+  - numba>=0.61.2,<0.69
   - numpy>=2.2
   - pandas>=2.2.2
   - platformdirs>=4.2
@@ -24,5 +24,5 @@ dependencies:
   - pip
   - pip:
       - piqp>=0.8  # conda-forge lacks it
-      - snakemake>=9.27  # conda-forge lacks it
+      - snakemake>=9.27,<9.28  # conda-forge lacks it
       - --editable .

@@ -4,7 +4,10 @@ import argparse
 import json
 import os
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +29,11 @@ def run(arguments: argparse.Namespace) -> int:
 
     chosen = {"experiments": arguments.experiments or None, "seeds": arguments.seeds, "methods": arguments.methods}
     config = read_run(overrides={key: value for key, value in chosen.items() if value is not None})
-    claim_folder(arguments.out).release()  # a short message now, if Snakemake could not even start there
     out = arguments.out.absolute()
-    plain = not (arguments.snakemake or arguments.dry_run)
+    dry_run = arguments.dry_run or bool({"-n", "-np", "--dry-run", "--dryrun"} & set(arguments.snakemake))
+    if not dry_run:
+        claim_folder(arguments.out).release()  # a short message now, if Snakemake could not even start there
+    plain = not (arguments.snakemake or dry_run)
     reported = all((out / "reports" / name).exists() for name in REPORT_FILES)
     if plain and reported and is_finished(config, out):
         print(f"Nothing to be done.\n\n{closing_words(out)}")
@@ -41,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     values = config.model_dump(exclude={"output"}, exclude_none=True)
     cores = arguments.cores or (None if arguments.slurm else "all")
     command = [
-        *("--snakefile", HOME / "Snakefile", "--directory", out),
+        *("--snakefile", HOME / "Snakefile"),
         *("--workflow-profile", HOME / "profiles" / "default"),
         *(("--profile", HOME / "workflow/profiles/slurm", "--jobs", arguments.slurm) if arguments.slurm else ()),
         *(("--cores", cores) if cores else ()),
@@ -51,11 +56,22 @@ def run(arguments: argparse.Namespace) -> int:
     ]
     passed = out / REPORT_JOB / "passed"
     before = passed.exists() and passed.stat().st_mtime_ns
-    parser, options = parse_args(list(map(str, command)))
-    succeeded = args_to_api(options, parser)
-    if succeeded and not arguments.dry_run and passed.exists() and passed.stat().st_mtime_ns == before:
+    with _seen_from_aside(out) if dry_run else nullcontext(out) as folder:
+        parser, options = parse_args(list(map(str, ["--directory", folder, *command])))
+        succeeded = args_to_api(options, parser)
+    if succeeded and not dry_run and passed.exists() and passed.stat().st_mtime_ns == before:
         print(f"\n{closing_words(out)}")  # with nothing to do, the workflow itself does not say them
     return 0 if succeeded else 1
+
+
+@contextmanager
+def _seen_from_aside(out: Path) -> Iterator[Path]:
+    """A folder with links to the results, because even a dry run makes `.snakemake/` where it works."""
+    with TemporaryDirectory(prefix="gpmpc-") as folder:
+        for name in ("data", "reports"):
+            if (out / name).exists():
+                Path(folder, name).symlink_to(out / name)
+        yield Path(folder)
 
 
 def positive(text: str) -> int:

@@ -42,15 +42,19 @@ def claim_folder(root: Path) -> FileLock:
     return lock
 
 
+def refuse_subfolders(folders: Iterable[Path]) -> None:
+    """Refuse folders that hold someone's files, and that gpmpc has not taken."""
+    for folder in folders:
+        if not (folder / PRIVATE).exists() and (found := next(folder.glob("*"), None)):
+            path = folder.resolve() / found.name
+            raise InputError(f"{path} lies in a folder that gpmpc needs for itself. {ADVICE}")
+
+
 def take_subfolders(folders: Iterable[Path]) -> None:
-    """Make these folders gpmpc's own, unless they hold someone's files."""
     with writing():
         for folder in folders:
-            if not (folder / PRIVATE).exists():
-                folder.mkdir(parents=True, exist_ok=True)
-                if found := next(folder.iterdir(), None):
-                    raise InputError(f"{found.absolute()} lies in a folder that gpmpc needs for itself. {ADVICE}")
-                (folder / PRIVATE).touch()
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / PRIVATE).touch()
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Carrying out one job's spec, and keeping a method's failure as its result.
 
 A job has a folder of its own. Its spec calls a stage's function once for each case, and every file of a case starts
-with that case's `prefix`. The files are made aside and moved in together, and `done` is written last.
+with that case's `prefix`. The files are made aside and moved in together, and its ledger is completed last.
 """
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
@@ -19,14 +19,9 @@ from gpmpc.errors import NO_SPACE, InputError
 from gpmpc.files import write_text
 from gpmpc.stages import earlier
 from gpmpc.stages.ledger import Ledger
-from gpmpc.stages.spec import DONE, SET_ASIDE, SPEC, failed_cases, write_mark
+from gpmpc.stages.spec import SPEC, JobSpec, is_done, receipt
 
-_ENDINGS = {
-    "generate": ("scenario.pickle", "training.parquet", "test.parquet"),
-    "identify": ("model.npz", "discomfort.pickle"),
-    "simulate": ("trajectory.parquet",),
-}
-"""Besides `json`, so that a user's file of such a name is found before the work."""
+_EARLIER_BOOKKEEPING = ("order.json", "done", "done.earlier")
 
 
 @dataclass
@@ -82,41 +77,53 @@ def as_json(value: Any) -> str:
 def job_ledger(folder: Path) -> Ledger:
     ledger = Ledger(folder)
     if not ledger.subject:
-        ledger.subject = {"written by": "a job"}
+        ledger.subject = {"spec": None}
         names = [path.name for pattern in ("seed*", "report.json") for path in folder.glob(pattern)]
-        earlier.adopt(ledger, names, [folder / name for name in (DONE, SET_ASIDE, "job.log")])
-        if ledger.files:
-            ledger.save()  # before Snakemake deletes the files whose times are the proof
+        earlier.adopt(ledger, names, [ledger.path, *(folder / name for name in ("done", "done.earlier", "job.log"))])
     return ledger
 
 
-def check_job(folder: Path) -> Ledger:
-    """Refuse if the job would replace, or others would read, a file that is not as the job wrote it."""
-    spec, ledger = json.loads((folder / SPEC).read_bytes()), job_ledger(folder)
-    cases = [Path(case["prefix"]).name for case in spec["cases"]]
-    expected = (f"{case}.{ending}" for case in cases for ending in ("json", *_ENDINGS.get(spec["stage"], ())))
-    ledger.check({*expected, *_files_of(cases, ledger)})
+def check_job(folder: Path, names: Collection[str], endings: Collection[str]) -> Ledger:
+    """Refuse if the job of these cases would replace, or others would read, a file that is not as the job wrote it."""
+    ledger = job_ledger(folder)
+    if ledger.files and not Ledger(folder).subject:
+        ledger.save()  # before Snakemake deletes the log, whose time may be the proof
+    ledger.check({*(f"{name}.{ending}" for name in names for ending in endings), *_files_of(names, ledger)})
     return ledger
+
+
+def start_afresh(folder: Path) -> None:
+    """Have the job do all its cases when it next runs."""
+    if (ledger := Ledger(folder)).subject:
+        ledger.subject = {"spec": None}
+        ledger.save()
 
 
 def run_job(folder: Path) -> None:
     """Carry out the spec. If it has been before, and its files are there, only the cases that failed are run."""
-    text, ledger = (folder / SPEC).read_bytes(), check_job(folder)
-    spec = json.loads(text)
-    cases = {Path(case["prefix"]).name: case for case in spec["cases"]}
-    wanted, failed = failed_cases(folder, SET_ASIDE) or list(cases), []
+    spec = JobSpec.read(folder)
+    ledger = check_job(folder, spec.names, spec.endings)
+    if is_done(folder, spec.digest, spec.needs) and spec.stage != "report":  # only a time stamp has changed
+        return
+    cases, failed = dict(zip(spec.names, spec.cases, strict=True)), []
+    retry = ledger.subject.get("spec") == spec.digest and ledger.is_whole() and ledger.subject["failed"]
+    wanted = retry or spec.names
     with ledger.staging() as staging:
         for name in wanted:
-            mishaps, outcome = Outcome.mishaps, _run_case(spec["stage"], cases[name], staging / name)
+            mishaps, outcome = Outcome.mishaps, _run_case(spec.stage, cases[name], staging / name)
             # The report's error only tells of the others' failures.
-            if (outcome.error or Outcome.mishaps > mishaps) and spec["stage"] != "report":
+            if (outcome.error or Outcome.mishaps > mishaps) and spec.stage != "report":
                 failed.append(name)
-        if (folder / SPEC).read_bytes() != text:
-            raise InputError(f"{folder}: the spec changed while this job ran. Run again.")
-        for leftover in (*folder.glob(".partial-*"), folder / DONE, folder / SET_ASIDE):
-            leftover.unlink(missing_ok=True)
+            for ending in spec.endings:  # a rule must leave all its outputs, so a failed case leaves empty ones
+                (staging / f"{name}.{ending}").touch()
+        if (folder / SPEC).read_text(encoding="utf-8") != spec.text:
+            raise InputError(f"{folder}: the job spec changed while this job ran. Run again.")
+        ledger.subject = {"spec": None}
         ledger.install(staging, outdated=_files_of(wanted, ledger))
-    write_mark(folder, _files_of(list(cases), ledger), failed)
+    for leftover in (*folder.glob(".partial-*"), *(folder / name for name in _EARLIER_BOOKKEEPING)):
+        leftover.unlink(missing_ok=True)
+    ledger.subject = receipt(spec.digest, spec.needs, failed)
+    ledger.save()
 
 
 def _run_case(stage: str, case: dict[str, Any], prefix: Path) -> Outcome:
@@ -131,5 +138,5 @@ def _run_case(stage: str, case: dict[str, Any], prefix: Path) -> Outcome:
     return outcome
 
 
-def _files_of(cases: list[str], ledger: Ledger) -> list[str]:
+def _files_of(cases: Collection[str], ledger: Ledger) -> list[str]:
     return [name for name in ledger.present() if name.partition(".")[0] in cases]

@@ -12,8 +12,8 @@ from gpmpc.errors import InputError
 from gpmpc.files import file_digest, whole_file, write_text
 
 PRIVATE = ".gpmpc"
+WRITTEN = f"{PRIVATE}/written"
 ADVICE = "Move it away, or choose another output folder."
-_ALWAYS_READ = 100_000  # bytes; a larger file is read again only if its size or times have changed
 _FRAMES = {  # how a whole file begins, what it ends with, and how far from the end that starts
     ".json": (b"{", b"}", 1),
     ".pickle": (b"\x80", b".", 1),
@@ -24,17 +24,24 @@ _FRAMES = {  # how a whole file begins, what it ends with, and how far from the 
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path = folder, folder / PRIVATE / "written"
+        self.folder, self.path = folder, folder / WRITTEN
         self.subject: dict[str, Any] = {}
         """What the files are results of."""
         self.files: dict[str, dict[str, Any]] = {}
-        with suppress(FileNotFoundError, ValueError):  # without a record, every file is the user's
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):  # without a record, every file is the user's
             record = json.loads(self.path.read_bytes())
             self.subject, self.files = record["subject"], record["files"]
 
     def present(self) -> list[str]:
         """The recorded names under which there is still something, changed or not."""
         return [name for name in self.files if os.path.lexists(self.folder / name)]
+
+    def is_whole(self) -> bool:
+        """Whether all recorded files are there, at their size."""
+        try:
+            return all(os.path.getsize(f"{self.folder}/{name}") == own.get("size") for name, own in self.files.items())
+        except OSError:
+            return False
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse unless each of these files is absent, as gpmpc wrote it, or a stump of that."""
@@ -84,7 +91,7 @@ class Ledger:
         for name in sorted(new, key=lambda name: name == "index.html"):  # the page comes last
             with whole_file(self.folder / name) as partial:
                 shutil.move(staging / name, partial)  # a subfolder may be a link to another disk
-            self.files[name] = {"digests": [digests[name]], "status": _status(self.folder / name)}
+            self.files[name] = {"digests": [digests[name]], "size": (self.folder / name).stat().st_size}
         self.save()
 
     def save(self) -> None:
@@ -94,10 +101,8 @@ class Ledger:
         path, entry = self.folder / name, self.files.get(name)
         if entry is None or path.is_symlink() or not path.is_file():
             return False
-        status, recorded = _status(path), entry.get("status", [0])
-        if (status[0] > _ALWAYS_READ and status == recorded) or file_digest(path) in entry["digests"]:
-            return True
-        return status[0] < recorded[0] and _is_cut_short(path)
+        shorter = path.stat().st_size < entry.get("size", 0)
+        return file_digest(path) in entry["digests"] or (shorter and _is_cut_short(path))
 
 
 def _is_cut_short(path: Path) -> bool:
@@ -106,8 +111,3 @@ def _is_cut_short(path: Path) -> bool:
         return False
     (start, end, offset), content = _FRAMES[path.suffix], path.read_bytes().rstrip()
     return start.startswith(content[: len(start)]) and not content[-offset:].startswith(end)
-
-
-def _status(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -1,7 +1,6 @@
 """The stages in this process, one job after the other, without Snakemake and without the page."""
 
 import io
-import json
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -9,10 +8,10 @@ from pathlib import Path
 from gpmpc.config.run import read_run
 from gpmpc.evaluation.results import Results
 from gpmpc.stages.collect import collect
+from gpmpc.stages.folder import claim_folder
 from gpmpc.stages.job import check_job, run_job
-from gpmpc.stages.prepare import prepare
+from gpmpc.stages.prepare import Plan
 from gpmpc.stages.sources import forget_edited_modules
-from gpmpc.stages.spec import SPEC, is_done
 
 
 def run_experiment(
@@ -21,17 +20,16 @@ def run_experiment(
     """Run a built-in experiment or a file. Work that `folder` already holds is not done again."""
     forget_edited_modules()
     run = read_run(overrides={"experiments": [str(experiment)], "seeds": seeds, "methods": methods})
-    prepared = prepare(run, Path(folder).absolute())
+    plan = Plan(run, root := Path(folder).absolute())
+    *jobs, (_, report) = plan.specs.items()
+    lock = claim_folder(root)
     try:
-        *folders, report = prepared.jobs
-        for folder in folders:
-            check_job(folder)
-        redone: set[Path] = set()
-        for folder in folders:
-            if not is_done(folder) or prepared.jobs[folder].needs & redone:
-                redone.add(folder)
-                with redirect_stdout(io.StringIO()):
-                    run_job(folder)
-        return collect(json.loads((report / SPEC).read_bytes())["cases"][0]["experiments"])
+        plan.write()
+        for folder, spec in jobs:
+            check_job(folder, spec.names, spec.endings)
+        with redirect_stdout(io.StringIO()):
+            for folder, _ in jobs:
+                run_job(folder)
+        return collect(report.cases[0]["experiments"])
     finally:
-        prepared.lock.release()
+        lock.release()  # a notebook keeps the traceback, and with it the lock

@@ -1,8 +1,4 @@
-"""From experiments to jobs.
-
-A job's spec holds its slice of the config, and digests of its code, its users' files and the specs that it builds
-on. So the spec is also the job's stamp: it changes exactly when the result might.
-"""
+"""From experiments to jobs, and their specs."""
 
 import hashlib
 import json
@@ -17,8 +13,11 @@ from gpmpc.registry import BUILT_IN
 from gpmpc.stages.describe import describe
 from gpmpc.stages.folder import REPORT_JOB
 from gpmpc.stages.sources import Sources, named_files
+from gpmpc.stages.spec import JobSpec
 
 _DEVICES_PER_THREAD, _MOST_THREADS = 250, 4
+_ENDINGS = {"generate": ("training.parquet", "test.parquet", "scenario.pickle"), "simulate": ("trajectory.parquet",)}
+_FIT_ENDINGS = {"model": "model.npz", "discomfort": "discomfort.pickle"}
 
 
 @dataclass
@@ -38,6 +37,12 @@ class Job:
     def threads(self) -> int:
         shared = self.devices // _DEVICES_PER_THREAD if self.stage in ("simulate", "study") else 1
         return min(max(shared, 1), _MOST_THREADS)
+
+    @property
+    def endings(self) -> list[str]:
+        """Of the files that each case leaves."""
+        fits = [end for kind, end in _FIT_ENDINGS.items() if any(case.get(kind) for case in self.cases)]
+        return [*(fits if self.stage == "identify" else _ENDINGS.get(self.stage, ())), "json"]
 
 
 def plan_jobs(experiments: list[Experiment], root: Path) -> dict[Path, Job]:
@@ -59,14 +64,11 @@ def plan_jobs(experiments: list[Experiment], root: Path) -> dict[Path, Job]:
     return jobs
 
 
-def spell_specs(jobs: dict[Path, Job]) -> dict[Path, str]:
-    specs: dict[Path, str] = {}
-    digests: dict[Path, str] = {}
+def job_specs(jobs: dict[Path, Job]) -> dict[Path, JobSpec]:
+    specs: dict[Path, JobSpec] = {}
     for folder, job in jobs.items():
-        after = sorted(digests[need] for need in job.needs)
-        stamp = {"sources": sorted(job.sources), "after": after}
-        specs[folder] = _as_json({"stage": job.stage, "plugins": job.plugins, **stamp, "cases": job.cases})
-        digests[folder] = hashlib.sha256(specs[folder].encode()).hexdigest()[:16]
+        needs = {str(need): specs[need].digest for need in sorted(job.needs)}
+        specs[folder] = JobSpec(job.stage, job.plugins, sorted(job.sources), needs, job.endings, job.cases)
     return specs
 
 

@@ -1,39 +1,55 @@
-"""All that happens before the first job: checking the config, claiming the folder and writing the specs."""
+"""All that happens before the first job: checking the config and the folder, and writing the job specs."""
 
-from dataclasses import dataclass
+import os
 from pathlib import Path
-
-from filelock import FileLock
 
 from gpmpc.config.experiment import Experiment, read_experiment
 from gpmpc.config.parts import build, own_traceback
 from gpmpc.config.run import RunConfig
 from gpmpc.errors import InputError, suggest
 from gpmpc.files import write_text
-from gpmpc.stages.folder import claim_folder, take_subfolders
+from gpmpc.stages.folder import refuse_subfolders, take_subfolders
 from gpmpc.stages.job import job_ledger
-from gpmpc.stages.plan import Job, experiment_folder, plan_jobs, spell_specs
-from gpmpc.stages.spec import SPEC, review_mark
+from gpmpc.stages.ledger import WRITTEN
+from gpmpc.stages.plan import experiment_folder, job_specs, plan_jobs
+from gpmpc.stages.spec import SPEC, is_done
 
 
-@dataclass(frozen=True)
-class Prepared:
-    jobs: dict[Path, Job]
-    lock: FileLock
+class Plan:
+    """The checked jobs of a run. Making one writes nothing."""
 
+    def __init__(self, run: RunConfig, root: Path) -> None:
+        experiments = {experiment_folder(root, experiment.name): experiment for experiment in read_experiments(run)}
+        self.jobs = plan_jobs(list(experiments.values()), root)
+        self.specs = job_specs(self.jobs)
+        self.inputs = {path for job in self.jobs.values() for path in job.inputs}
+        self.due = self._find_due()
+        self._subfolders = list(experiments)
+        refuse_subfolders(self._subfolders)
+        self._refuse_results_as_inputs()
+        for subfolder, experiment in experiments.items():
+            if any(folder.is_relative_to(subfolder) for folder in self.due):  # only then, since it may read weather
+                _check_plant(experiment)
 
-def prepare(run: RunConfig, root: Path) -> Prepared:
-    experiments = read_experiments(run)
-    jobs = plan_jobs(experiments, root)
-    lock = claim_folder(root)
-    try:
-        take_subfolders(experiment_folder(root, experiment.name) for experiment in experiments)
-        _refuse_results_as_inputs(jobs)
-        _write_specs(experiments, jobs, root)
-    except BaseException:
-        lock.release()  # a notebook keeps the traceback, and with it the lock
-        raise
-    return Prepared(jobs, lock)
+    def write(self) -> None:
+        """Into the claimed folder. The spec of a job that is due comes out newer than its results."""
+        take_subfolders(self._subfolders)
+        self.due = self._find_due()  # another run may have ended since
+        for folder, spec in self.specs.items():
+            path, ledger = folder / SPEC, folder / WRITTEN
+            if folder in self.due or not path.exists() or path.read_bytes() != spec.text.encode():
+                write_text(path, spec.text)
+            if folder in self.due and ledger.exists() and ledger.stat().st_mtime >= path.stat().st_mtime:
+                os.utime(path, (ledger.stat().st_mtime + 0.001,) * 2)  # or a wrong clock would hide the change
+
+    def _find_due(self) -> set[Path]:
+        return {folder for folder, spec in self.specs.items() if not is_done(folder, spec.digest, spec.needs)}
+
+    def _refuse_results_as_inputs(self) -> None:
+        folders = {folder.resolve() for folder in self.jobs}
+        for path in self.inputs:
+            if (folder := path.resolve().parent) in folders:
+                job_ledger(folder).refuse_inputs([path])
 
 
 def read_experiments(run: RunConfig) -> list[Experiment]:
@@ -43,29 +59,6 @@ def read_experiments(run: RunConfig) -> list[Experiment]:
             known = (name for experiment in experiments for name in experiment.file.only or experiment.file.methods)
             raise InputError(f"methods: none of the experiments runs '{label}'. {suggest(label, known)}")
     return [experiment for experiment in experiments if experiment.labels]
-
-
-def _refuse_results_as_inputs(jobs: dict[Path, Job]) -> None:
-    folders = {folder.resolve() for folder in jobs}
-    for path in {path for job in jobs.values() for path in job.inputs}:
-        if (folder := path.resolve().parent) in folders:
-            job_ledger(folder).refuse_inputs([path])
-
-
-def _write_specs(experiments: list[Experiment], jobs: dict[Path, Job], root: Path) -> None:
-    specs = {folder: spec for folder, spec in spell_specs(jobs).items() if not _holds(folder / SPEC, spec)}
-    for experiment in experiments:
-        # Only where something changed, because a check may read weather.
-        if any(folder.is_relative_to(experiment_folder(root, experiment.name)) for folder in specs):
-            _check_plant(experiment)
-    for folder in jobs:
-        if folder in specs:
-            write_text(folder / SPEC, specs[folder])
-        review_mark(folder)
-
-
-def _holds(path: Path, text: str) -> bool:
-    return path.exists() and path.read_bytes() == text.encode()
 
 
 def _check_plant(experiment: Experiment) -> None:

@@ -42,7 +42,7 @@ class Sources:
         modules = [base.__module__ for base in found.__mro__]
         files = self._closure([*_files_of(modules), *_loaded_files(part, modules)])
         _USERS_CODE.update({path: self._of_file(path) for path in files if not path.is_relative_to(PACKAGE)})
-        if part["kind"] == "plant" and self._registry in files:  # a stand-in looks its model up by name
+        if part["kind"] == "plant" and self._registry in files:  # a surrogate plant looks its model up by name
             targets = [target.partition(":")[0] for target in BUILT_IN["model"].values()]
             files |= self._closure(_files_of(targets))
         return f"{found.__qualname__} {self._digest(files | named_files(part))}"

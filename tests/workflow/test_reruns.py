@@ -121,7 +121,7 @@ def test_a_file_saved_over_or_before_a_result_is_kept(finished, tmp_path, fits, 
 @pytest.mark.parametrize(
     "name",
     [
-        *(f"{FITS}/{name}" for name in ("seed0.model.npz", "seed0.json", "done", "spec.json", ".gpmpc/written")),
+        *(f"{FITS}/{name}" for name in ("seed0.model.npz", "seed0.json", "spec.json", ".gpmpc/written")),
         *(f"data/trial/generate/plant/0/seed0.{ending}" for ending in ("scenario.pickle", "training.parquet")),
     ],
 )
@@ -146,15 +146,17 @@ def test_a_result_of_the_same_run_is_no_input_to_it(finished, experiment, tmp_pa
 
 @pytest.mark.parametrize("edited", [False, True])
 def test_the_jobs_of_version_0_1_are_replaced_unless_edited_since(finished, tmp_path, fits, edited):
-    for mark in list(tmp_path.glob("data/*/*/*/*/done")):
-        shutil.rmtree(mark.with_name(".gpmpc"))
-        mark.write_text("a digest\nseed0.json")
+    for spec in list(tmp_path.glob("data/*/*/*/*/spec.json")):
+        shutil.rmtree(spec.with_name(".gpmpc"))
+        spec.rename(spec.with_name("order.json"))
+        spec.with_name("done").write_text("a digest\nseed0.json")
     if edited:
         os.utime(tmp_path / FITS / "seed0.json", (time.time() + 1,) * 2)
         with pytest.raises(InputError, match=r"seed0\.json has changed"):
             run_experiment(finished, tmp_path)
     else:
         run_experiment(finished, tmp_path)
+        assert not [*tmp_path.rglob("order.json"), *tmp_path.rglob("done")]
     assert fits() == (set() if edited else {0, 1})
 
 

@@ -45,12 +45,12 @@ def test_a_second_run_finds_nothing_to_do(smoke_run):
 
 def test_forcing_a_stage_redoes_its_work_and_not_that_before_it(smoke_run):
     rules = re.findall(r"^(?:local)?rule (\w+):", smoke_run.snakemake("validate", "--forcerun", "-n").stdout, re.M)
-    assert set(rules) == {"validate_model", "validate"}
+    assert {re.sub(r"_\d+$", "", rule) for rule in rules} == {"validate_model", "validate"}
 
 
-def test_the_workflow_passes_snakemake_s_lint(smoke_run):
-    lint = smoke_run.snakemake("--lint")
-    assert lint.returncode == 0, lint.stdout
+def test_snakemake_s_lint_asks_only_for_an_environment_per_rule(smoke_run):
+    lints = set(re.findall(r"^ +\* (.*)", smoke_run.snakemake("--lint").stdout, re.M))
+    assert lints == {"Specify a conda environment or container for each rule.:"}
 
 
 def test_a_mistake_under_snakemake_is_a_short_message(smoke_run):

@@ -8,7 +8,7 @@ import pytest
 
 from gpmpc.config.experiment import read_experiment
 from gpmpc.stages import sources
-from gpmpc.stages.plan import folder_name, plan_jobs, spell_specs
+from gpmpc.stages.plan import folder_name, job_specs, plan_jobs
 
 METHODS = """
 methods:
@@ -29,7 +29,7 @@ def rerun_by(experiment, tmp_path, monkeypatch):
     path = experiment(METHODS)
 
     def specs():
-        return spell_specs(plan_jobs([read_experiment(path)], tmp_path))
+        return {folder: spec.text for folder, spec in job_specs(plan_jobs([read_experiment(path)], tmp_path)).items()}
 
     def compare(change):
         before = specs()

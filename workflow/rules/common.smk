@@ -3,50 +3,51 @@ import sys
 from pathlib import Path
 
 from gpmpc.errors import exit_on_mistake
+from gpmpc.stages import snakemake_internals as internals
+from gpmpc.stages.folder import REPORT_JOB
+from gpmpc.stages.ledger import WRITTEN
 from gpmpc.stages.schedule import Schedule
 
 with exit_on_mistake():
-    SCHEDULE = Schedule(
-        [Path(file) for file in workflow.config_settings.configfiles],
-        dict(workflow.config_settings.config),
-        workflow.is_main_process,
-    )
+    SCHEDULE = Schedule(*internals.request(workflow))
 
-ENVIRONMENT = "../../environment.yml"
+# Forcing a stage's target forces the rules that do its work.
+WORKERS = {
+    "generate": ["generate_data"],
+    "identify": ["identify_method"],
+    "validate": ["validate_model"],
+    "simulate": ["simulate_method", "run_study"],
+    "report": ["write_report"],
+}
+internals.adjust_options(workflow, WORKERS)
+internals.leave_alone(SCHEDULE.is_result)
+
+REPORTING = str(SCHEDULE.root / REPORT_JOB)
 PYTHON = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
 RUN_STAGE = f"GPMPC_THREADS={{threads}} {PYTHON} -P -m gpmpc.stages {{input.spec:q}} > {{log:q}} 2>&1"
 
 
-wildcard_constraints:
-    experiment=r"[\w-]+",
-    label=r"[\w-]+",
-    block=r"\d+",
+def rules_for(stage, name):
+    """The name and the layout of each rule of a stage. One is enough, unless jobs differ in their files."""
+    return internals.name_family(workflow, name, SCHEDULE.layouts(stage))
 
 
-def drop_rate_limit():
-    """Snakemake's rate limiter leaves a ticking timer behind for each job. Only a cluster needs it."""
-    if workflow.local_exec:
-        workflow.scheduler.job_rate_limiter = None
+def stamp(folder):
+    """A job's spec. If the job is done, the spec is newer only by a change that was taken back."""
+    return SCHEDULE.spec(folder) if Path(folder) in SCHEDULE.due else ancient(SCHEDULE.spec(folder))
 
 
-def guard_results():
-    """Only the ledger decides what is replaced. Snakemake would overwrite the report with a backup if its job fails."""
-    jobs = list(workflow.dag.needrun_jobs())
-    with exit_on_mistake():
-        SCHEDULE.check(reporting=any(job.name == "write_report" for job in jobs))
-    if any(workflow.dag.reason(job).forced for job in jobs):
-        SCHEDULE.start_afresh()
-    workflow.persistence.restore_output = lambda path: True
+def spec_of(jobs):
+    return lambda wildcards: stamp(jobs.folder(wildcards))
 
 
-def stage_target(name, workers, files):
-    """The inputs of a stage's target. Forcing the target forces the rules that do its work."""
+def kept(files):
+    """Outputs that Snakemake must not delete before their job. The job replaces them, unless a user has edited them."""
+    return update(files) if isinstance(files, str) else [update(file) for file in files]
 
-    def inputs(wildcards):
-        dag, target = workflow.dag, workflow.get_rule(name)
-        bare_forcerun = {"--forcerun", "-R"} & set(sys.argv) and not workflow.dag_settings.forcerun
-        if target in dag.forcerules or (bare_forcerun and target in dag.targetrules):
-            dag.forcerules.update(workflow.get_rule(worker) for worker in workers)
-        return files
 
-    return inputs
+def final_files(wildcards):
+    """If all is done, Snakemake is spared the seconds that it takes to trace thousands of files."""
+    files = [*rules.write_report.output, *rules.verdict.output]
+    finished = not SCHEDULE.due and all(Path(file).exists() for file in files)
+    return stamp(REPORTING) if finished and internals.only_executes(workflow) else files

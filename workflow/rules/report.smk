@@ -4,15 +4,15 @@ from gpmpc.stages.folder import REPORT_FILES
 rule write_report:
     """The tables, the figures and the page."""
     input:
-        spec=SCHEDULE.report_file("spec.json"),
-        needs=SCHEDULE.results(),
+        spec=stamp(REPORTING),
+        rows=SCHEDULE.reads(REPORTING, "json"),
+        trajectories=SCHEDULE.reads(REPORTING, "trajectory.parquet"),
     output:
-        SCHEDULE.report_file("done"),
-        [report(update(str(SCHEDULE.root / "reports" / name)), category="Results") for name in REPORT_FILES],
+        [report(kept(str(SCHEDULE.root / "reports" / name)), category="Results") for name in REPORT_FILES],
+        leaderboard=kept(f"{REPORTING}/report.json"),
+        ledger=kept(f"{REPORTING}/{WRITTEN}"),
     log:
-        SCHEDULE.report_file("job.log"),
-    conda:
-        ENVIRONMENT
+        f"{REPORTING}/job.log",
     threads: 1
     resources:
         mem_mb=2000,
@@ -27,11 +27,9 @@ rule verdict:
     input:
         rules.write_report.output,
     output:
-        SCHEDULE.report_file("passed"),
+        f"{REPORTING}/passed",
     log:
-        SCHEDULE.report_file("verdict.log"),
-    conda:
-        ENVIRONMENT
+        f"{REPORTING}/verdict.log",
     threads: 1
     resources:
         mem_mb=200,
@@ -42,4 +40,4 @@ rule verdict:
 
 rule report:
     input:
-        stage_target("report", ["write_report"], [*rules.write_report.output, *rules.verdict.output]),
+        final_files,

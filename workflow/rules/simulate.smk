@@ -1,41 +1,59 @@
-rule simulate_method:
-    """One method in closed loop, for a block of seeds."""
-    input:
-        spec=SCHEDULE.file("simulate", "spec.json"),
-        needs=SCHEDULE.lookup("simulate", "needs"),
-    output:
-        SCHEDULE.file("simulate", "done"),
-    log:
-        SCHEDULE.file("simulate", "job.log"),
-    conda:
-        ENVIRONMENT
-    threads: SCHEDULE.lookup("simulate", "threads")
-    resources:
-        mem_mb=SCHEDULE.lookup("simulate", "mem_mb"),
-        runtime=30,
-    shell:
-        RUN_STAGE
+for name, jobs in rules_for("simulate", "simulate_method"):
+
+    rule:
+        """One method in closed loop, for a block of seeds."""
+        name:
+            name
+        input:
+            spec=spec_of(jobs),
+            scenarios=jobs.reads("scenario.pickle"),
+            training_logs=jobs.reads("training.parquet"),
+            models=jobs.reads("model.npz"),
+            discomforts=jobs.reads("discomfort.pickle"),
+        output:
+            trajectories=kept(jobs.files("trajectory.parquet")),
+            rows=kept(jobs.files("json")),
+            ledger=kept(jobs.file(WRITTEN)),
+        log:
+            jobs.file("job.log"),
+        wildcard_constraints:
+            experiment=jobs.constraint,
+        threads: jobs.lookup("threads")
+        resources:
+            mem_mb=jobs.lookup("mem_mb"),
+            runtime=30,
+        shell:
+            RUN_STAGE
 
 
-rule run_study:
-    """One study, for a block of seeds."""
-    input:
-        spec=SCHEDULE.file("study", "spec.json"),
-        needs=SCHEDULE.lookup("study", "needs"),
-    output:
-        SCHEDULE.file("study", "done"),
-    log:
-        SCHEDULE.file("study", "job.log"),
-    conda:
-        ENVIRONMENT
-    threads: SCHEDULE.lookup("study", "threads")
-    resources:
-        mem_mb=SCHEDULE.lookup("study", "mem_mb"),
-        runtime=30,
-    shell:
-        RUN_STAGE
+for name, jobs in rules_for("study", "run_study"):
+
+    rule:
+        """One study, for a block of seeds."""
+        name:
+            name
+        input:
+            spec=spec_of(jobs),
+            scenarios=jobs.reads("scenario.pickle"),
+            training_logs=jobs.reads("training.parquet"),
+            test_logs=jobs.reads("test.parquet"),
+            models=jobs.reads("model.npz"),
+            discomforts=jobs.reads("discomfort.pickle"),
+        output:
+            rows=kept(jobs.files("json")),
+            ledger=kept(jobs.file(WRITTEN)),
+        log:
+            jobs.file("job.log"),
+        wildcard_constraints:
+            experiment=jobs.constraint,
+        threads: jobs.lookup("threads")
+        resources:
+            mem_mb=jobs.lookup("mem_mb"),
+            runtime=30,
+        shell:
+            RUN_STAGE
 
 
 rule simulate:
     input:
-        stage_target("simulate", ["simulate_method", "run_study"], SCHEDULE.results("simulate", "study")),
+        SCHEDULE.ledgers("simulate", "study"),

@@ -6,12 +6,12 @@ import shutil
 import sys
 from pathlib import Path
 
-from snakemake.logging import logger
 from snakemake.utils import available_cpu_count
 
 from gpmpc.stages import warm
-from gpmpc.stages.spec import is_done
 from gpmpc.stages.schedule import closing_words
+
+_ABOUT_A_FAILED_JOB = ("RuleException", "Exiting because a job", "Restored previous version")
 
 
 class Progress(logging.Filter):
@@ -22,16 +22,15 @@ class Progress(logging.Filter):
     def filter(self, record):
         event = str(getattr(record, "event", ""))
         if event == "job_info":
-            self.titles[record.jobid] = f"{record.rule_name} {'/'.join(record.wildcards.values())}"
+            self.titles[record.jobid] = f"{internals.family_of(record.rule_name)} {'/'.join(record.wildcards.values())}"
         elif event == "job_finished":
             self.finished = self.titles.get(record.job_id, "")
         elif event == "progress":
             print(f"[{record.done:>{len(str(record.total))}}/{record.total}] {self.finished}", file=sys.stderr)
-        elif event == "job_error":
+        elif event == "job_error" and record.log and SCHEDULE.is_result(Path(record.log[0])):
             self.failed_logs[record.rule_name] = Path(record.log[0]).absolute()
-        # A failed job's log is shown at the end, and says more than Snakemake's account of it.
-        about_job = event == "job_error" or record.getMessage().startswith(("RuleException", "Exiting because a job"))
-        return record.levelno >= logging.WARNING and not about_job
+            return False  # its log is shown at the end, and says more than Snakemake's account of it
+        return record.levelno >= logging.WARNING and not record.getMessage().startswith(_ABOUT_A_FAILED_JOB)
 
 
 PROGRESS = Progress()
@@ -44,19 +43,13 @@ def explain_full_disk(folder):
 
 
 def begin_run():
+    with exit_on_mistake():
+        SCHEDULE.begin(*internals.jobs_to_run(workflow))
     logging.raiseExceptions = False  # or each line that the log file cannot take prints a traceback
     atexit.register(explain_full_disk, SCHEDULE.root.absolute())
-    if not workflow.local_exec:
-        return
-    if sys.platform == "linux":
-        warm.start()
     # More jobs than processors would finish no sooner, and would spoil the measured step times.
-    workflow.register_resource("_cores", min(workflow.cores, available_cpu_count()))
-    settings = workflow.output_settings
-    if not (settings.verbose or settings.printshellcmds or set(map(str, settings.quiet or ())) - {"host"}):
-        for handler in logger.handlers:
-            if handler.name == "DefaultStreamHandler":
-                handler.addFilter(PROGRESS)
+    if internals.set_up_local_run(workflow, available_cpu_count(), PROGRESS) and sys.platform == "linux":
+        warm.start()
 
 
 def end_run():
@@ -64,7 +57,7 @@ def end_run():
     for name, log in PROGRESS.failed_logs.items():
         if name != "verdict":
             explain_failure(log)
-    if any(job.name == "verdict" for job in workflow.dag.jobs) and is_done(Path(SCHEDULE.report_file(""))):
+    if internals.is_wanted(workflow, "verdict") and SCHEDULE.is_reported():
         print(f"\n{closing_words(SCHEDULE.root)}", flush=True)
     if PROGRESS.failed_logs:
         sys.exit(1)
@@ -79,8 +72,6 @@ def explain_failure(log):
 
 
 onstart:
-    guard_results()
-    drop_rate_limit()
     begin_run()
 
 

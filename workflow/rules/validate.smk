@@ -1,22 +1,29 @@
-rule validate_model:
-    """One model's prediction errors, for a block of seeds."""
-    input:
-        spec=SCHEDULE.file("validate", "spec.json"),
-        needs=SCHEDULE.lookup("validate", "needs"),
-    output:
-        SCHEDULE.file("validate", "done"),
-    log:
-        SCHEDULE.file("validate", "job.log"),
-    conda:
-        ENVIRONMENT
-    threads: SCHEDULE.lookup("validate", "threads")
-    resources:
-        mem_mb=SCHEDULE.lookup("validate", "mem_mb"),
-        runtime=10,
-    shell:
-        RUN_STAGE
+for name, jobs in rules_for("validate", "validate_model"):
+
+    rule:
+        """One model's prediction errors, for a block of seeds."""
+        name:
+            name
+        input:
+            spec=spec_of(jobs),
+            training_logs=jobs.reads("training.parquet"),
+            test_logs=jobs.reads("test.parquet"),
+            models=jobs.reads("model.npz"),
+        output:
+            rows=kept(jobs.files("json")),
+            ledger=kept(jobs.file(WRITTEN)),
+        log:
+            jobs.file("job.log"),
+        wildcard_constraints:
+            experiment=jobs.constraint,
+        threads: jobs.lookup("threads")
+        resources:
+            mem_mb=jobs.lookup("mem_mb"),
+            runtime=10,
+        shell:
+            RUN_STAGE
 
 
 rule validate:
     input:
-        stage_target("validate", ["validate_model"], SCHEDULE.results("validate")),
+        SCHEDULE.ledgers("validate"),

@@ -6,11 +6,12 @@ from importlib import import_module
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, TypeVarTuple, cast
 
 import numba
-from numba.core import cgutils, types
+from numba import types
 from numba.experimental import structref
-from numba.extending import intrinsic, overload_attribute
+from numba.extending import overload_attribute
 
 from gpmpc._jit.compiled import compiled
+from gpmpc._jit.numba_internals import borrowed
 
 Values = TypeVarTuple("Values")
 Others = ParamSpec("Others")
@@ -34,24 +35,7 @@ structref.define_proxy(Binding, _BindingType, ["owned"])
 
 @overload_attribute(_BindingType, "values", strict=False, jit_options={"forceinline": True})  # type: ignore[call-arg]
 def _values(binding: Any) -> Any:
-    return lambda binding: _borrowed(binding.owned)  # type: ignore[call-arg]
-
-
-@intrinsic
-def _borrowed(context: Any, owned: Any) -> Any:
-    """The same tuple with arrays that own nothing, so that no view of them has to count references."""
-
-    def disown(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-        if isinstance(kind, types.BaseTuple):
-            parts = zip(cast(Any, kind), cgutils.unpack_tuple(builder, value), strict=True)
-            return context.make_tuple(builder, kind, [disown(context, builder, *part) for part in parts])
-        if isinstance(kind, types.Array):
-            array = context.make_array(kind)(context, builder, value)
-            array.meminfo = cgutils.get_null_value(array.meminfo.type)
-            return array._getvalue()
-        return value
-
-    return owned(owned), lambda context, builder, _, given: disown(context, builder, owned, given[0])
+    return lambda binding: borrowed(binding.owned)  # type: ignore[call-arg]
 
 
 @compiled

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from time import perf_counter
@@ -17,26 +18,19 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
-from numba.core.caching import FunctionCache
-from numba.core.registry import cpu_target
 from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
 
+from gpmpc._jit.numba_internals import COUNTING, UNCOUNTED, keep_on_disk
 from gpmpc.errors import InputError
 from gpmpc.files import file_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise, but nothing may assume that a value is finite.
-_OPTIONS: Any = {
-    "fastmath": {"contract", "reassoc", "nsz"},
-    "error_model": "numpy",
-    "nogil": True,
-    "_nrt": True,
-    "no_cfunc_wrapper": True,
-}
+_OPTIONS: Any = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "nogil": True, **COUNTING}
 # A call copies every field of every array in a NamedTuple, which costs more than many kernels do.
-_KERNEL_OPTIONS: Any = {**_OPTIONS, "_nrt": False, "forceinline": True}
+_KERNEL_OPTIONS: Any = {**_OPTIONS, **UNCOUNTED, "forceinline": True}
 
 
 _PACKAGE = Path(__file__).parents[1]
@@ -84,20 +78,10 @@ class _Stopwatch:
         self.seconds = perf_counter() - start  # a build within a build counts once
 
 
-class _Cache(FunctionCache):
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # a damaged file fails in many ways, and is only built again
-            for path in Path(self.cache_path).glob(f"{self._impl.filename_base}.*"):
-                path.unlink()
-            return None
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        """The folder's name vouches for the package alone. Code that involves a plug-in also depends on its files."""
-        key = super()._index_key(signature, codegen)
-        involved = self._py_func.__module__ in _PLUGINS or any(kind in str(signature) for kind in _PLUGIN_KINDS)
-        return (*key, *sorted(_PLUGINS.values())) if involved else key
+def _plugin_digests(function: Callable[..., Any], signature: Any) -> list[str]:
+    """The folder's name vouches for the package alone. Code that involves a plug-in also depends on its files."""
+    involved = function.__module__ in _PLUGINS or any(kind in str(signature) for kind in _PLUGIN_KINDS)
+    return sorted(_PLUGINS.values()) if involved else []
 
 
 def _note(module: str) -> None:
@@ -114,30 +98,18 @@ BUILDING = _Stopwatch()
 """The time that this process has spent on building, awaiting and loading machine code."""
 
 
-def load_numba() -> None:
-    """Do now what Numba leaves until the first call of compiled code."""
-    cpu_target.target_context.refresh()
-
-
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk."""
     _note(function.__module__)
-    dispatcher: Any = numba.jit(**_OPTIONS)(function)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_FOLDER)  # type: ignore[attr-defined]
-    try:
-        dispatcher._cache = _Cache(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder  # type: ignore[attr-defined]
-    build = dispatcher.compile
 
-    def build_once(signature: Any) -> Any:
-        if signature in dispatcher.overloads:
-            return dispatcher.overloads[signature].entry_point
+    @contextmanager
+    def building() -> Iterator[None]:
         # Parallel jobs wait for one build, and never race on Numba's index file.
         with BUILDING.running(), FileLock(_FOLDER / f"{function.__module__}.{function.__name__}.lock"):
-            return build(signature)
+            yield
 
-    dispatcher.compile = build_once
+    dispatcher = numba.jit(**_OPTIONS)(function)
+    keep_on_disk(dispatcher, _FOLDER, partial(_plugin_digests, function), building)
     return cast(Function, dispatcher)
 
 

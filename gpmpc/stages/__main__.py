@@ -36,7 +36,7 @@ def _carry_out(spec: str) -> None:
 
 
 def _serve(descriptor: int) -> None:
-    from gpmpc._jit.compiled import load_numba
+    from gpmpc._jit.numba_internals import load_numba
 
     load_numba()
     import_module("gpmpc.stages.study")  # which imports all that a closed loop needs

@@ -42,8 +42,9 @@ def small(python, tmp_path):
     """A read-only package of one compiled function, whose constant and argument come from plain modules."""
     package = tmp_path / "site/gpmpc"
     package.mkdir(parents=True)
-    for name in ("__init__.py", "compiled.py", "errors.py", "files.py"):
+    for name in ("__init__.py", "errors.py", "files.py"):
         shutil.copy(Path(gpmpc.__file__).with_name(name), package)
+    shutil.copytree(Path(gpmpc.__file__).with_name("_jit"), package / "_jit")
     sources = {"scaled": SCALED, "pair": PAIR, "middle": "from gpmpc.far import FACTOR", "far": "FACTOR = 2"}
     for name, source in sources.items():
         (package / f"{name}.py").write_text(source)

@@ -6,17 +6,14 @@ Points are stored dimension-first, so that every inner loop runs along them and 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc._jit.compiled import compiled, kernel
+from gpmpc._jit.numba_internals import BLOCK, stack_block
 
-_BLOCK = 512  # points at a time, so that the work space fits on the stack
 # 2^x on [−½, ½]. Dropping the highest Chebyshev terms of a long Taylor series leaves a short one that is as exact.
 _TAYLOR = np.polynomial.Polynomial([math.log(2) ** power / math.factorial(power) for power in range(20)])
 _SERIES = _TAYLOR.convert([-0.5, 0.5], np.polynomial.Chebyshev).cutdeg(11).convert(kind=np.polynomial.Polynomial).coef
@@ -37,22 +34,6 @@ class Posterior(NamedTuple):
     linear: Array
     quadratic: Array
     offset: Array  # (GPs,)
-
-
-@intrinsic
-def _stack_block(context: Any) -> Any:
-    """An array on the stack: a kernel may not allocate, and threads must not share their work space."""
-    kind = numba.float64[::1]
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(kind)(context, builder)
-        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=_BLOCK)
-        data.align = 64  # no vector then straddles two cache lines
-        size, stride = (context.get_constant(numba.intp, value) for value in (_BLOCK, 8))
-        context.populate_array(array, data=data, shape=[size], strides=[stride], itemsize=stride, meminfo=None)
-        return array._getvalue()
-
-    return kind(), generate
 
 
 @kernel
@@ -117,9 +98,9 @@ def posterior_mean(posterior: Posterior, gp: int, point: Array, slope: Array, cu
         slope[d] = posterior.linear[gp, d] + 2 * posterior.quadratic[gp, d] * (point[d] - posterior.centre[gp, d])
         if d >= straight:
             curvature[d - straight] = 2 * posterior.quadratic[gp, d]
-    block: Array = _stack_block()  # type: ignore[call-arg]
-    for first in range(0, posterior.counts[gp], _BLOCK):
-        terms, weights = block[: min(_BLOCK, posterior.counts[gp] - first)], posterior.weights[gp, first:]
+    block: Array = stack_block()  # type: ignore[call-arg]
+    for first in range(0, posterior.counts[gp], BLOCK):
+        terms, weights = block[: min(BLOCK, posterior.counts[gp] - first)], posterior.weights[gp, first:]
         _exponents(posterior.points[gp], first, posterior.precision[gp], point, terms)
         total = 0.0
         for i in range(len(terms)):

@@ -86,8 +86,6 @@ def job_ledger(folder: Path) -> Ledger:
 def check_job(folder: Path, names: Collection[str], endings: Collection[str]) -> Ledger:
     """Refuse if the job of these cases would replace, or others would read, a file that is not as the job wrote it."""
     ledger = job_ledger(folder)
-    if ledger.files and not Ledger(folder).subject:
-        ledger.save()  # before Snakemake deletes the log, whose time may be the proof
     ledger.check({*(f"{name}.{ending}" for name in names for ending in endings), *_files_of(names, ledger)})
     return ledger
 

@@ -10,7 +10,7 @@ from gpmpc.errors import InputError, suggest
 from gpmpc.files import write_text
 from gpmpc.stages.folder import refuse_subfolders, take_subfolders
 from gpmpc.stages.job import job_ledger
-from gpmpc.stages.ledger import WRITTEN
+from gpmpc.stages.ledger import WRITTEN, Ledger
 from gpmpc.stages.plan import experiment_folder, job_specs, plan_jobs
 from gpmpc.stages.spec import SPEC, is_done
 
@@ -37,6 +37,8 @@ class Plan:
         self.due = self._find_due()  # another run may have ended since
         for folder, spec in self.specs.items():
             path, ledger = folder / SPEC, folder / WRITTEN
+            if folder in self.due and not Ledger(folder).subject and (adopted := job_ledger(folder)).files:
+                adopted.save()  # before Snakemake deletes the job's log, whose time may be the proof
             if folder in self.due or not path.exists() or path.read_bytes() != spec.text.encode():
                 write_text(path, spec.text)
             if folder in self.due and ledger.exists() and ledger.stat().st_mtime >= path.stat().st_mtime:

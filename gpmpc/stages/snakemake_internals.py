@@ -75,9 +75,10 @@ def only_executes(workflow: Any) -> bool:
 
 
 def jobs_to_run(workflow: Any) -> tuple[list[str], bool]:
-    """The folders of their logs, and whether any is forced."""
+    """The folders of their specs, and whether any is forced."""
     jobs = list(workflow.dag.needrun_jobs())
-    return [str(Path(log).parent) for job in jobs for log in job.log], any(workflow.dag.reason(j).forced for j in jobs)
+    folders = [str(Path(job.input.spec).parent) for job in jobs if isinstance(job.input.get("spec"), str)]
+    return folders, any(workflow.dag.reason(job).forced for job in jobs)
 
 
 def is_wanted(workflow: Any, rule: str) -> bool:

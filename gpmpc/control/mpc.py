@@ -15,7 +15,7 @@ from gpmpc.control.base import BUDGET_USED, CONVERGED, FAILED, Briefing, Observa
 from gpmpc.control.offset import OffsetCorrection
 from gpmpc.control.planner import Planner
 from gpmpc.control.qp.solver import BackEnd, Solver
-from gpmpc.control.rollout import rollout_calls
+from gpmpc.control.rollout import floor_applies, rollout_calls
 from gpmpc.control.sqp import Horizon, empty_qp, move_plan, pose_qp
 from gpmpc.control.tempering import temper
 from gpmpc.errors import InputError
@@ -175,7 +175,8 @@ class MPC(Planner):
     def _no_worse_than(self, best: Known, step: int, status: Status) -> Status:
         """Keep the plan if it costs no more than `best`. Otherwise take ever less of the step that left `best`."""
         mark = best.cost + ROUNDING * abs(best.cost)
-        if self._evaluate(step) <= mark:
+        # Where a floor overrules the model's slope, the model's cost cannot show the step to be wrong.
+        if self._evaluate(step) <= mark or floor_applies(self.model, self.estimator.past, best.plan, self.expected):
             return status
         for share in SHORTER_STEPS:
             self.plan.inputs[:], self._solver.x[:] = best.plan, best.change

@@ -29,5 +29,16 @@ def rollout_calls(
     return [partial(_refill_states, model, past, disturbances, states), over_devices(roll_out, len(plan))]
 
 
+def floor_applies(model: Model, past: Past, plan: Array, disturbances: Array) -> bool:
+    """Whether some input's slope along `plan` is below the model's `least_slopes`."""
+    if not isinstance(model, OneStepModel) or model.least_slopes is None:
+        return False
+    floors, (devices, steps, inputs) = model.least_slopes[:, None], plan.shape
+    true = Linearisation.zeros(devices, steps, floors.shape[2], inputs)
+    model.linearise(past, plan, disturbances, true)
+    slopes = np.einsum("djojk->djok", true.sensitivity.reshape(devices, steps, -1, steps, inputs))
+    return bool((slopes * floors < floors**2).any())
+
+
 def _refill_states(model: OneStepModel, past: Past, disturbances: Array, states: Array) -> None:
     states[...] = model.state(past, disturbances)

@@ -74,7 +74,7 @@ class LiveController:
         self._signals = signals = model.signals
         self._measured = signals.outputs + signals.disturbances
         self._learned = deepcopy(discomfort)
-        tracking = self._adopt(goal)
+        tracking = self._adopt(goal, {})
         self._clock = Clock(signals.step_seconds, signals.calendar, signals.utc_offset)
         habits = np.zeros((len(Habits._fields), len(self._measured))) if model.habits is None else model.habits
         self._sensors = [Sensor(*column) for column in np.transpose(habits).tolist()]
@@ -147,7 +147,9 @@ class LiveController:
             return rows_from(np.asarray(values), used, max(len(values) - used, 1), 0) if np.ndim(values) else values
 
         goal = self._goal.with_schedules(remaining).changed(**terms)
-        tracking = self._adopt(goal)
+        # What is left of a schedule may be mostly a spike, so it keeps the usual price of the whole.
+        kept = {name: price for name, price in self._usual_prices.items() if name not in (terms.get("price") or ())}
+        tracking = self._adopt(goal, kept)
         self._planner.aim_at(self._learned or tracking)
         self._clock = clock
 
@@ -163,6 +165,7 @@ class LiveController:
             "goal": {key: dict(getattr(self._goal, key)) for key in TERMS},
             "horizon": self._planner.briefing.horizon,
             "settings": self._planner.settings.model_dump(mode="json"),
+            "usual_prices": self._usual_prices,
             "clock": asdict(self._clock),
             "sensors": [asdict(sensor) for sensor in self._sensors],
         }
@@ -176,6 +179,7 @@ class LiveController:
             header = read_header(arrays, model.signals.step_seconds)
             goal, learned = Goal(**header["goal"]), header["discomfort"]
             self = cls(model, goal, horizon=header["horizon"], discomfort=learned, **header["settings"])
+            self._adopt(goal, header.get("usual_prices", {}))
             self._clock = replace(self._clock, **header["clock"])
             self._sensors = [Sensor(**sensor) for sensor in header["sensors"]] or self._sensors
             self._planner.restore(arrays)
@@ -183,10 +187,11 @@ class LiveController:
             raise InputError(f"{path}: the controller in it is damaged ({error!r}).") from None
         return self
 
-    def _adopt(self, goal: Goal) -> Tracking:
+    def _adopt(self, goal: Goal, usual_prices: dict[str, float]) -> Tracking:
         if self._learned is not None and goal.reference:
             raise InputError("A learned discomfort takes the place of references: give one or the other.")
-        task, tracking = goal.build(self._signals, self.model.habits)
+        task, tracking = goal.build(self._signals, self.model.habits, usual_prices)
+        self._usual_prices: dict[str, float] = goal.usual_prices() | usual_prices
         bounded = np.isfinite([task.output_lower, task.output_upper]).any(axis=(0, 1, 2)) & (task.violation_price > 0)
         controlled = bounded | (tracking.arrays.weight_above[0] > 0) | (self._learned is not None)
         self._task, self._goal, self._only_watched = task, deepcopy(goal), np.flatnonzero(~controlled).tolist()

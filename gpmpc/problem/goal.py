@@ -79,10 +79,15 @@ class Goal:
         terms = vars(self).items()
         return Goal(**{key: {name: converted(key, name, given[name]) for name in given} for key, given in terms})
 
-    def build(self, signals: Signals, habits: Habits | None = None) -> tuple[Task, Tracking]:
+    def usual_prices(self) -> dict[str, float]:
+        return {name: median_size(prices) for name, prices in self.price.items()}
+
+    def build(
+        self, signals: Signals, habits: Habits | None = None, usual_prices: Numbers | None = None
+    ) -> tuple[Task, Tracking]:
         """The task and the discomfort, or an `InputError` that names what is wrong.
 
-        `habits` give the outputs' scales, which are otherwise 1.
+        `habits` give the outputs' scales, which are otherwise 1. `usual_prices` take the place of its own.
         """
         outputs, inputs = signals.outputs, signals.inputs
         for key, term in TERMS.items():
@@ -101,7 +106,7 @@ class Goal:
         size = np.maximum(np.abs(lower), np.abs(upper))[:, split:].max(axis=0)
         change = np.minimum(rate, (upper.max(axis=0) - lower.min(axis=0))[split:])
         span, pace = _scales(habits, split)
-        usual_price = np.array([median_size(self.price.get(name, 0.0)) for name in inputs])
+        usual_price = schedule("price", self.usual_prices() | dict(usual_prices or {}), inputs, 0.0)[0]
         stakes = usual_price @ size + weight @ np.r_[span, size] ** 2 + rate_weight @ change**2
         default = dict(zip(outputs, VIOLATION_FACTOR * (stakes or 1.0) / pace, strict=True))
         given = {name: value for name, value in self.violation_price.items() if value is not None}

@@ -333,6 +333,16 @@ def test_a_price_spike_moves_neither_the_default_nor_the_other_steps(spike):
     assert run(spike) == pytest.approx(run(500.0), abs=1e-3) and run(spike)[12] < 1e-6
 
 
+def test_nor_does_it_once_little_else_is_left_of_the_schedule(tmp_path):
+    goal = Goal({"heat": (0, 5), "room": (20, 24)}, price={"heat": [0.2] * 20 + [1e9] * 8 + [0.2]})
+    controller = LiveController(fitted(), goal)
+    room = drive(controller, 18)[0][-1]
+    controller.change(bounds={"room": (20, 24)})
+    controller.save(tmp_path / "state.npz")
+    for each in (controller, LiveController.load(tmp_path / "state.npz")):
+        assert heats(drive(each, 10, first=18, room=room)[1])[2:].max() < 1e-6
+
+
 @pytest.mark.parametrize("price", [1e6, 1e9, 1e12])
 def test_a_huge_price_on_a_violation_that_cannot_be_avoided_leaves_the_rest_exact(price):
     def run(price):

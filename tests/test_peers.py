@@ -24,7 +24,7 @@ def test_the_gp_peers_reach_our_cost(module, name, zones):
     peer = getattr(pytest.importorskip(f"benchmarks.peers.{module}"), name)
     plant = CoolingNetwork(CoolingNetwork.Settings(devices=zones, steps=48))
     model = gpmpc.fit(plant.training_log(), "gp", forecast=True, lags=1, prior="state", points=24)
-    ours = Entrant(MPC, MPC.Settings(iterations=1), model, terminal_weight=40.0, forecast=True)
+    ours = Entrant(MPC, MPC.Settings(iterations=1, adaptation=0), model, terminal_weight=40.0, forecast=True)
     (timing,) = race(plant, ours, {name: peer})
     assert abs(timing.quality_gap) < 0.01
 
@@ -32,5 +32,6 @@ def test_the_gp_peers_reach_our_cost(module, name, zones):
 def test_the_tree_peer_reaches_our_cost():
     peer = pytest.importorskip("benchmarks.peers.trees").SklearnCvxpy
     plant = Building(Building.Settings(test_days=2, training_months=(2,)))
-    (timing,) = race(plant, Entrant(MPC, model=gpmpc.fit(plant.training_log(), "omjs")), {"trees": peer})
+    ours = Entrant(MPC, MPC.Settings(adaptation=0), gpmpc.fit(plant.training_log(), "omjs"))
+    (timing,) = race(plant, ours, {"trees": peer})
     assert abs(timing.quality_gap) < 0.01

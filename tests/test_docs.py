@@ -118,7 +118,7 @@ def test_snakemake_understands_a_command(page, example, monkeypatch):
 
     monkeypatch.chdir(CHECKOUT)
     arguments = get_argument_parser().parse_args(example)
-    rules = {name for file in ("Snakefile", *Path("workflow/rules").iterdir()) for name in rules_in(Path(file))}
+    rules = {name for file in (page, "Snakefile", *Path("workflow/rules").iterdir()) for name in rules_in(Path(file))}
     assert set(arguments.targets or ()) <= rules
     overrides = dict(pair.split("=", 1) for pair in arguments.config or ())
     assert read_experiments(read_run([Path(file) for file in arguments.configfile or ()], overrides))

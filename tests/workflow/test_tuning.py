@@ -19,8 +19,9 @@ def methods_of(name):
 
 
 def settings(method):
+    """But for offset correction, which the trees' grids run without."""
     parts = (method.model, method.discomfort, method.controller)
-    return [part and settings_of(part).model_dump() for part in parts], terms(method)
+    return [part and settings_of(part).model_dump(exclude={"adaptation"}) for part in parts], terms(method)
 
 
 def terms(method):

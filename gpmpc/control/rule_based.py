@@ -4,6 +4,7 @@ import numpy as np
 
 from gpmpc.control.base import Controller, Decision, Observation, Status
 from gpmpc.errors import InputError
+from gpmpc.problem.schedules import row_at
 
 
 class RuleBased(Controller):
@@ -14,6 +15,6 @@ class RuleBased(Controller):
             raise InputError("rule_based needs a plant that has a rule.")
         measured = np.isfinite(observation.outputs)
         wanted = rule(np.where(measured, observation.outputs, rule.setpoint))
-        now = self.preview(observation, 1)
-        inputs = np.clip(wanted, now.input_lower[:, 0], now.input_upper[:, 0])
+        task, row = observation.task, row_at(observation.step, observation.task.price)
+        inputs = np.clip(wanted, task.input_lower[:, row], task.input_upper[:, row])
         return Decision(inputs, Status.CONVERGED if measured.all() else Status.FAILED)

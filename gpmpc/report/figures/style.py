@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import matplotlib as mpl
+import numpy as np
 import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -107,10 +108,11 @@ def legend(canvas: Canvas, entries: Mapping[str, Any]) -> None:
         entry if isinstance(entry, Artist) else Line2D([], [], **entry) for entry in entries.values()
     ]
     lengths = [len(label) + 9 for label in entries]  # in characters, with the handle
-    rows = 1
-    while rows < len(lengths) and sum(max(lengths[at : at + rows]) for at in range(0, len(lengths), rows)) > _LINE:
-        rows += 1
-    columns = -(-len(lengths) // rows)
+    # Matplotlib fills the columns as `array_split` does.
+    for rows in range(1, len(lengths) + 1):
+        columns = -(-len(lengths) // rows)
+        if sum(column.max() for column in np.array_split(lengths, columns)) <= _LINE:
+            break
     box = canvas.legend(
         handles, ["-"] * len(handles), loc="outside upper center", ncols=columns, columnspacing=1.3, handlelength=2.4
     )

@@ -7,10 +7,7 @@ min_version("9.27")
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/terminal.smk"
-include: "workflow/rules/generate.smk"
-include: "workflow/rules/identify.smk"
-include: "workflow/rules/validate.smk"
-include: "workflow/rules/simulate.smk"
+include: "workflow/rules/stages.smk"
 include: "workflow/rules/report.smk"
 
 

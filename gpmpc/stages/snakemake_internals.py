@@ -33,7 +33,7 @@ def leave_alone(is_result: Callable[[Path], bool]) -> None:
         setattr(PersistenceBase, name, replacement)
 
 
-def name_family(workflow: Any, name: str, members: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+def name_family(workflow: Any, name: str, summary: str, members: Sequence[Any]) -> Iterator[tuple[str, Any]]:
     """Call the members' rules `name`, `name_2` and so on. Resources that are set for the first hold for all."""
     resources = workflow.resource_settings
     for number, member in enumerate(members, 1):
@@ -42,6 +42,7 @@ def name_family(workflow: Any, name: str, members: Sequence[Any]) -> Iterator[tu
             if name in by_rule:
                 by_rule.setdefault(own, by_rule[name])
         yield own, member
+        workflow.get_rule(own).docstring = summary  # a rule's own can only be a literal
 
 
 def family_of(rule: str) -> str:

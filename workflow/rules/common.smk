@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gpmpc.errors import exit_on_mistake
 from gpmpc.stages import snakemake_internals as internals
-from gpmpc.stages.folder import REPORT_JOB
+from gpmpc.stages.folder import REPORT_FILES, REPORT_JOB
 from gpmpc.stages.ledger import WRITTEN
 from gpmpc.stages.schedule import Schedule
 
@@ -25,11 +25,6 @@ internals.leave_alone(SCHEDULE.is_result)
 REPORTING = str(SCHEDULE.root / REPORT_JOB)
 PYTHON = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
 RUN_STAGE = f"GPMPC_THREADS={{threads}} {PYTHON} -P -m gpmpc.stages {{input.spec:q}} > {{log:q}} 2>&1"
-
-
-def rules_for(stage, name):
-    """The name and the layout of each rule of a stage. One is enough, unless jobs differ in their files."""
-    return internals.name_family(workflow, name, SCHEDULE.layouts(stage))
 
 
 def stamp(folder):

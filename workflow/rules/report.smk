@@ -1,6 +1,3 @@
-from gpmpc.stages.folder import REPORT_FILES
-
-
 rule write_report:
     """The tables, the figures and the page."""
     input:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from gpmpc.compare import figures as logs
 from gpmpc.compare.comparison import Comparison
+from gpmpc.compare.judging import YARDSTICK
 from gpmpc.evaluation.results import where
 from gpmpc.papers.guide import BuiltInPalette
 from gpmpc.report.document import Block, Passage, Section, write_page
@@ -16,7 +17,6 @@ from gpmpc.report.standings import last_step_errors
 from gpmpc.report.tables import Cell, Column, Row, Table
 from gpmpc.report.wording import FORECAST_MARK, duration
 
-YARDSTICK = "persistence"
 _MOST_MODELS = 5
 _CLOSE_UP = 400  # rows
 

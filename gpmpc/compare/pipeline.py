@@ -14,7 +14,7 @@ from gpmpc.compare.diagnosis.fitness import log_findings, read_signs
 from gpmpc.compare.diagnosis.stability import allowance
 from gpmpc.compare.judging import YARDSTICK, judge
 from gpmpc.compare.trial import Ranges, Trial, run_trial, split_log
-from gpmpc.errors import InputError, require_known, suggest
+from gpmpc.errors import InputError, naming, require_known, suggest
 from gpmpc.evaluation.validation import Unseen
 from gpmpc.files import file_digest
 from gpmpc.logs.checks import check_log
@@ -146,10 +146,8 @@ def _read(request: Request) -> tuple[Log, Unseen, int, list[Finding]]:
         check_log(logs[-1], like=logs[0].signals)
     except InputError as error:
         raise InputError(f"{request.test} does not match {request.log}. {error}") from None
-    try:
+    with naming(request.log):
         return *split_log(logs[0], horizon, *logs[1:]), horizon, notes
-    except InputError as error:
-        raise InputError(f"{request.log}: {error}") from None
 
 
 def _steps(horizon: str, log: Log) -> int:

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from gpmpc.config.checking import check
-from gpmpc.config.document import Document, Key, read_document
-from gpmpc.config.methods import Method, read_method, read_part
+from gpmpc.config.document import Document, read_document
+from gpmpc.config.methods import Method, read_method, read_part, require_methods
 from gpmpc.config.parts import Part, settings_of
 from gpmpc.config.run import EXPERIMENTS, find_experiment
 from gpmpc.config.schema import ExperimentFile
-from gpmpc.errors import suggest
 
 _MOST_POINTS = 2000
 _UNSWEEPABLE = ExperimentFile.model_fields.keys() - {
@@ -62,7 +61,7 @@ def read_experiment(path: Path, methods: tuple[str, ...] | None = None, seeds: i
     document, based_on = _inherit(path, ())
     file = check(ExperimentFile, document.values, document)
     for key, named in (("only", file.only or ()), ("baseline", filter(None, [file.baseline]))):
-        _require_methods(named, file, document, (key,))
+        require_methods(named, file, document, (key,))
     labels = [label for label in file.methods if file.only is None or label in file.only]
     if not labels:
         raise document.error(("only",), "leaves no method to run.")
@@ -125,7 +124,7 @@ def _sweep(file: ExperimentFile, document: Document) -> list[tuple[dict[str, Any
             if first in _UNSWEEPABLE or (first in ("methods", "studies") and not rest):
                 raise document.error((*key, "set"), f"{first} cannot be swept.")
             if first == "methods":
-                _require_methods(rest[:1], file, document, (*key, "set"))
+                require_methods(rest[:1], file, document, (*key, "set"))
         cells = _cells(entry.values)
         if len(set(cells)) < len(cells):
             raise document.error((*key, "values"), "a value is given twice.")
@@ -162,20 +161,14 @@ def _read_point(columns: dict[str, Any], document: Document, labels: list[str]) 
     for name, entry in (file.studies or {}).items():
         study = read_part("study", entry, document, ("studies", name), default=name)
         needed = settings_of(study).methods
-        _require_methods(needed, file, document, ("studies", name, "methods"))
+        require_methods(needed, file, document, ("studies", name, "methods"))
         if set(needed) <= set(labels):
             studies[name] = study
     return Point(columns, file, plant, methods, studies)
 
 
 def _check_reference(file: ExperimentFile, labels: list[str], document: Document) -> None:
-    _require_methods([file.reference], file, document, ("reference",))
+    require_methods([file.reference], file, document, ("reference",))
     if file.reference not in labels or file.methods[file.reference].controller is None:
         cause = "has no controller" if file.reference in labels else "is left out by `only`"
         raise document.error(("reference",), f"'{file.reference}' {cause}, so it has no cost to measure against.")
-
-
-def _require_methods(labels: Any, file: ExperimentFile, document: Document, key: Key) -> None:
-    for label in labels:
-        if label not in file.methods:
-            raise document.error(key, f"there is no method '{label}'. {suggest(label, file.methods)}")

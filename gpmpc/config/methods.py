@@ -117,12 +117,17 @@ def read_method(label: str, file: ExperimentFile, document: Document) -> Method:
     )
 
 
+def require_methods(labels: Any, file: ExperimentFile, document: Document, key: Key) -> None:
+    for label in labels:
+        if label not in file.methods:
+            raise document.error(key, f"there is no method '{label}'. {suggest(label, file.methods)}")
+
+
 def _lender(label: str, file: ExperimentFile, document: Document) -> Method:
     key, source = ("methods", label, "model_from"), str(file.methods[label].model_from)
     if file.methods[label].model is not None:
         raise document.error(key, "give either model or model_from.")
-    if source not in file.methods:
-        raise document.error(key, f"there is no method '{source}'. {suggest(source, file.methods)}")
+    require_methods([source], file, document, key)
     if file.methods[source].model_from is not None or (lender := read_method(source, file, document)).model is None:
         raise document.error(key, f"'{source}' fits no model of its own.")
     return lender

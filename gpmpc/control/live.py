@@ -210,7 +210,7 @@ class LiveController:
             if doubt := sensor.doubt(reading, guess, biased) if math.isfinite(reading) else "was not measured":
                 # Control goes on without an output that the goal ignores, or a disturbance that has no value to hold.
                 unknown = index >= len(expected) and math.isnan(self._planner.expected[0, 0, index - len(expected)])
-                values[index] = sensor.stand_in(guess) if unknown or index in self._only_watched else math.nan
+                values[index] = sensor.substitute(guess) if unknown or index in self._only_watched else math.nan
                 missing.append(name)
                 passing.append(f"'{name}' {doubt}.")
             elif index >= len(expected) and sensor.frozen:  # a missing disturbance would hold its value just the same

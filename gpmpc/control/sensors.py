@@ -71,7 +71,7 @@ class Sensor:
         """Whether the reading has stood for much longer than it ever did in the log."""
         return self.repeats >= self._patience and self._span > 0 and not self.settled
 
-    def stand_in(self, guess: float) -> float:
+    def substitute(self, guess: float) -> float:
         """A value for a missing reading: the `guess`, or else the last reading, or else the middle of the log's."""
         if not self._span > 0:
             return guess if math.isfinite(guess) else self.last

@@ -68,19 +68,11 @@ class DivergedError(RuntimeError):
     """The controller gave no usable input, or the plant left the finite numbers."""
 
 
-def run_closed_loop(
-    plant: Plant,
-    scenario: Scenario,
-    entrant: Entrant,
-    sight: Sight | None = None,
-    training: Log | None = None,
-    observer: Observer | None = None,
-) -> Run:
-    """Run one method through the scenario. A `sight` or `training` log given here takes the place of the entrant's.
+def run_closed_loop(plant: Plant, scenario: Scenario, entrant: Entrant, *, observer: Observer | None = None) -> Run:
+    """Run one method through the scenario.
 
     The `observer` may read the controller after each step, with what that was told. It is not timed.
     """
-    sight, training = sight or entrant.sight or Sight(), entrant.training if training is None else training
     check_layout(scenario.task)
     steps, rows = scenario.steps, len(scenario.episode.time)
     if rows < (needed := steps + entrant.horizon - 1):
@@ -88,12 +80,12 @@ def run_closed_loop(
             f"{steps} steps with a horizon of {entrant.horizon} need {needed} rows of data; there are {rows}."
         )
     with closing(plant.simulator()) as simulator:
-        return _run(Truth(plant, Simulation(simulator, scenario.episode), scenario), entrant, sight, training, observer)
+        return _run(Truth(plant, Simulation(simulator, scenario.episode), scenario), entrant, observer)
 
 
-def _run(truth: Truth, entrant: Entrant, sight: Sight, training: Log | None, observer: Observer | None) -> Run:
+def _run(truth: Truth, entrant: Entrant, observer: Observer | None) -> Run:
     plant, simulation, scenario = truth
-    task, steps = scenario.task, scenario.steps
+    task, steps, sight, training = scenario.task, scenario.steps, entrant.sight or Sight(), entrant.training
     known = scenario if entrant.told else _without_surprises(plant, scenario)
     controller = _build(entrant, truth._replace(scenario=known))
     if entrant.controller.fit is not Controller.fit:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, Mask
 
-DAY = 86400.0
+HOUR = 3600.0
+DAY = 24 * HOUR
 WEEK = 7 * DAY
 NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "unavailable", "unknown", "offline")
 """What loggers and home automation write in place of a reading, in lower case."""
@@ -28,6 +29,12 @@ class Signals:
     """Whether times are real dates, so that the hour of the day and the day of the week mean something."""
     utc_offset: float | None = None
     """Seconds by which the log's clock is ahead of UTC, if its stamps or a stated time zone tell."""
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> Self:
+        """From its fields as JSON holds them."""
+        values: Any = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+        return cls(**values)
 
 
 class Past(NamedTuple):

@@ -50,7 +50,7 @@ class Model(ABC):
     """Its rank when a model is recommended: of two that predict about as well, the lower is preferred."""
 
     has_modes = False
-    """Whether `linearise` fills `covariance`, the covariance between the futures that it weighs."""
+    """Whether `linearise` fills the `covariance` between the futures that it weighs."""
     history = 1
     """Rows of the past that predictions read."""
     reads_coming_disturbances: ClassVar[bool] = True

@@ -67,13 +67,11 @@ def load_model(path: str | Path, trust_pickle: bool = False) -> Model:
     kind = resolve("model", name)
     try:
         model: Model = kind(kind.Settings.model_validate(header["settings"]), Purpose(**header["purpose"]))
-        signals: Any = {
-            key: tuple(value) if isinstance(value, list) else value for key, value in header["signals"].items()
-        }
-        model.signals, model.input_scale = Signals(**signals), arrays["input_scale"]
+        model.signals = signals = Signals.restored(header["signals"])
+        model.input_scale = arrays["input_scale"]
         model.devices, model.chosen = len(model.input_scale), header.get("chosen", {})
         if "habits" in arrays:
-            model.habits = Habits(*arrays["habits"].reshape(-1, len(signals["outputs"] + signals["disturbances"])))
+            model.habits = Habits(*arrays["habits"].reshape(-1, len(signals.outputs + signals.disturbances)))
         learned = within(arrays, _LEARNED)
         if forecaster := within(arrays, _FORECASTER) or _first_forecaster(learned):
             model.forecaster = Forecaster.restored(forecaster, model.signals, model.purpose.delayed, model.devices)

@@ -10,7 +10,7 @@ from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.goal_settings import RATES, goal_settings
 from gpmpc.plants.simulator import Episode
-from gpmpc.plants.weather import TYPICAL_YEAR, load_weather
+from gpmpc.plants.weather.formats import TYPICAL_YEAR, load_weather
 from gpmpc.plants.zone import ZoneDynamics
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.task import make_task

@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
-from gpmpc.logs.log import DAY, WEEK, Signals
+from gpmpc.logs.log import DAY, HOUR, WEEK, Signals
 from gpmpc.plants.units import convert
-from gpmpc.plants.weather.hourly import HOUR, stamp
+from gpmpc.plants.weather.hourly import stamp
 from gpmpc.settings import Settings
 
 FIRST_MONDAY = 4 * DAY  # of 1970
@@ -41,7 +41,7 @@ def _seconds_into_week(moment: Any) -> list[float]:
         )
     first, last = (WEEKDAYS.index(day.lower()) for day in (parts[1] or "mon", parts[2] or parts[1] or "sun"))
     days = (first + np.arange((last - first) % 7 + 1)) % 7
-    return list(DAY * days + 3600 * int(parts[3]) + 60 * int(parts[4]))
+    return list(DAY * days + HOUR * int(parts[3]) + 60 * int(parts[4]))
 
 
 def _changes(timetable: dict[Any, Any]) -> dict[float, Any]:

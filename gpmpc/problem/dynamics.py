@@ -32,7 +32,7 @@ class Linearisation(NamedTuple):
     outputs: Array  # (devices, steps, outputs) at the plan
     sensitivity: Array  # (devices, rows, columns)
     curvature: Array  # (devices, rows, columns): second derivative along each column
-    covariance: Array  # (devices, rows, columns + 1, columns + 1): covariance between modes of (sensitivity, output)
+    covariance: Array  # (devices, rows, columns + 1, columns + 1): between modes of (sensitivity, output)
 
     @classmethod
     def zeros(cls, devices: int, steps: int, outputs: int, inputs: int, modes: bool = False) -> "Linearisation":

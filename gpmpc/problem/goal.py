@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpmpc._jit.arrays import Array
-from gpmpc.errors import InputError, suggest
+from gpmpc.errors import InputError, require_known, suggest
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import Signals
 from gpmpc.problem.costs import Tracking
@@ -62,8 +62,7 @@ class Goal:
     def changed(self, **terms: Mapping[str, Any] | None) -> "Goal":
         """The same, but with these values for the signals that they name."""
         for key, given in terms.items():
-            if key not in TERMS:
-                raise InputError(f"A goal has no '{key}'. {suggest(key, TERMS)}")
+            require_known([key], TERMS, "A goal has no")
             if given is not None:
                 self = replace(self, **{key: {**getattr(self, key), **_by_name(key, given)}})
         return self

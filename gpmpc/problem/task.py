@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpmpc._jit.arrays import Array, Indices, dense
-from gpmpc.errors import InputError, suggest
+from gpmpc.errors import InputError, require_known
 from gpmpc.problem.schedules import rows_from
 
 BY_INPUT, BY_OUTPUT = ("devices", "steps", "inputs"), ("devices", "steps", "outputs")
@@ -70,8 +70,7 @@ def make_task(*, inputs: int, outputs: int, devices: int = 1, steps: int = 1, **
     sizes = {"devices": devices, "steps": steps, "inputs": inputs, "outputs": outputs}
     values: dict[str, Any] = {name: each.default for name, each in _LAYOUTS.items() if each.default is not None}
     for name, value in (values | fields).items():
-        if name not in _LAYOUTS:
-            raise InputError(f"A task has no '{name}'. {suggest(name, _LAYOUTS)}")
+        require_known([name], _LAYOUTS, "A task has no")
         axes, default, least, kind = _LAYOUTS[name]
         array = shaped(name, value, tuple(sizes[axis] for axis in axes), default not in (-np.inf, np.inf), least)
         values[name] = array.astype(kind, copy=False) if axes else float(array)

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import jinja2
 
 from gpmpc.evaluation.statistics import FEWEST_SEEDS
-from gpmpc.files import whole_file
+from gpmpc.files import write_text
 from gpmpc.report import wording
 from gpmpc.report.standings import marked
 from gpmpc.report.tables import Table, csv_text
@@ -70,9 +70,7 @@ def slug(name: str) -> str:
 def write_page(folder: Path, template: str, sections: list[Section], **context: Any) -> None:
     """Write `index.html`, without the sections that have nothing to show."""
     sections = [section for section in sections if section.blocks or section.parts]
-    page = _TEMPLATES.get_template(template).render(sections=sections, **context)
-    with whole_file(folder / "index.html") as partial:
-        partial.write_text(page, encoding="utf-8")
+    write_text(folder / "index.html", _TEMPLATES.get_template(template).render(sections=sections, **context))
 
 
 def latex_text(table: Table) -> str:

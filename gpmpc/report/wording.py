@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpmpc.logs.log import Signals
+from gpmpc.logs.log import DAY, HOUR, Signals
 
 MISSING = "–"
 FORECAST_MARK, LEARNER_MARK, PLANT_MARK = "†", "*", "‡"
@@ -73,12 +73,12 @@ def with_unit(name: str, signals: Signals) -> str:
 
 def time_unit(seconds: float) -> tuple[str, float]:
     """The unit that suits a span of time, and its length in seconds."""
-    for unit, length, least in (("days", 86400.0, 4), ("h", 3600.0, 2), ("min", 60.0, 2)):
+    for unit, length, least in (("days", DAY, 4), ("h", HOUR, 2), ("min", 60.0, 2)):
         if seconds >= least * length:
             return unit, length
     return "s", 1.0
 
 
 def duration(seconds: float) -> str:
-    unit, length = ("h", 3600.0) if seconds == 3600 else time_unit(seconds)
+    unit, length = ("h", HOUR) if seconds == HOUR else time_unit(seconds)
     return f"{seconds / length:.4g} {unit}"

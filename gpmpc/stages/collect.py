@@ -8,10 +8,10 @@ import pandas as pd
 from gpmpc.evaluation import validation
 from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results
 from gpmpc.evaluation.selection import recommend
+from gpmpc.logs.log import Signals
 from gpmpc.papers.claims.table import judge_claims
 from gpmpc.stages.job import read_outcome
 from gpmpc.stages.provenance import provenance
-from gpmpc.stages.storage import signals_from
 
 COLUMNS = {
     "validation": validation.COLUMNS,
@@ -41,7 +41,7 @@ def _info(experiment: dict[str, Any]) -> ExperimentInfo:
     info["sweep"] = tuple(info.pop("points")[0]["columns"])
     info["methods"] = {label: MethodInfo(**method) for label, method in info["methods"].items()}
     info["seeds"] = tuple(info["seeds"])
-    signals = signals_from(facts["signals"])
+    signals = Signals.restored(facts["signals"])
     return ExperimentInfo(**info, signals=signals, devices=facts["devices"], power_unit=facts["power_unit"])
 
 

@@ -38,7 +38,7 @@ def save_log(log: Log, path: str) -> None:
 def load_log(path: str) -> Log:
     with open(path, "rb") as file:
         table = pq.ParquetFile(file).read(use_threads=False)
-    signals = signals_from(json.loads(table.schema.metadata[b"signals"]))
+    signals = Signals.restored(json.loads(table.schema.metadata[b"signals"]))
     devices = int(table.schema.metadata[b"devices"])
 
     def column(name: str) -> Array:
@@ -53,11 +53,6 @@ def load_log(path: str) -> Log:
             groups[group][:, :, index] = column(f"{role}:{name}")
     feedback = column("feedback") if "feedback" in table.column_names else None
     return Log(signals, column("time")[0].copy(), feedback=feedback, **groups)
-
-
-def signals_from(values: dict[str, Any]) -> Signals:
-    names: dict[str, Any] = {group: tuple(values[group]) for group in _GROUPS.values()}
-    return Signals(**(values | names))
 
 
 def save_object(value: Any, path: str) -> None:

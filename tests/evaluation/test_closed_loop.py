@@ -53,7 +53,7 @@ class Greedy(Controller):
 def run(plant, sight=None, kind=Greedy, **more):
     Greedy.seen.clear()
     scenario = plant.scenario()
-    result = run_closed_loop(plant, scenario, Entrant(kind, **more), sight)
+    result = run_closed_loop(plant, scenario, Entrant(kind, sight=sight, **more))
     return measure(result, scenario.task, plant.signals.step_seconds)
 
 

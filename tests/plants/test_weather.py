@@ -6,7 +6,8 @@ import pytest
 
 from gpmpc.errors import InputError
 from gpmpc.plants.building.plant import Building
-from gpmpc.plants.weather import load_weather, south_irradiance
+from gpmpc.plants.weather.formats import load_weather
+from gpmpc.plants.weather.sun import south_irradiance
 
 ZURICH = {"latitude": 47.4, "longitude": 8.5}
 COLUMNS = ["temp_air", "relative_humidity", "ghi"]

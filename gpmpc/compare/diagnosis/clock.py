@@ -10,10 +10,11 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.compare.comparison import Finding
 from gpmpc.compare.diagnosis.regression import affordable_lags, lagged, unexplained
-from gpmpc.logs.log import DAY, Log
+from gpmpc.logs.log import DAY, HOUR, Log
+from gpmpc.logs.reading.sampling import spell_duration
 
 CELL_SECONDS = 900.0  # finer logs are averaged to about this
-REACH_SECONDS = 14 * 3600.0  # the widest time zone
+REACH_SECONDS = 14 * HOUR  # the widest time zone
 REACH_CELLS = 56  # in a log without dates
 NEAR = 2  # cells; ordinary lag and feedback explain offsets up to this
 OWN_LAGS = 3
@@ -161,16 +162,16 @@ def _sure(before: float, after: float) -> bool:
 
 def _rounded(seconds: float, cell: float, log: Log) -> float:
     """The nearest whole hour, by which clocks differ. Half an hour more is put down to lag."""
-    if not log.signals.calendar or 3600 % cell:
+    if not log.signals.calendar or HOUR % cell:
         return seconds
-    return float(3600 * np.sign(seconds) * np.ceil(abs(seconds) / 3600 - 0.5))
+    return float(HOUR * np.sign(seconds) * np.ceil(abs(seconds) / HOUR - 0.5))
 
 
 def clock_findings(log: Log, horizon: int) -> list[Finding]:
     findings = []
     for offset in find_offsets(log):
-        size, columns = _duration(abs(offset.seconds)), " and ".join(offset.columns)
-        shift = _duration(offset.seconds)
+        size, columns = spell_duration(abs(offset.seconds)), " and ".join(offset.columns)
+        shift = spell_duration(offset.seconds)
         options = " ".join(f"--shift {shlex.quote(f'{name}={shift}')}" for name in offset.columns)
         again = f"run again with {options}, added to any shift so far."
         text = (
@@ -196,8 +197,3 @@ def clock_findings(log: Log, horizon: int) -> list[Finding]:
                 )
             )
     return findings
-
-
-def _duration(seconds: float) -> str:
-    unit, size = next(((unit, size) for unit, size in (("h", 3600), ("min", 60)) if seconds % size == 0), ("s", 1))
-    return f"{seconds / size:g}{unit}"

@@ -11,11 +11,11 @@ from pandas.tseries.api import guess_datetime_format
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
-from gpmpc.logs.log import DAY
+from gpmpc.logs.log import DAY, HOUR
 from gpmpc.logs.reading.numbers import read_numbers
 from gpmpc.logs.reading.sampling import even_step, round_step
 from gpmpc.logs.reading.spelling import Spelling
-from gpmpc.logs.reading.summer_time import HOUR, seconds, standard_time, without_summer_time
+from gpmpc.logs.reading.summer_time import seconds, standard_time, without_summer_time
 from gpmpc.logs.reading.table import TEXT, MissingColumnError, Table, count
 
 SAMPLE_ROWS = 50

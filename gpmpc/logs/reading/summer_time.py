@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gpmpc._jit.arrays import Array
-from gpmpc.logs.log import DAY
+from gpmpc.logs.log import DAY, HOUR
 from gpmpc.logs.reading.table import count
 
-HOUR = 3600.0
 # One zone for each common rule of when the clocks change.
 _RULES = (
     "Europe/Berlin",

@@ -29,7 +29,7 @@ def find_gates(
     base, known = regressors._replace(lag_order=min(LAG_ORDER, regressors.lag_order), clock=False), parts[0]
     changes = future.outputs[:, 0] - past.outputs[:, -1]
     changes = Standard.of(changes).scores(changes)
-    exogenous = Standard.of(future.inputs[known, 0]).design(future.inputs[known, 0])
+    inputs = Standard.of(future.inputs[known, 0]).design(future.inputs[known, 0])
     values = future.disturbances[known, 0][:, regressors.channels]
 
     def residuals(gates: list[Gate]) -> Array:
@@ -38,7 +38,7 @@ def find_gates(
         design = Standard.of(matrix).design(matrix)
         return changes - design @ fit_ridge(design[known], changes[known], on_slopes(RIDGE, design.shape[1]))
 
-    splitters = [_Splitter(channel, column, exogenous) for channel, column in enumerate(values.T)]
+    splitters = [_Splitter(channel, column, inputs) for channel, column in enumerate(values.T)]
     splitters = [splitter for splitter in splitters if len(splitter.places)]
     gates: list[Gate] = []
     residual = residuals(gates)
@@ -50,7 +50,7 @@ def find_gates(
         errors, added = _mean_squares(residual, parts), len(gates) - len(best)
         fitted_gain, held_out_gain = (1 - errors / least_errors) / added
         # A rare regime may miss the held-out rows. It counts if it does no harm there, and explains more than chance.
-        chance = 2 * (1 + base.lag_order) * exogenous.shape[1] * np.log(len(known)) / len(known)
+        chance = 2 * (1 + base.lag_order) * inputs.shape[1] * np.log(len(known)) / len(known)
         if held_out_gain > LEAST_GAIN or (fitted_gain > max(chance, LEAST_GAIN) and held_out_gain > -LEAST_GAIN / 4):
             best, least_errors = gates, errors
     return best
@@ -63,21 +63,21 @@ def _mean_squares(residual: Array, parts: tuple[Indices, Indices]) -> Array:
 class _Splitter:
     """Scores every threshold on one disturbance by how much of a residual the inputs explain on its two sides."""
 
-    def __init__(self, channel: int, values: Array, exogenous: Array) -> None:
+    def __init__(self, channel: int, values: Array, inputs: Array) -> None:
         self._channel, self._order = channel, np.argsort(values, kind="stable")
-        ordered, self._exogenous = values[self._order], exogenous[self._order]
+        ordered, self._inputs = values[self._order], inputs[self._order]
         least, rows = LEAST_ROWS, np.arange(1, len(values))
         places = np.flatnonzero((np.diff(ordered) > 1e-9 * np.ptp(ordered)) & (rows >= least) & (rows[::-1] >= least))
         self.places = places[:: 1 + len(places) // 2000]
         self._thresholds = (ordered[self.places] + ordered[self.places + 1]) / 2
-        grams = self._sides(self._exogenous[:, :, None] * self._exogenous[:, None])
-        self._inverses = solve_ridge(grams, np.eye(exogenous.shape[1])[None, None], 1.0)
+        grams = self._sides(self._inputs[:, :, None] * self._inputs[:, None])
+        self._inverses = solve_ridge(grams, np.eye(inputs.shape[1])[None, None], 1.0)
 
     def _sides(self, terms: Array) -> Array:
         sums = np.cumsum(terms, axis=0)
         return np.stack([sums[self.places], sums[-1] - sums[self.places]])
 
     def best(self, residual: Array) -> tuple[float, Gate]:
-        moments = self._sides(self._exogenous[:, :, None] * residual[self._order, None])
+        moments = self._sides(self._inputs[:, :, None] * residual[self._order, None])
         gains = np.sum(moments * (self._inverses @ moments), axis=(0, 2, 3))
         return gains.max(), (self._channel, float(self._thresholds[np.argmax(gains)]))

@@ -27,7 +27,7 @@ class Columns(NamedTuple):
 class Regressors(NamedTuple):
     """Arrays have a row for each device."""
 
-    lag_order: int  # lags
+    lag_order: int
     sighted: int  # steps of the horizon whose disturbances enter; all, if there are products
     products: bool
     clock: bool

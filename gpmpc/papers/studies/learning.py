@@ -12,7 +12,7 @@ from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import run_closed_loop
 from gpmpc.evaluation.study import Case, MethodStudy, Rows, Study
 from gpmpc.logs.holdout import thin
-from gpmpc.logs.log import Past
+from gpmpc.logs.log import DAY, Past
 from gpmpc.models.base import Model
 
 _MOST_ORIGINS = 150
@@ -25,7 +25,7 @@ class DailyCost(MethodStudy):
 
     def rows(self, case: Case, method: str) -> Rows:
         run = run_closed_loop(case.plant, case.scenario, case.entrant(method))
-        days = (np.arange(len(run.time)) * case.plant.signals.step_seconds // 86400).astype(int)
+        days = (np.arange(len(run.time)) * case.plant.signals.step_seconds // DAY).astype(int)
         costs = np.bincount(days, run.costs.sum(axis=1))
         yield from ({"day": day, "cost": float(cost)} for day, cost in enumerate(costs, 1))
 

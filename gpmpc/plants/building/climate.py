@@ -9,9 +9,11 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
+from gpmpc.logs.log import HOUR
 from gpmpc.plants.building.settings import BuildingSettings
-from gpmpc.plants.weather import load_weather, south_irradiance
-from gpmpc.plants.weather.hourly import HOUR, stamp
+from gpmpc.plants.weather.formats import load_weather
+from gpmpc.plants.weather.hourly import stamp
+from gpmpc.plants.weather.sun import south_irradiance
 
 YEAR = 8760  # rows
 LEAST_TRAINING = 14 * 24

@@ -3,10 +3,9 @@
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc.logs.log import DAY
+from gpmpc.logs.log import DAY, HOUR
 from gpmpc.plants.schedules import Schedule, sample
 from gpmpc.plants.units import SHARE
-from gpmpc.plants.weather.hourly import HOUR
 
 WINDOW_SHARE = 14.4 / 3  # m² of window, and the ETH OptiControl runs' own division of the façade's irradiance
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
-from gpmpc.logs.log import Signals
+from gpmpc.logs.log import HOUR, Signals
 from gpmpc.plants.base import Rule
 from gpmpc.plants.building.climate import Climate
 from gpmpc.plants.building.matrices import INPUTS
@@ -14,7 +14,7 @@ from gpmpc.plants.building.settings import BuildingSettings
 from gpmpc.plants.goal_settings import stated_goal
 from gpmpc.plants.schedules import Bound, Schedule, levels, sample
 from gpmpc.plants.units import PRICE, SHARE
-from gpmpc.plants.weather.hourly import HOUR, stamp
+from gpmpc.plants.weather.hourly import stamp
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.goal import Goal
 from gpmpc.problem.task import Task

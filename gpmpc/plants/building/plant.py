@@ -7,7 +7,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
-from gpmpc.logs.log import Log, Signals
+from gpmpc.logs.log import HOUR, Log, Signals
 from gpmpc.plants.base import Plant, Scenario
 from gpmpc.plants.building.climate import Climate
 from gpmpc.plants.building.disturbances import disturbances, heat_pump_delivery, occupancy
@@ -17,7 +17,6 @@ from gpmpc.plants.building.objective import Objective, check_range
 from gpmpc.plants.building.office import office
 from gpmpc.plants.building.settings import BuildingSettings
 from gpmpc.plants.simulator import Episode
-from gpmpc.plants.weather.hourly import HOUR
 
 SPIN_UP = 122 * 24
 LOOKAHEAD = 7 * 24

@@ -11,8 +11,9 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
+from gpmpc.logs.log import HOUR
 from gpmpc.plants.units import convert
-from gpmpc.plants.weather.hourly import HOUR, QUANTITIES, Site, Weather, hourly_weather
+from gpmpc.plants.weather.hourly import QUANTITIES, Site, Weather, hourly_weather
 from gpmpc.plants.weather.sun import check_celsius, check_watts
 
 SHIPPED = {"sand_point": "703165TY.csv", "greensboro": "723170TYA.CSV"}

@@ -6,8 +6,8 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
+from gpmpc.logs.log import HOUR
 
-HOUR = 3600.0
 LONGEST_GAP = 6  # hours that are filled
 MISSING_CODES = (-9999, -9900, -999.9, -999, -99.9, -99, 99.9, 999, 999.9, 9999, 99999)
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
-from gpmpc.plants.weather.hourly import HOUR, Weather, stamp
+from gpmpc.logs.log import HOUR
+from gpmpc.plants.weather.hourly import Weather, stamp
 
 MOST_AT_NIGHT = 0.05  # share of the irradiation that may fall in hours whose middle is well after dusk
 TWILIGHT = 20.0  # W/m² that a sensor may report in the dark

@@ -32,7 +32,7 @@ class Plan:
                 _check_plant(experiment)
 
     def write(self) -> None:
-        """Into the claimed folder. The spec of a job that is due comes out newer than its results."""
+        """Into the claimed folder. The spec of a job that is due comes out newer than its ledger."""
         take_subfolders(self._subfolders)
         self.due = self._find_due()  # another run may have ended since
         for folder, spec in self.specs.items():
@@ -42,7 +42,7 @@ class Plan:
             if folder in self.due or not path.exists() or path.read_bytes() != spec.text.encode():
                 write_text(path, spec.text)
             if folder in self.due and ledger.exists() and ledger.stat().st_mtime >= path.stat().st_mtime:
-                os.utime(path, (ledger.stat().st_mtime + 0.001,) * 2)  # or a wrong clock would hide the change
+                os.utime(ledger, (path.stat().st_mtime - 1,) * 2)  # or a wrong clock would hide the change
 
     def _find_due(self) -> set[Path]:
         return {folder for folder, spec in self.specs.items() if not is_done(folder, spec.digest, spec.needs)}

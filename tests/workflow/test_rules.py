@@ -94,7 +94,7 @@ def test_only_a_real_change_does_a_job_s_work_again(experiment, snakemake, tmp_p
     assert "Nothing to be done" in snakemake("identify")
     experiment(text.replace("0.5", "0.6"))
     for path in (tmp_path / "out/data/trial/identify").rglob("*"):
-        os.utime(path, (time.time() + 3,) * 2)  # as by a clock that is ahead
+        os.utime(path, (time.time() + 3600,) * 2)  # as by a clock that is ahead
     assert fits() == 2 * once
 
 

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -48,3 +49,8 @@ def smoke_run(python, tmp_path_factory):
     status, _, output = record.read_text().partition("\n")
     assert status == "0", output
     return SimpleNamespace(folder=folder / "smoke", output=output, snakemake=snakemake)
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would every command that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -49,7 +49,7 @@ class UncompiledTrueModel(TrueModel):
         outputs = np.empty((*inputs.shape[:2], len(self.signals.outputs)))
         for step in range(inputs.shape[1]):
             states = self._simulator.advance(states, inputs[:, step], disturbances[:, step])
-            outputs[:, step] = states[:, : outputs.shape[2]]
+            outputs[:, step] = self._simulator.observe(states)
         return outputs
 
 

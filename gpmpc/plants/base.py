@@ -1,31 +1,42 @@
 """What every plant offers: a simulator, logs to learn from, and a scenario to be controlled in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic import NonNegativeFloat
 
 from gpmpc._jit.arrays import Array, dense
 from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.simulator import Episode, Equations, Simulation, Simulator
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.dynamics import simulate
+from gpmpc.problem.goal import check_names
 from gpmpc.problem.task import Task
 from gpmpc.settings import Settings, random_stream
 
 Policy = Callable[[int, Array], Array]
 """Inputs (devices, inputs) from the step's number and the measured outputs (devices, outputs)."""
+Noise = NonNegativeFloat | dict[str, NonNegativeFloat]
+"""A setting's standard deviation: one for all outputs, or by name. An output that is left out has none."""
+OTHER_SEEDS = 1_000_000
 
 
 class Rule(NamedTuple):
-    """Proportional control, `offset + gain (y − setpoint)`, before clipping."""
+    """Control without a model, `offset + gain e + integral Σ e` with `e = y − setpoint`, before clipping.
+
+    A call gives the first two terms. `gpmpc.plants.regulator.Regulator` runs all of it.
+    """
 
     offset: Array  # (devices, inputs)
     gain: Array  # (inputs, outputs)
     setpoint: Array  # (devices, outputs)
+    integral: Array | None = None  # (inputs, outputs), on the sum of the errors of earlier steps
+    follows_reference: bool = False  # whether the goal's reference, where there is one, replaces `setpoint`
+    schedule: Array | None = None  # (devices, rows, inputs): replaces `offset` step by step; the last row holds
 
     def __call__(self, outputs: Array) -> Array:
         return self.offset + (outputs - self.setpoint) @ self.gain.T
@@ -81,13 +92,21 @@ class Plant(ABC):
 
     def simulator(self) -> Simulator:
         """A new one for each run. By default it runs `advance`; a plant with another has no equations and no oracle."""
-        return Equations(self.advance)
+        return Equations(self.advance, self.observe)
 
     def advance(self, state: Array, inputs: Array, exogenous: Array) -> Array:
         """The next state (devices, states), before process noise."""
         return simulate(self.dynamics, -1, state, dense(inputs[:, None]), dense(exogenous[:, None]), state.shape[1])[
             :, 0
         ]
+
+    def observe(self, state: Array) -> Array:
+        """The true outputs (devices, outputs). With compiled `dynamics` they must be the first states."""
+        return state[:, : len(self.signals.outputs)]
+
+    def typical_episode(self) -> Episode:
+        """Like the closed loop's, but of other draws: what a filter may know of the start, the noise and the loads."""
+        return type(self)(self.settings, self.seed + OTHER_SEEDS).scenario().episode
 
     def random(self, purpose: str) -> np.random.Generator:
         return random_stream(self.seed, purpose)
@@ -98,13 +117,22 @@ class Plant(ABC):
         time: Array,
         state: Array,
         exogenous: Array,
-        sensor_noise: float,
-        process_noise: float = 0.0,
+        sensor_noise: float | Mapping[str, float],
+        process_noise: float | Array = 0.0,
         feedback_noise: float = 0.0,
         feedback_period: int | None = None,
     ) -> Episode:
-        """An episode with noise of these standard deviations, drawn from the seed and `name`."""
+        """An episode with noise of these standard deviations, drawn from the seed and `name`.
+
+        `process_noise` has an entry for each state, or is one number for the states that are outputs.
+        """
         shape = (self.devices, len(time), len(self.signals.outputs))
+        by_output = (
+            sensor_noise if isinstance(sensor_noise, Mapping) else dict.fromkeys(self.signals.outputs, sensor_noise)
+        )
+        check_names("sensor_noise", by_output, self.signals.outputs)
+        sensors = [by_output.get(output, 0.0) for output in self.signals.outputs]
+        shaken = (*shape[:2], *(np.shape(process_noise) or shape[2:]))
         feedback = np.full(shape[:2], np.nan)
         if feedback_period:
             asked = feedback[:, feedback_period::feedback_period]
@@ -113,8 +141,8 @@ class Plant(ABC):
             time=dense(time),
             state=dense(state, (self.devices, state.shape[-1])),
             exogenous=dense(exogenous, (*shape[:2], exogenous.shape[-1])),
-            process_noise=self.random(f"{name} process").normal(0, process_noise, shape),
-            sensor_noise=self.random(f"{name} sensor").normal(0, sensor_noise, shape),
+            process_noise=self.random(f"{name} process").normal(0, process_noise, shaken),
+            sensor_noise=self.random(f"{name} sensor").normal(0, sensors, shape),
             feedback_noise=feedback,
         )
 

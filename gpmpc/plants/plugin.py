@@ -6,15 +6,16 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import PositiveInt
 
 from gpmpc import settings
 from gpmpc._jit.arrays import Array, dense
 from gpmpc.errors import InputError
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.log import WEEK, Log
-from gpmpc.plants.base import Plant, Rule, Scenario
+from gpmpc.plants.base import Noise, Plant, Rule, Scenario
 from gpmpc.plants.default_rule import GENTLE_DITHER, default_rule
+from gpmpc.plants.excitation import Excitation, excite
 from gpmpc.plants.schedules import FIRST_MONDAY
 from gpmpc.plants.simulator import Episode
 from gpmpc.problem.goal import Goal
@@ -31,19 +32,15 @@ class SimplePlant(Plant):
     equations.
     """
 
-    class Settings(settings.Settings):
+    class Settings(Excitation):
         training_steps: PositiveInt = 1500
         """Rows of the training log."""
         validation_steps: PositiveInt = 500
         """Rows of the validation log."""
         steps: PositiveInt = 200
         """Length of the closed-loop run."""
-        sensor_noise: NonNegativeFloat = 0.0
-        """Standard deviation, in the outputs' units."""
-        dither: NonNegativeFloat = 0.5
-        """Largest random step that is added to an input in the logs, as a share of its range."""
-        dither_steps: PositiveInt = 4
-        """Mean number of steps for which a random step is held."""
+        sensor_noise: Noise = 0.0
+        """Standard deviation, in the outputs' units: one for all, or by output."""
 
     start: ArrayLike
     """The state that every run starts from. The outputs are its first entries."""
@@ -130,10 +127,8 @@ class SimplePlant(Plant):
 
     @cached_property
     def _habits(self) -> Habits:
-        dither = min(self.settings.dither, GENTLE_DITHER) * self._steps(
-            settings.random_stream(0, "habits"), LOOKAHEAD, 4
-        )
-        return Habits.of(self._follow_rule(self._standard_episode, dither))
+        gentle = Excitation(dither=min(self.settings.dither, GENTLE_DITHER))
+        return Habits.of(self._log(self._standard_episode, gentle, settings.random_stream(0, "habits")))
 
     @property
     def _name(self) -> str:
@@ -157,25 +152,15 @@ class SimplePlant(Plant):
         return self.episode(name, time, start, exogenous.reshape(expected).T, self.settings.sensor_noise)
 
     def _excite(self, name: str, period: int, rows: int) -> Log:
-        steps = self._steps(self.random(f"{name} dither"), rows, self.settings.dither_steps)
-        return self._follow_rule(self._episode(name, period, rows), self.settings.dither * steps)
+        return self._log(self._episode(name, period, rows), self.settings, self.random(f"{name} dither"))
 
-    def _steps(self, random: np.random.Generator, rows: int, held: int) -> Array:
-        shape = (rows, len(self.signals.inputs))
-        draws = np.cumsum(random.random(shape) < 1 / held, axis=0) % rows
-        return np.take_along_axis(random.uniform(-1, 1, shape), draws, axis=0)
-
-    def _follow_rule(self, episode: Episode, dither: Array) -> Log:
-        task = self.goal(episode.time).build(self.signals)[0].during(0, len(episode.time))
-        lower, upper = task.input_lower[0], task.input_upper[0]
-
-        def policy(step: int, outputs: Array) -> Array:
-            wanted = self.rule(outputs)
-            if not self._unstable:  # else a rule at its limit must be able to outvote the dither
-                wanted = np.clip(wanted, lower[step], upper[step])
-            return np.clip(wanted + dither[step] * (upper[step] - lower[step]), lower[step], upper[step])
-
+    def _log(self, episode: Episode, how: Excitation, random: np.random.Generator) -> Log:
+        task, wanted = self.goal(episode.time).build(self.signals)
+        rule = self.rule if how.excitation == "dither" else None
+        policy = excite(how, random, self.signals, len(episode.time), task, rule, wanted, self._unstable)
         remedy = f"{self._name} ran away under its rule. Give it a rule that holds it, or less dither."
+        if rule is None:
+            remedy = f"{self._name} ran away in open loop. Log it under its rule, with excitation: dither."
         try:
             with np.errstate(over="ignore", invalid="ignore"):
                 log = self.record(episode, policy)[0]

@@ -16,7 +16,7 @@ class Episode(NamedTuple):
     time: Array  # (rows,) seconds, as in a Log
     state: Array  # (devices, states) at the start
     exogenous: Array  # (devices, rows, ·): the logged disturbances, then any that no sensor sees
-    process_noise: Array  # (devices, rows, outputs), added to the first states
+    process_noise: Array  # (devices, rows, ·), added to the first states
     sensor_noise: Array  # (devices, rows, outputs)
     feedback_noise: Array  # (devices, rows); NaN where the user is silent
 
@@ -37,23 +37,22 @@ class Simulator(ABC):
 
 
 class Equations(Simulator):
-    """Runs a plant's equations. Its outputs are the first entries of its `state`, which an oracle may read."""
+    """Runs a plant's equations. An oracle may read its `state`."""
 
     state: Array
 
-    def __init__(self, advance: Callable[[Array, Array, Array], Array]) -> None:
-        self.advance = advance
+    def __init__(self, advance: Callable[[Array, Array, Array], Array], observe: Callable[[Array], Array]) -> None:
+        self.advance, self.observe = advance, observe
 
     def reset(self, episode: Episode) -> Array:
         self._episode, self._row, self.state = episode, 0, episode.state.copy()
-        return self.state[:, : episode.process_noise.shape[2]]
+        return self.observe(self.state)
 
     def step(self, inputs: Array) -> Array:
         row, self._row = self._row, self._row + 1
         self.state = dense(self.advance(self.state, inputs, self._episode.exogenous[:, row]))
-        outputs = self.state[:, : self._episode.process_noise.shape[2]]
-        outputs += self._episode.process_noise[:, row]
-        return outputs
+        self.state[:, : self._episode.process_noise.shape[2]] += self._episode.process_noise[:, row]
+        return self.observe(self.state)
 
 
 class Simulation:

@@ -43,7 +43,7 @@ def _sources() -> list[bytes]:
     Parsing them would take longer than most jobs.
     """
     texts = {path.with_suffix(""): path.read_bytes() for path in _PACKAGE.rglob("*.py")}
-    waiting = [place for place, text in texts.items() if b"gpmpc._jit.compiled" in text]
+    waiting = [place for place, text in texts.items() if b"gpmpc._jit.compiled" in text or b"compiled_method" in text]
     found = set()
     while waiting:
         if (place := waiting.pop()) in texts and place not in found:
@@ -105,7 +105,7 @@ def compiled(function: Function) -> Function:
     @contextmanager
     def building() -> Iterator[None]:
         # Parallel jobs wait for one build, and never race on Numba's index file.
-        with BUILDING.running(), FileLock(_FOLDER / f"{function.__module__}.{function.__name__}.lock"):
+        with BUILDING.running(), FileLock(_FOLDER / f"{function.__module__}.{function.__qualname__}.lock"):
             yield
 
     dispatcher = numba.jit(**_OPTIONS)(function)

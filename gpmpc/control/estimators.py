@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, NamedArrays, dense
-from gpmpc._jit.binding import Binding, bind
-from gpmpc._jit.compiled import compiled, kernel
+from gpmpc._jit.binding import compiled_method
+from gpmpc._jit.compiled import kernel
 from gpmpc.control.base import Briefing
 from gpmpc.logs.log import Past
 from gpmpc.models.base import Model
@@ -48,7 +48,7 @@ class LagWindow:
             pasts = [log.past(device, np.array([len(log) - 1]), rows) for device in range(devices)]
             self.past = Past(*(dense(np.concatenate(signal)) for signal in zip(*pasts, strict=True)))
             self.streak[:] = np.diff(log.segments[-1])
-        self._remember = bind(_remember, self.past, self.streak, readings, last, bool(model.purpose.delayed))
+        self._readings, self._last, self._delayed = readings, last, bool(model.purpose.delayed)
 
     def update(self, time: float) -> bool:
         """Take in the readings and the last step, and say whether every reading was there."""
@@ -67,6 +67,29 @@ class LagWindow:
 
     def arrays(self) -> NamedArrays:
         return {f"past_{name}": array for name, array in self.past._asdict().items()} | {"streak": self.streak}
+
+    @compiled_method
+    def _remember(self, time: float) -> bool:
+        """A missing output is taken as predicted for up to a horizon. Anything else that is missing holds."""
+        past, streak, (outputs, disturbances), last = self.past, self.streak, self._readings, self._last
+        horizon, complete = last.predicted.shape[1], True
+        for d in range(len(outputs)):
+            past.time[d] = time
+            _push(past.inputs[d], last.inputs[d, 0])
+            _push(past.outputs[d], outputs[d])
+            known_before = not self._delayed and _all_finite(last.disturbances[d, 0])
+            _push(past.disturbances[d], last.disturbances[d, 0] if known_before else disturbances[d])
+            seen, measured = _all_finite(outputs[d]), _all_finite(disturbances[d])
+            if seen:
+                streak[d] = max(streak[d], 0) + 1 if measured else 0
+            else:
+                streak[d] = min(streak[d], 0) - 1
+                briefly = -streak[d] < horizon
+                for i in range(outputs.shape[1]):
+                    if not math.isfinite(outputs[d, i]) and math.isfinite(last.predicted[d, 0, i]):
+                        past.outputs[d, -1, i] = last.predicted[d, 0, i] if briefly else past.outputs[d, -2, i]
+            complete &= seen and measured
+        return complete
 
 
 class Recursive(LagWindow):
@@ -123,26 +146,3 @@ def _all_finite(values: Array) -> bool:
     for value in values:
         finite &= math.isfinite(value)
     return finite
-
-
-@compiled
-def _remember(binding: Binding[Past, Indices, Readings, LastStep, bool], time: float) -> bool:
-    """A missing output is taken as predicted for up to a horizon. Anything else that is missing holds its value."""
-    past, streak, (outputs, disturbances), last, delayed = binding.values
-    horizon, complete = last.predicted.shape[1], True
-    for d in range(len(outputs)):
-        past.time[d] = time
-        _push(past.inputs[d], last.inputs[d, 0])
-        _push(past.outputs[d], outputs[d])
-        known_before = not delayed and _all_finite(last.disturbances[d, 0])
-        _push(past.disturbances[d], last.disturbances[d, 0] if known_before else disturbances[d])
-        seen, measured = _all_finite(outputs[d]), _all_finite(disturbances[d])
-        if seen:
-            streak[d] = max(streak[d], 0) + 1 if measured else 0
-        else:
-            streak[d] = min(streak[d], 0) - 1
-            for i in range(outputs.shape[1]):
-                if not math.isfinite(outputs[d, i]) and math.isfinite(last.predicted[d, 0, i]):
-                    past.outputs[d, -1, i] = last.predicted[d, 0, i] if -streak[d] < horizon else past.outputs[d, -2, i]
-        complete &= seen and measured
-    return complete

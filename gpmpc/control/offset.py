@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpmpc._jit.arrays import Array, Indices, NamedArrays
-from gpmpc._jit.binding import Binding, bind
-from gpmpc._jit.compiled import compiled
+from gpmpc._jit.arrays import Array, NamedArrays
+from gpmpc._jit.binding import compiled_method
 from gpmpc._jit.vectors import is_finite
 from gpmpc.control.estimators import LagWindow
 
@@ -33,7 +32,7 @@ class OffsetCorrection:
 
     def __init__(self, estimator: LagWindow, predicted: Array, rate: float) -> None:
         self._offsets, self._predicted, self._due = Offsets._make(np.zeros((3, *predicted.shape))), predicted, 0
-        self._correct = bind(_correct, self._offsets, estimator.past.outputs, estimator.streak, predicted, float(rate))
+        self._measured, self._streak, self._rate = estimator.past.outputs, estimator.streak, float(rate)
 
     def begin_step(self) -> None:
         """Keep the last plan's predictions. The next `correct` must be of that plan, shifted, and learns from both."""
@@ -47,19 +46,18 @@ class OffsetCorrection:
     def arrays(self) -> NamedArrays:
         return {"bias": self._offsets.bias, "usual_error": self._offsets.usual_error}
 
-
-@compiled
-def _correct(binding: Binding[Offsets, Array, Indices, Array, float], learn: int) -> None:
-    (bias, usual, before), measured, streak, predicted, rate = binding.values
-    devices, horizon, outputs = predicted.shape
-    for d in range(devices):
-        for i in range(outputs):
-            latest, error = measured[d, -1, i], 0.0
-            for j in range(horizon):
-                error += latest - before[d, j, i]
-                latest = predicted[d, j, i] + bias[d, j, i]
-                if learn and streak[d] > 1 and is_finite(error):
-                    size = min(abs(error), max(OUTLIER * usual[d, j, i], LEAST_SHARE * abs(error)))
-                    bias[d, j, i] += rate * math.copysign(size, error)
-                    usual[d, j, i] += FORGETTING * (size - usual[d, j, i]) if usual[d, j, i] else abs(error)
-                predicted[d, j, i] += bias[d, j, i]
+    @compiled_method
+    def _correct(self, learn: int) -> None:
+        (bias, usual, before), predicted = self._offsets, self._predicted
+        devices, horizon, outputs = predicted.shape
+        for d in range(devices):
+            for i in range(outputs):
+                latest, error = self._measured[d, -1, i], 0.0
+                for j in range(horizon):
+                    error += latest - before[d, j, i]
+                    latest = predicted[d, j, i] + bias[d, j, i]
+                    if learn and self._streak[d] > 1 and is_finite(error):
+                        size = min(abs(error), max(OUTLIER * usual[d, j, i], LEAST_SHARE * abs(error)))
+                        bias[d, j, i] += self._rate * math.copysign(size, error)
+                        usual[d, j, i] += FORGETTING * (size - usual[d, j, i]) if usual[d, j, i] else abs(error)
+                    predicted[d, j, i] += bias[d, j, i]

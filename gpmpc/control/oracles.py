@@ -125,5 +125,5 @@ class Hindsight(Oracle):
         if not self._planned:
             self._planned = True
             return super().step(observation)
-        self._shift_plan(observation.step)
+        self._shifter.shift(observation.step)
         return Decision(self.plan.inputs[:, 0].copy(), Status.CONVERGED)

@@ -1,12 +1,13 @@
 """The planned inputs, and the bounds that they must keep."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, Mask, dense, limits
-from gpmpc._jit.binding import Binding
-from gpmpc._jit.compiled import compiled, kernel
+from gpmpc._jit.binding import compiled_method
+from gpmpc._jit.compiled import kernel
 from gpmpc.control.base import Briefing
 from gpmpc.problem.constraints import clip, reachable
 from gpmpc.problem.schedules import row_at
@@ -34,45 +35,52 @@ def first_plan(briefing: Briefing, trusted: Array | None) -> Plan:
     return Plan(inputs, np.zeros((2, *inputs.shape)), rest, limits(trusted, shape), started, np.full(shape, np.nan))
 
 
-@compiled
-def shift_plan(binding: Binding[Plan, Task, Indices], step: int) -> None:
-    """Move the plan on by a step, set its bounds and clip it to them.
+@dataclass(frozen=True)
+class Shifter:
+    """Moves the plan on by a step, sets its bounds and clips it to them.
 
     The task's bounds come first, and then its rates. Within what those leave, inputs head for coming bounds in time,
     and stay where the model is trusted. A device holds its last command until it can take a new one, and one whose
     `streak` shows a whole horizon without an output rests. Every input within these bounds can go on within its rate,
     or else is fixed, like the next, on either side of the least jump that the task's bounds force.
     """
-    plan, task, streak = binding.values
-    (devices, horizon, n_inputs), bounds = plan.inputs.shape, plan.bounds
-    for d in range(devices):
-        held_steps = -step % task.command_period[d]
-        for i in range(n_inputs):
-            applied, rate = plan.inputs[d, 0, i], task.rate[i]
-            plan.previous[d, i], plan.started[d, i] = applied if plan.started[d, i] else np.nan, True
-            for j in range(horizon):
-                row = row_at(step + j, task.price)
-                bounds[0, d, j, i], bounds[1, d, j, i] = task.input_lower[d, row, i], task.input_upper[d, row, i]
-            _look_ahead(bounds, d, i, rate)
-            least, most = plan.trusted[0, d, i], plan.trusted[1, d, i]
-            if -streak[d] >= horizon:
-                least = most = plan.rest[d, i]
-            lower = upper = plan.previous[d, i]
-            for j in range(horizon):
-                row = row_at(step + j, task.price)
-                floor, ceiling = task.input_lower[d, row, i], task.input_upper[d, row, i]
-                if j < held_steps:
-                    lower = upper = clip(applied, floor, ceiling)
-                else:
-                    lower, upper = reachable(lower, upper, rate, floor, ceiling)
-                    lower, upper = clip(bounds[0, d, j, i], lower, upper), clip(bounds[1, d, j, i], lower, upper)
-                    lower, upper = clip(least, lower, upper), clip(most, lower, upper)
-                bounds[0, d, j, i], bounds[1, d, j, i] = lower, upper
-            _look_ahead(bounds, d, i, rate)
-            value = plan.previous[d, i]
-            for j in range(horizon):
-                lower, upper = reachable(value, value, rate, bounds[0, d, j, i], bounds[1, d, j, i])
-                plan.inputs[d, j, i] = value = clip(plan.inputs[d, min(j + 1, horizon - 1), i], lower, upper)
+
+    plan: Plan
+    task: Task
+    streak: Indices
+
+    @compiled_method
+    def shift(self, step: int) -> None:
+        plan, task, streak = self.plan, self.task, self.streak
+        (devices, horizon, n_inputs), bounds = plan.inputs.shape, plan.bounds
+        for d in range(devices):
+            held_steps = -step % task.command_period[d]
+            for i in range(n_inputs):
+                applied, rate = plan.inputs[d, 0, i], task.rate[i]
+                plan.previous[d, i], plan.started[d, i] = applied if plan.started[d, i] else np.nan, True
+                for j in range(horizon):
+                    row = row_at(step + j, task.price)
+                    bounds[0, d, j, i], bounds[1, d, j, i] = task.input_lower[d, row, i], task.input_upper[d, row, i]
+                _look_ahead(bounds, d, i, rate)
+                least, most = plan.trusted[0, d, i], plan.trusted[1, d, i]
+                if -streak[d] >= horizon:
+                    least = most = plan.rest[d, i]
+                lower = upper = plan.previous[d, i]
+                for j in range(horizon):
+                    row = row_at(step + j, task.price)
+                    floor, ceiling = task.input_lower[d, row, i], task.input_upper[d, row, i]
+                    if j < held_steps:
+                        lower = upper = clip(applied, floor, ceiling)
+                    else:
+                        lower, upper = reachable(lower, upper, rate, floor, ceiling)
+                        lower, upper = clip(bounds[0, d, j, i], lower, upper), clip(bounds[1, d, j, i], lower, upper)
+                        lower, upper = clip(least, lower, upper), clip(most, lower, upper)
+                    bounds[0, d, j, i], bounds[1, d, j, i] = lower, upper
+                _look_ahead(bounds, d, i, rate)
+                value = plan.previous[d, i]
+                for j in range(horizon):
+                    lower, upper = reachable(value, value, rate, bounds[0, d, j, i], bounds[1, d, j, i])
+                    plan.inputs[d, j, i] = value = clip(plan.inputs[d, min(j + 1, horizon - 1), i], lower, upper)
 
 
 @kernel

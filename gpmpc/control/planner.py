@@ -7,11 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gpmpc._jit.arrays import Array, NamedArrays
-from gpmpc._jit.binding import bind
 from gpmpc.control.base import FAILED, Briefing, Controller, Decision, Observation, Status
 from gpmpc.control.estimators import LastStep, Readings, estimator_for
 from gpmpc.control.forecasters import Expectation
-from gpmpc.control.plan import first_plan, shift_plan
+from gpmpc.control.plan import Shifter, first_plan
 from gpmpc.errors import InputError
 from gpmpc.models.base import Model
 from gpmpc.problem.costs import Discomfort, Expansion
@@ -25,8 +24,8 @@ class Planner(Controller):
 
         estimator.past, estimator.streak    the estimator
         expected                            the expectation
-        plan.bounds, plan.previous          `shift_plan`
-        plan.inputs, plan.started           `shift_plan`, then `solve`
+        plan.bounds, plan.previous          the shifter
+        plan.inputs, plan.started           the shifter, then `solve`
         predicted, cost                     `solve` (and `hold`, which amends the plan and what it predicts)
         readings, load                      `_read`
 
@@ -66,7 +65,7 @@ class Planner(Controller):
         self._read(observation)
         complete = self.estimator.update(observation.time)
         complete &= self._expectation.update(observation.forecast)
-        self._shift_plan(observation.step)
+        self._shifter.shift(observation.step)
         if learn:
             self.learn(observation.feedback)
         status, iterations = self.solve(observation)
@@ -93,7 +92,7 @@ class Planner(Controller):
         _expect("the task's devices and outputs", task.output_lower.shape[::2], self.readings.outputs.shape)
         _expect("the task's devices and inputs", task.input_lower.shape[::2], self.plan.rest.shape)
         check_layout(task)  # compiled code checks no index
-        self._shift_plan = bind(shift_plan, self.plan, task, self.estimator.streak)
+        self._shifter = Shifter(self.plan, task, self.estimator.streak)
 
     def step_again(self, observation: Observation) -> Decision:
         """Decide the last step anew, from later measurements within it. Nothing is learned from it twice."""

@@ -6,13 +6,11 @@ from functools import partial
 import numpy as np
 
 from gpmpc._jit.arrays import Array, dense
-from gpmpc._jit.binding import bind
 from gpmpc._jit.threads import over_devices
-from gpmpc.logs.lags import refill_vectors
+from gpmpc.logs.lags import LagVectors
 from gpmpc.logs.log import Past
 from gpmpc.models.base import Model, OneStepModel
-from gpmpc.problem import dynamics
-from gpmpc.problem.dynamics import Linearisation
+from gpmpc.problem.dynamics import Linearisation, Rollout
 
 
 def rollout_calls(
@@ -23,9 +21,9 @@ def rollout_calls(
         return [partial(model.linearise, past, plan, disturbances, result)]
     states = dense(model.state(past, disturbances))
     floors = np.zeros((len(plan), 0, 0)) if model.least_slopes is None else model.least_slopes
-    roll_out = bind(dynamics.linearise, model.dynamics, states, plan, disturbances, floors, result)
+    roll_out = Rollout(model.dynamics, states, plan, disturbances, floors, result).linearise
     if type(model).state is OneStepModel.state:
-        return [bind(refill_vectors, past, model.lags, states), over_devices(roll_out, len(plan))]
+        return [LagVectors(past, model.lags, states).refill, over_devices(roll_out, len(plan))]
     return [partial(_refill_states, model, past, disturbances, states), over_devices(roll_out, len(plan))]
 
 

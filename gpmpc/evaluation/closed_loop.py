@@ -12,19 +12,17 @@ from typing import Any
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, dense
-from gpmpc._jit.binding import Binding, bind
-from gpmpc._jit.compiled import compiled
 from gpmpc.control.base import Briefing, Controller, Decision, Observation
 from gpmpc.errors import InputError
+from gpmpc.evaluation.actuators import Actuators
 from gpmpc.evaluation.sight import Forecaster, Sight
 from gpmpc.logs.log import Log
 from gpmpc.models.base import Model
 from gpmpc.plants.base import Plant, Scenario, Truth
 from gpmpc.plants.simulator import Simulation
-from gpmpc.problem.constraints import add_row_costs, clip, input_rows, reachable
+from gpmpc.problem.constraints import add_row_costs, input_rows
 from gpmpc.problem.costs import Discomfort, Expansion, expand_cost
-from gpmpc.problem.schedules import row_at
-from gpmpc.problem.task import Task, check_layout
+from gpmpc.problem.task import check_layout
 
 Observer = Callable[[Controller, Observation], None]
 
@@ -104,7 +102,7 @@ def _run(truth: Truth, entrant: Entrant, observer: Observer | None) -> Run:
     applied = None if scenario.warm_up is None else dense(scenario.warm_up.inputs[:, -1])
     wanted, net_power = inputs[:, 0].copy(), np.nan
     previous = dense(np.nan if applied is None else applied, wanted.shape)
-    actuate = bind(_actuate, task, previous, wanted, inputs)
+    actuators = Actuators(task, previous, wanted, inputs)
     for step in range(steps):
         latest = step - sight.delayed
         feedback = None if entrant.discomfort is None else simulation.feedback(scenario.discomfort)
@@ -133,7 +131,7 @@ def _run(truth: Truth, entrant: Entrant, observer: Observer | None) -> Run:
         if np.shape(decision.inputs) != wanted.shape:
             raise DivergedError(f"Step {step} gave inputs of shape {np.shape(decision.inputs)}, not {wanted.shape}.")
         wanted[...] = decision.inputs
-        if not math.isfinite(distance := actuate(step)):
+        if not math.isfinite(distance := actuators.follow(step)):
             raise DivergedError(f"Step {step} gave an input that is NaN or infinite.")
         applied = inputs[:, step].copy() if distance else None
         if metered:
@@ -174,20 +172,3 @@ def _build(entrant: Entrant, truth: Truth) -> Controller:
         warm_up=deepcopy(scenario.warm_up),
     )
     return entrant.controller(entrant.settings, briefing, *[truth] * entrant.controller.reads_plant)
-
-
-@compiled
-def _actuate(binding: Binding[Task, Array, Array, Array], step: int) -> float:
-    """Fill in what the devices make of a command: they keep bounds and rates, and take one only in their turn.
-
-    Gives how far that is from what was `wanted`, which is not finite if the command is not.
-    """
-    task, previous, wanted, inputs = binding.values
-    row, distance = row_at(step, task.price), 0.0
-    for d in range(len(wanted)):
-        for i in range(wanted.shape[1]):
-            last = inputs[d, step - 1, i] if step else previous[d, i]
-            lower, upper = reachable(last, last, task.rate[i], task.input_lower[d, row, i], task.input_upper[d, row, i])
-            inputs[d, step, i] = clip(last if step % task.command_period[d] else wanted[d, i], lower, upper)
-            distance += abs(inputs[d, step, i] - wanted[d, i])
-    return distance

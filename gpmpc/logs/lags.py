@@ -1,11 +1,12 @@
 """Lagged signals as regressors, and as the state of a one-step model."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
-from gpmpc._jit.binding import Binding
+from gpmpc._jit.binding import compiled_method
 from gpmpc._jit.compiled import compiled, kernel
 from gpmpc.logs.log import Past, Signals
 
@@ -45,11 +46,17 @@ def _stack_lags(
     return vectors
 
 
-@compiled
-def refill_vectors(binding: Binding[Past, Lags, Array]) -> None:
+@dataclass(frozen=True)
+class LagVectors:
     """`Lags.vectors` in place, for a past that changes in place."""
-    past, lags, vectors = binding.values
-    _fill_vectors(past.outputs, past.inputs, past.disturbances, lags, vectors)
+
+    past: Past
+    lags: Lags
+    vectors: Array
+
+    @compiled_method
+    def refill(self) -> None:
+        _fill_vectors(self.past.outputs, self.past.inputs, self.past.disturbances, self.lags, self.vectors)
 
 
 @kernel

@@ -4,12 +4,13 @@ Dynamics are a NamedTuple of arrays, stacked by device, with a body for `step`. 
 the state.
 """
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc._jit.binding import Binding, bind
+from gpmpc._jit.binding import compiled_method
 from gpmpc._jit.compiled import compiled, kernel
 
 
@@ -73,40 +74,51 @@ def simulate(dynamics: Any, device: int, states: Array, inputs: Array, disturban
     return path
 
 
-@compiled
-def linearise(binding: Binding[Any, Array, Array, Array, Array, Linearisation], first: int, last: int) -> None:
-    """Roll the devices from `first` up to `last` out along `plan` (devices, steps, inputs), and fill `result`.
+@dataclass(frozen=True)
+class Rollout:
+    """The dynamics along a plan.
 
-    `floors` (devices, outputs, inputs) may be empty. A plan would settle wherever an input's learned effect dips to
-    nothing, so a slope below its floor is raised to it, which leads the plan across the dip.
+    A plan would settle wherever an input's learned effect dips to nothing, so a slope below its floor is raised to it,
+    which leads the plan across the dip.
     """
-    dynamics, states, plan, disturbances, floors, result = binding.values
-    (_, steps, n_inputs), n_states, n_outputs = plan.shape, states.shape[1], result.outputs.shape[2]
-    point, state = np.empty(n_states + n_inputs + disturbances.shape[2]), np.empty(n_states)
-    jacobian, curvature = np.zeros((n_states, n_states + n_inputs)), np.zeros((n_states, n_inputs))
-    # First and second derivatives of the state along each planned input, before and after a step by turns.
-    tangents = np.empty((2, n_states, steps * n_inputs, 2))
-    for d in range(first, last):
-        for i in range(n_states):
-            state[i] = states[d, i]
-        for j in range(steps):
-            join_point(state, plan[d, j], disturbances[d, j], point)
-            step(dynamics, d, point, state, jacobian, curvature)
-            for i in range(floors.shape[1]):
-                for k in range(n_inputs):
-                    if jacobian[i, n_states + k] * floors[d, i, k] < floors[d, i, k] ** 2:
-                        jacobian[i, n_states + k], curvature[i, k] = floors[d, i, k], 0.0
-            _carry_tangents(jacobian, curvature, j, tangents)
-            for i in range(n_outputs):
-                result.outputs[d, j, i] = state[i]
-                for column in range((j + 1) * n_inputs):
-                    result.sensitivity[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 0]
-                    result.curvature[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 1]
+
+    dynamics: Any
+    states: Array  # (devices, states)
+    plan: Array  # (devices, steps, inputs)
+    disturbances: Array  # (devices, steps, disturbances)
+    floors: Array  # (devices, outputs, inputs), or empty
+    result: Linearisation
+
+    @compiled_method
+    def linearise(self, first: int, last: int) -> None:
+        """Fill `result` for the devices from `first` up to `last`."""
+        states, plan, disturbances, floors, result = self.states, self.plan, self.disturbances, self.floors, self.result
+        (_, steps, n_inputs), n_states, n_outputs = plan.shape, states.shape[1], result.outputs.shape[2]
+        point, state = np.empty(n_states + n_inputs + disturbances.shape[2]), np.empty(n_states)
+        jacobian, curvature = np.zeros((n_states, n_states + n_inputs)), np.zeros((n_states, n_inputs))
+        # First and second derivatives of the state along each planned input, before and after a step by turns.
+        tangents = np.empty((2, n_states, steps * n_inputs, 2))
+        for d in range(first, last):
+            for i in range(n_states):
+                state[i] = states[d, i]
+            for j in range(steps):
+                join_point(state, plan[d, j], disturbances[d, j], point)
+                step(self.dynamics, d, point, state, jacobian, curvature)
+                for i in range(floors.shape[1]):
+                    for k in range(n_inputs):
+                        if jacobian[i, n_states + k] * floors[d, i, k] < floors[d, i, k] ** 2:
+                            jacobian[i, n_states + k], curvature[i, k] = floors[d, i, k], 0.0
+                _carry_tangents(jacobian, curvature, j, tangents)
+                for i in range(n_outputs):
+                    result.outputs[d, j, i] = state[i]
+                    for column in range((j + 1) * n_inputs):
+                        result.sensitivity[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 0]
+                        result.curvature[d, j * n_outputs + i, column] = tangents[j & 1, i, column, 1]
 
 
 def linearise_all(dynamics: Any, states: Array, plan: Array, disturbances: Array, result: Linearisation) -> None:
     """The true derivatives for all devices, once."""
-    bind(linearise, dynamics, states, plan, disturbances, np.zeros((len(plan), 0, 0)), result)(0, len(plan))
+    Rollout(dynamics, states, plan, disturbances, np.zeros((len(plan), 0, 0)), result).linearise(0, len(plan))
 
 
 @kernel

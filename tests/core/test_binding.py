@@ -4,14 +4,13 @@ from copy import deepcopy
 
 import numpy as np
 
-from gpmpc._jit.binding import bind
-from gpmpc.logs.lags import Lags, refill_vectors
+from gpmpc.logs.lags import Lags, LagVectors
 from gpmpc.logs.log import Past
 
 
 def newest_output():
     past, vectors = Past(*np.zeros((3, 1, 2, 1)), np.zeros(1)), np.zeros((1, 1))
-    return bind(refill_vectors, past, Lags(), vectors), past.outputs, vectors
+    return LagVectors(past, Lags(), vectors).refill, past.outputs, vectors
 
 
 def test_a_bound_call_sees_changes_in_place_and_a_copy_sees_its_own():
@@ -31,3 +30,12 @@ def test_arrays_live_as_long_as_the_call_and_no_longer():
     del call
     gc.collect()
     assert vectors() is None
+
+
+def test_a_copy_of_an_object_in_use_runs_its_method_on_its_own_arrays():
+    original = LagVectors(Past(*np.ones((3, 1, 2, 1)), np.zeros(1)), Lags(), np.zeros((1, 1)))
+    original.refill()
+    copied = deepcopy(original)
+    copied.past.outputs[0, -1] = 2
+    copied.refill()
+    assert (original.vectors.item(), copied.vectors.item()) == (1, 2)

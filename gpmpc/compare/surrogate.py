@@ -90,7 +90,7 @@ class Surrogate(Plant):
 
     surrogate = True
     dynamics = None
-    power_unit = "input units"
+    power_unit = ""
 
     @cached_property
     def _evidence(self) -> "_Evidence":

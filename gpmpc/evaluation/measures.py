@@ -5,15 +5,18 @@ import numpy as np
 from gpmpc._jit.arrays import Array
 from gpmpc.control.base import Status
 from gpmpc.evaluation.closed_loop import Run
-from gpmpc.problem.costs import PARTS
-from gpmpc.problem.task import Task
+from gpmpc.evaluation.plant_facts import power_unit, priced
+from gpmpc.logs.log import HOUR, Signals
+from gpmpc.plants.base import Plant, Scenario
+from gpmpc.problem.costs import PARTS, Tracking
+from gpmpc.problem.schedules import rows_from
 
 DEMAND_SECONDS = 900.0
 
 
-def measure(run: Run, task: Task, step_seconds: float) -> dict[str, float]:
+def measure(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
     """A row of `closed_loop.csv`. `violation` (K·h for a room), `energy` and `peak_power` follow BOPTEST."""
-    hours, task = step_seconds / 3600, task.during(0, len(run.time))
+    hours, task = plant.signals.step_seconds / HOUR, scenario.task.during(0, len(run.time))
     lower, upper = task.output_lower, task.output_upper
     outside = np.abs(run.outputs - np.clip(run.outputs, lower, upper))
     bounded = np.isfinite(lower) | np.isfinite(upper)
@@ -26,8 +29,8 @@ def measure(run: Run, task: Task, step_seconds: float) -> dict[str, float]:
         "violation_rate": float((outside[bounded] > 0).mean()) if bounded.any() else 0.0,
         "worst_violation": float(outside.max()),
         "limit_excess": float(beyond_limit.sum() * hours),
-        "energy": float(np.abs(run.inputs @ task.power).sum() * hours),
-        "peak_power": peak_demand(run.net_power, step_seconds),
+        **_tracking_errors(run, scenario.discomfort, plant.signals),
+        **_energy(run, scenario, plant),
         "travel": float(np.abs(np.diff(run.inputs, axis=1)).sum(axis=(1, 2)).mean()),
         "output_travel": float(np.abs(np.diff(run.outputs, axis=1)).sum(axis=(1, 2)).mean()),
         "step_ms_median": float(np.median(milliseconds)),
@@ -36,6 +39,46 @@ def measure(run: Run, task: Task, step_seconds: float) -> dict[str, float]:
         "budget_steps": int(np.count_nonzero(run.status == Status.BUDGET_USED)),
         "failed_steps": int(np.count_nonzero(run.status == Status.FAILED)),
     }
+
+
+def references(discomfort: Tracking, signals: Signals, steps: int) -> dict[str, Array]:
+    """By output that has one, its reference (devices, steps). It is NaN for a device whose error has no weight."""
+    reference, above, below = discomfort.arrays
+    weighed = (above > 0) | (below > 0)
+    reference = np.where(weighed[:, None], rows_from(reference, 0, steps, 1), np.nan)
+    return {name: reference[:, :, i] for i, name in enumerate(signals.outputs) if weighed[:, i].any()}
+
+
+def _tracking_errors(run: Run, discomfort: Tracking, signals: Signals) -> dict[str, float]:
+    """Over all outputs with a reference if their units agree, and for each unless they are stated to."""
+    errors = {
+        name: run.outputs[:, :, signals.outputs.index(name)] - reference
+        for name, reference in references(discomfort, signals, len(run.time)).items()
+    }
+    units = {signals.units.get(name, "") for name in errors}
+    groups = {"": list(errors.values())} if len(units) == 1 else {}
+    if len(errors) > 1 and (len(units) > 1 or "" in units):
+        groups |= {f":{name}": [error] for name, error in errors.items()}
+    measures = {}
+    for ending, group in groups.items():
+        measures[f"rms_error{ending}"] = float(np.sqrt(np.nanmean(np.square(group))))
+        measures[f"iae{ending}"] = float(np.nansum(np.abs(group)) / len(run.outputs) * signals.step_seconds / HOUR)
+    return measures
+
+
+def _energy(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
+    task, step_seconds, net_power = scenario.task, plant.signals.step_seconds, run.net_power
+    if not power_unit(plant, task):
+        return {}
+    if not plant.power_unit:
+        drawn = run.inputs @ (task.power * priced(task))
+        net_power = drawn.sum(axis=0)
+    elif plant.devices > 1:
+        drawn = run.inputs @ task.power
+    else:  # the net power may be a simulator's meter
+        drawn = net_power - scenario.load[: len(net_power)]
+    energy = float(np.abs(drawn).sum() * step_seconds / HOUR)
+    return {"energy": energy, "peak_power": peak_demand(net_power, step_seconds)}
 
 
 def peak_demand(power: Array, step_seconds: float) -> float:

@@ -1,8 +1,9 @@
 """Choosing a model from training data alone."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -31,8 +32,12 @@ class Candidate:
 
     @classmethod
     def of(cls, model: Model, training: Log, steps: int | None = None) -> "Candidate":
-        chosen = json.dumps(dict(model.chosen), default=str)
-        return cls(selection_score(model, training, steps), model.complexity, chosen, "ok")
+        return cls(selection_score(model, training, steps), model.complexity, chosen_as_text(model.chosen), "ok")
+
+
+def chosen_as_text(chosen: Mapping[str, Any]) -> str:
+    """What tuning settled on, as JSON."""
+    return json.dumps(dict(chosen), default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
 
 
 def selection_score(model: Model, training: Log, steps: int | None = None) -> float:

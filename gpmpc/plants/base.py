@@ -62,6 +62,7 @@ class Plant(ABC):
     surprises: ClassVar[tuple[str, ...]] = ()
     """Disturbances that logs record, but that a controller sees as zero unless its method is `told` of them."""
     power_unit: ClassVar[str] = "kW"
+    """Of its net power. If it is empty, only inputs with a price count as using energy."""
 
     signals: Signals
     devices = 1

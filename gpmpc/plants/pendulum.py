@@ -90,7 +90,7 @@ class Pendulum(Plant):
         """Steps between two such feedbacks in closed loop. Training episodes give one after every step."""
 
     surprises = ("pulse",)
-    power_unit = "N·m"
+    power_unit = ""
     signals = Signals(
         outputs=("angle", "speed"),
         inputs=("torque",),

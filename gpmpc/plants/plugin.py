@@ -42,6 +42,7 @@ class SimplePlant(Plant):
         sensor_noise: Noise = 0.0
         """Standard deviation, in the outputs' units: one for all, or by output."""
 
+    power_unit = ""
     start: ArrayLike
     """The state that every run starts from. The outputs are its first entries."""
 

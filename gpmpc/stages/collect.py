@@ -16,8 +16,10 @@ from gpmpc.stages.provenance import provenance
 COLUMNS = {
     "validation": validation.COLUMNS,
     "closed_loop": "experiment controller model solver forecast seed cost excess_cost excess_over_hindsight violation "
-    "energy step_ms_median step_ms_p99 failed_steps status error",
+    "energy step_ms_median step_ms_p99 failed_steps status error rms_error iae peak_power",
     "selection": "experiment model forecast score recommended complexity chosen",
+    "fits": "experiment model forecast seed fit_seconds chosen status error",
+    "saturation": "experiment seed input at_lower at_upper at_bound",
     "studies": "experiment study seed status error",
 }
 
@@ -54,7 +56,7 @@ def _rows(experiment: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
         keys = {"experiment": info["name"], "seed": case["seed"], **point["columns"]}
         if case["stage"] == "simulate":
             keys |= {"controller": label, **point["methods"][label]}
-        elif case["stage"] != "study":
+        elif case["stage"] in ("identify", "validate"):
             keys |= {"model": label, "forecast": point["methods"][label]["forecast"]}
         for name, own in read_outcome(case["prefix"]).tables.items():
             rows[name] += [keys | row for row in own]

@@ -72,7 +72,7 @@ class Reports:
 
     @classmethod
     def of_run(cls, root: Path, inputs: Collection[Path] = ()) -> "Reports":
-        expected = (*REPORT_FILES, "tables/studies.csv", "tables/summary.csv")
+        expected = (*REPORT_FILES, *(f"tables/{name}.csv" for name in ("studies", "summary", "fits", "saturation")))
         return cls(root, {"another command": "run"}, expected, earlier.is_run, inputs)
 
     def check(self) -> Ledger:

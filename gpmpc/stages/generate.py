@@ -3,15 +3,17 @@
 from dataclasses import asdict
 
 from gpmpc.config.parts import Part, build
+from gpmpc.evaluation.plant_facts import power_unit, saturation
 from gpmpc.stages.job import Outcome
 from gpmpc.stages.storage import save_log, save_object
 
 
 def generate(prefix: str, seed: int, plant: Part) -> Outcome:
     truth = build(plant, seed)
-    save_object(truth.scenario(), f"{prefix}.scenario.pickle")
-    validation = truth.validation_logs()
-    for split, log in {"training": truth.training_log(), **validation}.items():
+    save_object(scenario := truth.scenario(), f"{prefix}.scenario.pickle")
+    validation, training = truth.validation_logs(), truth.training_log()
+    for split, log in {"training": training, **validation}.items():
         save_log(log, f"{prefix}.{split}.parquet")
-    facts = {name: getattr(truth, name) for name in ("devices", "power_unit", "settling_rows")}
-    return Outcome(facts=facts | {"signals": asdict(truth.signals), "splits": list(validation)})
+    facts = {"devices": truth.devices, "settling_rows": truth.settling_rows, "signals": asdict(truth.signals)}
+    facts |= {"power_unit": power_unit(truth, scenario.task), "splits": list(validation)}
+    return Outcome({"saturation": saturation(training, scenario.task)}, facts)

@@ -109,6 +109,7 @@ class _Planner:
 
         self._devices = point.plant["settings"].get("devices", 1)
         data = self._add("generate", "plant", [], [point.plant], plant=point.plant)
+        report("generate", "plant", data)
         sight, entries = point.file.sight.model_dump(), {}
         for label in self._experiment.labels:
             method, entry = point.methods[label], self._entry(label, point, data)

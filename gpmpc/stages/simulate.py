@@ -8,10 +8,10 @@ from gpmpc._jit.arrays import NamedArrays
 from gpmpc.config.parts import Part, build, class_of, settings_of
 from gpmpc.control.base import Controller
 from gpmpc.evaluation.closed_loop import Entrant, Run, run_closed_loop
-from gpmpc.evaluation.measures import measure
+from gpmpc.evaluation.measures import measure, references
 from gpmpc.evaluation.sight import Sight
 from gpmpc.logs.log import Log, Signals
-from gpmpc.problem.task import Task
+from gpmpc.plants.base import Scenario
 from gpmpc.stages.fitted import Fit, fitted_discomfort, fitted_model
 from gpmpc.stages.job import Outcome
 from gpmpc.stages.storage import load_log, load_object, write_columns
@@ -48,21 +48,23 @@ def simulate(prefix: str, seed: int, data: str, plant: Part, sight: dict[str, An
         run = run_closed_loop(truth, scenario, load_entrant(entry, sight, training))
     measures = {}
     if not outcome.error:
-        write_columns(_trajectory(run, scenario.task, truth.signals, seed), f"{prefix}.trajectory.parquet")
-        measures = measure(run, scenario.task, truth.signals.step_seconds)
+        write_columns(_trajectory(run, scenario, truth.signals, seed), f"{prefix}.trajectory.parquet")
+        measures = measure(run, scenario, truth)
     outcome.tables["closed_loop"] = [measures | outcome.status]
     return outcome
 
 
-def _trajectory(run: Run, task: Task, signals: Signals, seed: int) -> NamedArrays:
+def _trajectory(run: Run, scenario: Scenario, signals: Signals, seed: int) -> NamedArrays:
     """The columns of `Results.trajectories`, in shapes that broadcast to (devices, steps)."""
     steps, kept = np.arange(len(run.time)), slice(_DEVICES_KEPT)
-    task, devices = task.during(0, len(steps)), np.arange(len(run.outputs))[kept, None]
+    task, devices = scenario.task.during(0, len(steps)), np.arange(len(run.outputs))[kept, None]
     columns: NamedArrays = {"seed": np.array(seed), "step": steps, "device": devices, "time": run.time}
     for index, name in enumerate(signals.outputs):
         columns[f"output:{name}"] = run.outputs[kept, :, index]
         columns[f"lower:{name}"] = task.output_lower[kept, :, index]
         columns[f"upper:{name}"] = task.output_upper[kept, :, index]
+    for name, reference in references(scenario.discomfort, signals, len(steps)).items():
+        columns[f"reference:{name}"] = reference[kept]
     columns |= {f"input:{name}": run.inputs[kept, :, index] for index, name in enumerate(signals.inputs)}
     columns |= {"cost": run.costs.sum(axis=1), "net_power": run.net_power, "status": run.status}
     columns |= {name: getattr(task, name) for name in ("power_reference", "power_lower", "power_upper")}

@@ -54,7 +54,7 @@ def run(plant, sight=None, kind=Greedy, **more):
     Greedy.seen.clear()
     scenario = plant.scenario()
     result = run_closed_loop(plant, scenario, Entrant(kind, sight=sight, **more))
-    return measure(result, scenario.task, plant.signals.step_seconds)
+    return measure(result, scenario, plant)
 
 
 @pytest.mark.parametrize("minutes", [5, 15, 60])

@@ -17,7 +17,7 @@ from gpmpc.report.wording import duration, setting
 _MOST_ROWS, _MOST_CURVES, _MOST_TRAJECTORIES = 10, 6, 3  # methods in a panel
 _MOST_STEPS = 320  # beyond which trajectories blur into one another
 _MOST_STUDY_ROWS = 100
-_SHOWN_ELSEWHERE = ("validation", "closed_loop", "selection", "studies")
+_SHOWN_ELSEWHERE = ("validation", "closed_loop", "selection", "studies", "fits", "saturation")
 
 
 def featured_experiments(run: Run) -> Section:

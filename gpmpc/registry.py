@@ -23,12 +23,14 @@ BUILT_IN = {
         "nmjs": "gpmpc.models.trees.models:NaiveMarkovJump",
         "omjs": "gpmpc.models.trees.models:OptimalMarkovJump",
         "gp": "gpmpc.models.gp.dynamics:GaussianProcessModel",
+        "deepc": "gpmpc.models.hankel.model:Hankel",
     },
     "discomfort": {
         "gp": "gpmpc.models.gp.discomfort:LearnedDiscomfort",
     },
     "controller": {
         "mpc": "gpmpc.control.mpc:MPC",
+        "deepc": "gpmpc.control.deepc:DeePC",
         "primal_dual": "gpmpc.control.primal_dual.solver:PrimalDual",
         "rule_based": "gpmpc.control.rule_based:RuleBased",
         "primal_dual_oracle": "gpmpc.control.primal_dual.oracle:PrimalDualOracle",

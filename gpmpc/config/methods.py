@@ -93,6 +93,11 @@ def read_method(label: str, file: ExperimentFile, document: Document) -> Method:
     named = {kind: stem if stem in BUILT_IN[kind] else None for kind in BUILT_IN}
     model = discomfort = controller = model_label = None
     forecast = stem != label
+    if entry.controller is not None:
+        default = named["controller"] or "mpc"
+        controller = read_part("controller", entry.controller, document, (*key, "controller"), default)
+        if controller["name"] in BUILT_IN["model"]:  # it learns its own predictor, which the identify stage keeps
+            named["model"] = controller["name"]
     if entry.model_from is not None:
         lender = _lender(label, file, document)
         model, model_label, forecast = lender.model, entry.model_from, forecast or lender.forecast
@@ -100,9 +105,6 @@ def read_method(label: str, file: ExperimentFile, document: Document) -> Method:
         model, model_label = read_part("model", entry.model or {}, document, (*key, "model"), named["model"]), label
     if entry.discomfort is not None:
         discomfort = read_part("discomfort", entry.discomfort, document, (*key, "discomfort"), named["discomfort"])
-    if entry.controller is not None:
-        default = named["controller"] or "mpc"
-        controller = read_part("controller", entry.controller, document, (*key, "controller"), default)
     _check_pairing(label, model, controller, document)
     return Method(
         model=model,

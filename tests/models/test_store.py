@@ -14,7 +14,9 @@ from gpmpc.registry import BUILT_IN
 
 KEPT = Path(__file__).with_name("format_1")
 predictions = runpy.run_path(str(KEPT / "make.py"))["predictions"]
-every_model = pytest.mark.parametrize("name", BUILT_IN["model"])
+every_first_model = pytest.mark.parametrize(
+    "name", [name for name in BUILT_IN["model"] if (KEPT / f"{name}.npz").exists()]
+)
 
 
 def rewrite(path, name="arx", without=None, **header):
@@ -23,7 +25,7 @@ def rewrite(path, name="arx", without=None, **header):
     np.savez(path, **arrays | {"gpmpc": json.dumps(json.loads(str(arrays["gpmpc"])) | header)})
 
 
-@every_model
+@every_first_model
 def test_a_file_of_the_first_format_predicts_what_it_did(name):
     expected = json.loads((KEPT / f"{name}.json").read_text())
     np.testing.assert_allclose(predictions(load_model(KEPT / f"{name}.npz")), expected, rtol=1e-7)

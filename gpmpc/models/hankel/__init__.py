@@ -1,0 +1,1 @@
+"""The predictor of DeePC: combinations of the windows of a log."""

@@ -7,18 +7,24 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+SIMULATOR_FAILED = "simulator_failed"
+"""The `status` in the tables of a case that a `SimulatorError` ended."""
 
 
 class InputError(ValueError):
     """A mistake in a command, config or file. The message names the place and the cause, and needs no traceback."""
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+class SimulatorError(RuntimeError):
+    """An outside simulator crashed, hung or gave up. No method is charged with that."""
+
+
+def suggest(name: str, known: Iterable[str], most: int = 1) -> str:
+    """The end of a message about an unknown name: the `most` nearest known ones, or else all of them."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1)
+    nearest = get_close_matches(name.casefold(), by_folded, n=most)
     if nearest:
-        return f"Did you mean '{by_folded[nearest[0]]}'?"
+        return "Did you mean " + " or ".join(f"'{by_folded[each]}'" for each in nearest) + "?"
     return f"Known: {', '.join(by_folded.values()) or 'none'}."
 
 

@@ -62,6 +62,17 @@ class Document:
         place = [str(self.origin(key) or "The command line"), ".".join(map(str, key))]
         return InputError(": ".join([*filter(None, place), problem]))
 
+    def place(self, key: Key) -> str:
+        """The file and line in which `key`, or the nearest key around it, was last set."""
+        if (origin := self.origin(key)) is None:
+            return "The command line"
+        node, line = yaml.compose(origin.read_bytes(), _Loader), 0
+        for step in key:
+            for name, value in node.value if isinstance(node, yaml.MappingNode) else ():
+                if name.value == str(step):
+                    node, line = value, name.start_mark.line + 1
+        return f"{origin}, line {line}" if line else str(origin)
+
     def merged(self, later: "Document") -> "Document":
         return Document(_merge(self.values, later.values), self.origins | later.origins)
 

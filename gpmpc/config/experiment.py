@@ -30,7 +30,7 @@ TABLE_COLUMNS = frozenset(
     failed_steps id source statement verdict estimate ci_low ci_high least most seeds step device time net_power
     power_reference power_lower power_upper study complexity chosen place reading output_travel
     excess_over_hindsight excess_over_known_model rms_error iae fit_seconds input at_lower at_upper
-    at_bound""".split()  # noqa: SIM905
+    at_bound mean_return episode_steps terminated success""".split()  # noqa: SIM905
 )
 
 
@@ -44,6 +44,7 @@ class Point:
     methods: dict[str, Method]
     """Those that run, and those that only lend them a model."""
     studies: dict[str, Part]
+    document: Document
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,12 @@ def read_experiment(path: Path, methods: tuple[str, ...] | None = None, seeds: i
     labels = [label for label in file.methods if file.only is None or label in file.only]
     if not labels:
         raise document.error(("only",), "leaves no method to run.")
-    if "reference" in file.model_fields_set:  # the default may be missing, and `excess_cost` is then empty
+    if "reference" in file.model_fields_set:
         _check_reference(file, labels, document)
+    else:
+        running = [label for label in labels if file.methods[label].controller is not None]
+        usual = [label for label in (file.reference, file.baseline, "rule_based") if label in running]
+        file = file.model_copy(update={"reference": [*usual, *running, file.reference][0]})
     if len({label.casefold() for label in file.methods}) < len(file.methods):
         raise document.error(("methods",), "two labels differ only in case, and would share a folder on some systems.")
     if methods is not None:
@@ -165,7 +170,7 @@ def _read_point(columns: dict[str, Any], document: Document, labels: list[str]) 
         require_methods(needed, file, document, ("studies", name, "methods"))
         if set(needed) <= set(labels):
             studies[name] = study
-    return Point(columns, file, plant, methods, studies)
+    return Point(columns, file, plant, methods, studies, document)
 
 
 def _check_reference(file: ExperimentFile, labels: list[str], document: Document) -> None:

@@ -69,7 +69,8 @@ class ExperimentFile(Settings):
     only: Names | None = None
     """Keep only these of the inherited methods."""
     reference: str = "oracle"
-    """Label of the method against which `excess_cost` is measured. A run's `methods` always keeps it."""
+    """Label of the method against which `excess_cost` is measured. A run's `methods` always keeps it.
+    Without an oracle it is by default the `baseline`, or else `rule_based`, or else the first method."""
     baseline: str | None = None
     """Label of the method from which the report gives paired differences."""
     sweep: dict[Name, SweepEntry] | None = None

@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, dense
+from gpmpc._jit.compiled import BUILDING
 from gpmpc.control.base import Briefing, Controller, Decision, Observation
+from gpmpc.control.rule_based import RuleBased
 from gpmpc.errors import InputError
 from gpmpc.evaluation.actuators import Actuators
 from gpmpc.evaluation.sight import Forecaster, Sight
@@ -60,6 +62,10 @@ class Run:
     iterations: Indices
     seconds: Array
     diagnostics: dict[str, Array]
+    measures: dict[str, float] = field(default_factory=dict)
+    """Those of the simulator's own."""
+    fit: tuple[float, dict[str, Any]] | None = None
+    """The seconds that the controller's own `fit` took, and the settings that it chose."""
 
 
 class DivergedError(RuntimeError):
@@ -78,7 +84,27 @@ def run_closed_loop(plant: Plant, scenario: Scenario, entrant: Entrant, *, obser
             f"{steps} steps with a horizon of {entrant.horizon} need {needed} rows of data; there are {rows}."
         )
     with closing(plant.simulator()) as simulator:
-        return _run(Truth(plant, Simulation(simulator, scenario.episode), scenario), entrant, observer)
+        runs = []
+        for episode in (scenario.episode, *scenario.further_episodes):
+            truth = Truth(plant, Simulation(simulator, episode), replace(scenario, episode=episode))
+            runs.append(_run(truth, deepcopy(entrant) if scenario.further_episodes else entrant, observer))
+    return _joined(runs) if scenario.further_episodes else runs[0]
+
+
+def _joined(runs: list[Run]) -> Run:
+    """Episodes end to end, with costs that sum to their mean."""
+    axes = dict.fromkeys(("time", "costs", "net_power", "status", "iterations", "seconds"), 0) | {
+        "outputs": 1,
+        "inputs": 1,
+    }
+    arrays = {name: np.concatenate([getattr(run, name) for run in runs], axis) for name, axis in axes.items()}
+    arrays["costs"] /= len(runs)
+    diagnostics = {
+        name: np.concatenate([run.diagnostics.get(name, np.full(len(run.time), np.nan)) for run in runs])
+        for name in dict.fromkeys(name for run in runs for name in run.diagnostics)
+    }
+    measures = {name: float(np.mean([run.measures[name] for run in runs])) for name in runs[0].measures}
+    return Run(**arrays, diagnostics=diagnostics, measures=measures, fit=runs[0].fit)
 
 
 def _run(truth: Truth, entrant: Entrant, observer: Observer | None) -> Run:
@@ -86,8 +112,8 @@ def _run(truth: Truth, entrant: Entrant, observer: Observer | None) -> Run:
     task, steps, sight, training = scenario.task, scenario.steps, entrant.sight or Sight(), entrant.training
     known = scenario if entrant.told else _without_surprises(plant, scenario)
     controller = _build(entrant, truth._replace(scenario=known))
-    if entrant.controller.fit is not Controller.fit:
-        controller.fit(plant.training_log() if training is None else deepcopy(training))
+    fit = None if entrant.controller.fit is Controller.fit else _fit(controller, training or plant.training_log())
+    hands_off = plant.own_control and entrant.controller is RuleBased
     disturbances = known.episode.exogenous[:, :, : len(plant.signals.disturbances)]
     forecaster = Forecaster(disturbances, sight, training, plant.seed) if entrant.forecast else None
     before_start = disturbances[:, 0] if scenario.warm_up is None else scenario.warm_up.disturbances[:, -1]
@@ -136,19 +162,38 @@ def _run(truth: Truth, entrant: Entrant, observer: Observer | None) -> Run:
         applied = inputs[:, step].copy() if distance else None
         if metered:
             net_power = float(scenario.load[step] + (inputs[:, step] @ task.power).sum())
-        simulation.apply(inputs[:, step])
+        simulation.apply(None if hands_off else inputs[:, step])
+        if hands_off:
+            inputs[:, step] = simulation.simulator.applied
         outputs[:, step] = simulation.outputs
         if not np.isfinite(simulation.outputs).all():
             raise DivergedError(f"The plant's outputs are no longer finite after step {step}.")
+        if simulation.simulator.ended:
+            break
 
+    steps = simulation.step
+    outputs, inputs = dense(outputs[:, :steps]), dense(inputs[:, :steps])
     unseen = np.empty((plant.devices, steps, 0))
     cost = Expansion.zeros(plant.devices, steps, outputs.shape[2] + inputs.shape[2])
     expand_cost(task, scenario.discomfort.arrays, 0, 1.0, outputs, inputs, unseen, scenario.load, cost)
     add_row_costs(input_rows(task), previous, inputs, cost.parts)
+    measures = simulation.simulator.score(task, inputs, cost)
     if not np.isfinite(cost.parts.sum()):
         raise DivergedError("The cost of the run is not finite.")
     time = scenario.episode.time[:steps] + plant.signals.step_seconds
-    return Run(time, outputs, inputs, cost.parts, cost.net_power, status, iterations, seconds, dict(diagnostics))
+    solver = (
+        status[:steps],
+        iterations[:steps],
+        seconds[:steps],
+        {name: row[:steps] for name, row in diagnostics.items()},
+    )
+    return Run(time, outputs, inputs, cost.parts, cost.net_power, *solver, measures, fit)
+
+
+def _fit(controller: Controller, training: Log) -> tuple[float, dict[str, Any]]:
+    training, started = deepcopy(training), perf_counter() - BUILDING.seconds
+    controller.fit(training)
+    return perf_counter() - BUILDING.seconds - started, dict(getattr(controller, "chosen", {}))
 
 
 def _without_surprises(plant: Plant, scenario: Scenario) -> Scenario:

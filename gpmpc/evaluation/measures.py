@@ -38,6 +38,7 @@ def measure(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
         "max_iterations": int(run.iterations.max()),
         "budget_steps": int(np.count_nonzero(run.status == Status.BUDGET_USED)),
         "failed_steps": int(np.count_nonzero(run.status == Status.FAILED)),
+        **run.measures,
     }
 
 

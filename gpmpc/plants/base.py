@@ -53,6 +53,8 @@ class Scenario:
     load: Array  # (rows,) uncontrollable power
     warm_up: Log | None = None
     """The rows just before the start, for models with lags."""
+    further_episodes: tuple[Episode, ...] = ()
+    """Each is run by a new controller, and the cost is the mean."""
 
 
 class Plant(ABC):
@@ -61,7 +63,11 @@ class Plant(ABC):
     Settings: ClassVar[type[Settings]] = Settings
     surprises: ClassVar[tuple[str, ...]] = ()
     """Disturbances that logs record, but that a controller sees as zero unless its method is `told` of them."""
-    power_unit: ClassVar[str] = "kW"
+    packages: ClassVar[tuple[str, ...]] = ()
+    """The modules that it needs of the extra `simulators`."""
+    power_unit: str = "kW"
+    own_control = False
+    """Whether `rule_based` means leaving it alone: its simulator's `step` then takes None."""
     """Of its net power. If it is empty, only inputs with a price count as using energy."""
 
     signals: Signals

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array, dense
-from gpmpc.problem.costs import Tracking
+from gpmpc.problem.costs import Expansion, Tracking
+from gpmpc.problem.task import Task
 
 
 class Episode(NamedTuple):
@@ -24,6 +25,11 @@ class Episode(NamedTuple):
 class Simulator(ABC):
     """One run of a plant, forwards only. It gives true outputs (devices, outputs), and shows nothing else."""
 
+    applied: Array
+    """The inputs that acted in a step that was left to the plant's `own_control`."""
+    ended = False
+    """Whether the last step ended the episode before its time."""
+
     @abstractmethod
     def reset(self, episode: Episode) -> Array:
         """Begin the episode, and give the outputs at its start."""
@@ -31,6 +37,10 @@ class Simulator(ABC):
     @abstractmethod
     def step(self, inputs: Array) -> Array:
         """Apply `inputs` (devices, inputs) for one step, and give the outputs at its end."""
+
+    def score(self, task: Task, inputs: Array, cost: Expansion) -> dict[str, float]:
+        """Put what it knows better, such as a meter or a reward, into the episode's `cost`. Gives further measures."""
+        return {}
 
     def close(self) -> None:  # noqa: B027
         """Free what it holds. This is called once, however the run ends."""
@@ -73,7 +83,8 @@ class Simulation:
             return noise
         return noise + discomfort.values(max(self.step - 1, 0), self.outputs)
 
-    def apply(self, inputs: Array) -> None:
+    def apply(self, inputs: Any) -> None:
+        """`inputs` (devices, inputs), or None for a step under the plant's `own_control`."""
         self.outputs, self.step = self._shaped(self.simulator.step(inputs)), self.step + 1
 
     def _shaped(self, outputs: Array) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from gpmpc.config.parts import Part, build
+from gpmpc.errors import SimulatorError
 from gpmpc.evaluation.plant_facts import power_unit, saturation
 from gpmpc.stages.job import Outcome
 from gpmpc.stages.storage import save_log, save_object
@@ -10,10 +11,14 @@ from gpmpc.stages.storage import save_log, save_object
 
 def generate(prefix: str, seed: int, plant: Part) -> Outcome:
     truth = build(plant, seed)
-    save_object(scenario := truth.scenario(), f"{prefix}.scenario.pickle")
-    validation, training = truth.validation_logs(), truth.training_log()
+    facts = {"devices": truth.devices, "settling_rows": truth.settling_rows, "signals": asdict(truth.signals)}
+    try:
+        scenario, validation, training = truth.scenario(), truth.validation_logs(), truth.training_log()
+    except SimulatorError as error:
+        facts |= {"power_unit": truth.power_unit, "splits": []}
+        return Outcome(facts=facts, error=str(error), simulator_failed=True)
+    save_object(scenario, f"{prefix}.scenario.pickle")
     for split, log in {"training": training, **validation}.items():
         save_log(log, f"{prefix}.{split}.parquet")
-    facts = {"devices": truth.devices, "settling_rows": truth.settling_rows, "signals": asdict(truth.signals)}
     facts |= {"power_unit": power_unit(truth, scenario.task), "splits": list(validation)}
     return Outcome({"saturation": saturation(training, scenario.task)}, facts)

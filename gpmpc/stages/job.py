@@ -10,12 +10,13 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from time import perf_counter
 from typing import Any, ClassVar
 
 from gpmpc.config.parts import own_traceback
-from gpmpc.errors import NO_SPACE, InputError
+from gpmpc.errors import NO_SPACE, SIMULATOR_FAILED, InputError, SimulatorError
 from gpmpc.files import write_text
 from gpmpc.stages import earlier
 from gpmpc.stages.ledger import Ledger
@@ -34,19 +35,24 @@ class Outcome:
     traceback: str = ""
     seconds: float = 0.0
     """The time that it took, without that for compiling."""
+    simulator_failed: bool = False
+    """Whether the error is an outside simulator's, and so not the method's."""
     mishaps: ClassVar[int] = 0
     """How many errors other than refusals this process has caught, also in steps that a case can do without."""
 
     @property
     def status(self) -> dict[str, str]:
         """The columns that tell in a table whether it failed."""
-        return {"status": "failed" if self.error else "ok", "error": self.error}
+        failure = SIMULATOR_FAILED if self.simulator_failed else "failed"
+        return {"status": failure if self.error else "ok", "error": self.error}
 
     @contextmanager
     def catching(self) -> Iterator[None]:
         """Keep what a method raises. A full disk or memory is no fault of the method, and fails the job."""
         try:
             yield
+        except SimulatorError as error:
+            self.error, self.simulator_failed = str(error), True
         except (Exception, SystemExit) as error:
             if isinstance(error, MemoryError) or getattr(error, "errno", None) in NO_SPACE:
                 raise
@@ -130,10 +136,31 @@ def _run_case(stage: str, case: dict[str, Any], prefix: Path) -> Outcome:
     function = getattr(import_module(f"gpmpc.stages.{stage}"), stage)
     print(stage, case["prefix"], flush=True)
     started = perf_counter() - BUILDING.seconds
-    outcome: Outcome = function(**case | {"prefix": str(prefix)})
+    if "data" in case and (data := read_outcome(case["data"])).error:
+        outcome = _without_data(stage, case, data)
+    else:
+        outcome = function(**case | {"prefix": str(prefix)})
+    if outcome.simulator_failed:
+        print(outcome.error, file=sys.stderr)
     outcome.seconds = perf_counter() - BUILDING.seconds - started
     write_text(Path(f"{prefix}.json"), as_json(asdict(outcome)))
     return outcome
+
+
+def _without_data(stage: str, case: dict[str, Any], data: Outcome) -> Outcome:
+    """The simulator failed while it was logged, and each case that needs those logs keeps its rows to say so."""
+    rows: dict[str, list[dict[str, Any]]] = {}
+    if stage == "simulate":
+        rows["closed_loop"] = [{}]
+    elif stage == "study":
+        rows["studies"] = [{"study": Path(case["study"]["name"]).name}]
+    elif stage == "validate":
+        places = product(range(1, case["horizon"] + 1), data.facts["signals"]["outputs"])
+        rows["validation"] = [{"split": "test", "output": output, "horizon": step} for step, output in places]
+    elif case["model"]:
+        rows["fits"] = [{}]
+    tables = {name: [row | data.status for row in own] for name, own in rows.items()}
+    return Outcome(tables, error=data.error, simulator_failed=True)
 
 
 def _files_of(cases: Collection[str], ledger: Ledger) -> list[str]:

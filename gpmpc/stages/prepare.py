@@ -1,12 +1,15 @@
 """All that happens before the first job: checking the config and the folder, and writing the job specs."""
 
 import os
+import re
+from importlib.util import find_spec
 from pathlib import Path
 
+from gpmpc.config.document import Document
 from gpmpc.config.experiment import Experiment, read_experiment
-from gpmpc.config.parts import build, own_traceback
-from gpmpc.config.run import RunConfig
-from gpmpc.errors import InputError, suggest
+from gpmpc.config.parts import build, class_of, own_traceback
+from gpmpc.config.run import HOME, RunConfig
+from gpmpc.errors import InputError, SimulatorError, suggest
 from gpmpc.files import write_text
 from gpmpc.stages.folder import refuse_subfolders, take_subfolders
 from gpmpc.stages.job import job_ledger
@@ -20,6 +23,7 @@ class Plan:
 
     def __init__(self, run: RunConfig, root: Path) -> None:
         experiments = {experiment_folder(root, experiment.name): experiment for experiment in read_experiments(run)}
+        _require_packages(list(experiments.values()))
         self.jobs = plan_jobs(list(experiments.values()), root)
         self.specs = job_specs(self.jobs)
         self.inputs = {path for job in self.jobs.values() for path in job.inputs}
@@ -63,6 +67,32 @@ def read_experiments(run: RunConfig) -> list[Experiment]:
     return [experiment for experiment in experiments if experiment.labels]
 
 
+def _require_packages(experiments: list[Experiment]) -> None:
+    missing = {
+        experiment.name: absent
+        for experiment in experiments
+        if (absent := [name for name in class_of(experiment.points[0].plant).packages if not find_spec(name)])
+    }
+    if missing:
+        packages = ", ".join(dict.fromkeys(name for names in missing.values() for name in names))
+        target = f'-e "{HOME}[simulators]"' if (HOME / "pyproject.toml").exists() else '"gpmpc[simulators]"'
+        others = ",".join(experiment.name for experiment in experiments if experiment.name not in missing)
+        way_round = f"\nOr run the others alone:\n    snakemake --cores 8 --config experiments={others}"
+        raise InputError(
+            f"{', '.join(missing)} cannot run without the extra `simulators`: Python finds no {packages}. "
+            f"Install it:\n    pip install {target}{way_round if others else ''}"
+        )
+
+
+def _place_of(message: str, document: Document) -> str | None:
+    """The file and line of the plant's key with which a message begins, as in `outputs.room:` or `bounds: 'room'`."""
+    keys = {".".join(map(str, key[1:])): key for key in document.origins if key[:1] == ("plant",)}
+    if not (parts := re.match(r"(.+?): (?:'(.+?)')?", message)):
+        return None
+    key = keys.get(f"{parts[1]}.{parts[2]}") or keys.get(parts[1])
+    return document.place(key) if key else None
+
+
 def _check_plant(experiment: Experiment) -> None:
     checked = []
     for point in experiment.points:
@@ -71,7 +101,7 @@ def _check_plant(experiment: Experiment) -> None:
             checked.append((point.plant, horizon))
             try:
                 build(point.plant, experiment.seeds[0]).check(horizon)
-            except InputError as error:
-                raise InputError(f"{experiment.name}: {error}") from None
+            except (InputError, SimulatorError) as error:
+                raise InputError(f"{_place_of(str(error), point.document) or experiment.name}: {error}") from None
             except Exception as error:
                 raise InputError(f"{experiment.name}: the plant fails.\n{own_traceback(error).rstrip()}") from None

@@ -54,13 +54,13 @@ def write_report(results: Results, folder: Path) -> None:
 
 
 def _failures(experiments: list[dict[str, Any]]) -> str:
-    """The first error of each method that failed, with its seeds."""
+    """The first error of each method or simulator that failed, with its seeds."""
     errors: dict[tuple[str, str], str] = {}
     seeds: dict[tuple[str, str], set[int]] = {}
     for experiment in experiments:
         for case in experiment["cases"]:
             if (outcome := read_outcome(case["prefix"])).error:
-                method = experiment["info"]["name"], case["label"]
+                method = experiment["info"]["name"], "The simulator" if outcome.simulator_failed else case["label"]
                 errors.setdefault(method, (outcome.traceback or outcome.error).rstrip())
                 seeds.setdefault(method, set()).add(case["seed"])
     return "\n\n".join(

@@ -9,6 +9,7 @@ from gpmpc.config.parts import Part, build, class_of, settings_of
 from gpmpc.control.base import Controller
 from gpmpc.evaluation.closed_loop import Entrant, Run, run_closed_loop
 from gpmpc.evaluation.measures import measure, references
+from gpmpc.evaluation.selection import chosen_as_text
 from gpmpc.evaluation.sight import Sight
 from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.base import Scenario
@@ -50,6 +51,10 @@ def simulate(prefix: str, seed: int, data: str, plant: Part, sight: dict[str, An
     if not outcome.error:
         write_columns(_trajectory(run, scenario, truth.signals, seed), f"{prefix}.trajectory.parquet")
         measures = measure(run, scenario, truth)
+        if run.fit:
+            outcome.tables["fits"] = [
+                {"fit_seconds": run.fit[0], "chosen": chosen_as_text(run.fit[1])} | outcome.status
+            ]
     outcome.tables["closed_loop"] = [measures | outcome.status]
     return outcome
 

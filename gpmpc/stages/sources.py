@@ -72,7 +72,13 @@ class Sources:
 def named_files(part: Part) -> set[Path]:
     """The files that its settings name, and those in the folders that they name."""
     paths = (value for _, value in leaves(part["settings"]) if isinstance(value, Path))
-    return {file for path in paths for file in (path.iterdir() if path.is_dir() else [path]) if file.is_file()}
+    return {file for path in paths for file in _within(path) if file.is_file()}
+
+
+def _within(path: Path) -> Iterable[Path]:
+    if (path / "modelDescription.xml").exists():  # an unpacked FMU; any other folder's subfolders may hold results
+        return (file for file in path.rglob("*") if file.parent.name != "__pycache__")
+    return path.iterdir() if path.is_dir() else [path]
 
 
 def forget_edited_modules() -> None:

@@ -20,6 +20,7 @@ from gpmpc.stages.interrupts import starting_workers
 
 _ADDRESS = "GPMPC_WARM"
 _OWN_WORK = b"own work"
+_WARDEN = "gpmpc.plants.outside.child"  # ends with its job, once it has removed its simulator and that one's folder
 
 
 def start() -> None:
@@ -118,7 +119,8 @@ def _kill_family(pid: int) -> None:
         parent = psutil.Process(pid)
         for process in (parent, *parent.children(recursive=True)):
             with suppress(psutil.Error):
-                process.kill()
+                if _WARDEN not in process.cmdline():
+                    process.kill()
 
 
 def _as_job(carry_out: Callable[[str], None], request: bytes, logs: list[int]) -> None:

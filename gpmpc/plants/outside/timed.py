@@ -1,0 +1,274 @@
+"""A plant whose simulator runs through time and has named variables, as an FMU or EnergyPlus does.
+
+Its driver is sent each step's inputs as a list, or None where the model's own control is to act. It answers with lists:
+
+    outputs        at the step's end; the first answer, at the start, needs no other
+    disturbances   during the step, of those without `values`
+    meters         mean kW over the step
+    inputs         those that acted; needed only after None
+"""
+
+from abc import abstractmethod
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array, dense
+from gpmpc.errors import InputError, SimulatorError, naming
+from gpmpc.logs.log import DAY, HOUR, Log, Signals
+from gpmpc.plants.base import Policy, Rule, Scenario
+from gpmpc.plants.excitation import Excitation, excite
+from gpmpc.plants.goal_settings import stated_goal
+from gpmpc.plants.outside.base import OutsidePlant
+from gpmpc.plants.outside.timed_settings import TimedSettings, steps_in
+from gpmpc.plants.simulator import Episode, Simulation, Simulator
+from gpmpc.plants.weather.hourly import stamp
+from gpmpc.problem.costs import ENERGY, Expansion, Tracking
+from gpmpc.problem.goal import Goal
+from gpmpc.problem.task import Task
+from gpmpc.settings import Settings
+
+LENGTHS = {"training": 1500, "validation": 500, "run": 200}
+_GROUPS = ("outputs", "inputs", "disturbances")
+_SHIFT_DAYS = 9
+
+
+class TimedPlant(OutsidePlant):
+    """A subclass gives `driver`, `arguments` and `check_names`."""
+
+    Settings: ClassVar[type[Settings]] = TimedSettings
+    driver: ClassVar[str]
+    """As `Process.start` takes it."""
+    has_own_control = False
+    """Whether the model can run without our inputs, and tell those that it chose."""
+
+    @abstractmethod
+    def arguments(self, time: Array) -> dict[str, Any]:
+        """The driver's, for the steps that begin at `time`. The simulator's clock is `time − self.new_year`."""
+
+    @abstractmethod
+    def check_names(self) -> None:
+        """Raise an `InputError` that begins with the key, as in "outputs.room: …", for what the model does not have."""
+
+    def units(self) -> dict[str, str]:
+        """The simulator's units, by our names. They serve where the settings state none."""
+        return {}
+
+    def default_goal(self) -> Goal:
+        """What holds unless the settings change it."""
+        return Goal(bounds={})
+
+    @cached_property
+    def signals(self) -> Signals:  # type: ignore[override]
+        groups = [getattr(self.settings, group) for group in _GROUPS]
+        stated = {name: entry.unit for group in groups for name, entry in group.items() if entry.unit}
+        dated = any(getattr(self.settings, period).start is not None for period in LENGTHS)
+        outputs, inputs, disturbances = map(tuple, groups)
+        return Signals(outputs, inputs, disturbances, self.settings.step_seconds, self.units() | stated, dated)
+
+    @property
+    def power_unit(self) -> str:  # type: ignore[override]
+        return "kW" if self.settings.meters or self._power.any() else ""
+
+    @property
+    def own_control(self) -> bool:  # type: ignore[override]
+        return not self.settings.rule and self.has_own_control
+
+    @cached_property
+    def rule(self) -> Rule:  # type: ignore[override]
+        time, steps = self.times("run", self.settings.lookahead), len(self.times("run"))
+        return self.rule_during(time, *self.goal(time, steps), steps)
+
+    @cached_property
+    def new_year(self) -> float:
+        return datetime(self.settings.year, 1, 1, tzinfo=UTC).timestamp()
+
+    @cached_property
+    def warm_up_steps(self) -> int:
+        return steps_in(self.settings.warm_up, self.settings.step_seconds)
+
+    @property
+    def most_shift_days(self) -> int:
+        dated = any(isinstance(getattr(self.settings, period).start, str) for period in LENGTHS)
+        return _SHIFT_DAYS * dated if self.settings.shift_days is None else self.settings.shift_days
+
+    def times(self, period: str, extra: int = 0) -> Array:
+        """When the period's steps begin, and `extra` more."""
+        step = self.settings.step_seconds
+        end = self.warm_up_steps * step
+        for name in list(LENGTHS)[: list(LENGTHS).index(period) + 1]:
+            start, length = getattr(self.settings, name).start, getattr(self.settings, name).length
+            if isinstance(start, str):
+                month, day = map(int, start.split("-"))
+                start = datetime(self.settings.year, month, day, tzinfo=UTC).timestamp() - self.new_year
+            start, steps = end if start is None else start, LENGTHS[name] if length is None else steps_in(length, step)
+            end = start + steps * step
+        shift = DAY * (self.seed % (self.most_shift_days + 1))
+        return self.new_year + shift + start + step * np.arange(steps + extra)
+
+    def with_warm_up(self, time: Array) -> Array:
+        return np.r_[time[0] + self.settings.step_seconds * np.arange(-self.warm_up_steps, 0), time]
+
+    def goal(self, time: Array, needed: int | None = None, scored: bool = True) -> tuple[Task, Tracking]:
+        """For the steps that begin at `time`, of which tables must cover the first `needed`."""
+        goal = self.sampled_goal(stated_goal(self.settings, self.default_goal()), time, needed, scored)
+        tariff = self.tariff(time, needed if scored else 0)
+        drawing = {name: entry.power for name, entry in self.settings.inputs.items() if entry.power}
+        goal = goal.changed(price={name: goal.price.get(name, 0) + tariff * kW for name, kW in drawing.items()})
+        task, discomfort = goal.build(self.signals)
+        return task._replace(power=self._power), discomfort
+
+    def tariff(self, time: Array, needed: int | None = None, meter: str = "") -> Array:
+        """The cost of a kW for each step."""
+        own = self.settings.meters[meter].tariff if meter else None
+        with naming("tariff" if own is None else f"meters.{meter}"):
+            prices = self.sample(self.settings.tariff if own is None else own, time, 1.0, needed, "")
+        return prices * self.settings.step_seconds / HOUR
+
+    def known_disturbances(self, time: Array, needed: int | None = None) -> dict[str, Array]:
+        """Those with `values`, in the middle of each step."""
+        known, middles = {}, time + self.settings.step_seconds / 2
+        for name, entry in self.settings.disturbances.items():
+            if entry.values is not None:
+                with naming(f"disturbances.{name}"):
+                    known[name] = self.sample(entry.values, middles, np.nan, needed, self.signals.units.get(name, ""))
+        return known
+
+    def check(self, horizon: int) -> None:
+        names = [name for group in _GROUPS for name in getattr(self.settings, group)]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"'{twice[0]}' names two signals. Rename one.")
+        if horizon > self.settings.lookahead:
+            raise InputError(f"lookahead: is {self.settings.lookahead}, but must be at least the horizon, {horizon}.")
+        self.check_names()
+        for seed in {0, self.most_shift_days}:
+            type(self)(self.settings, seed)._check_periods(horizon)
+
+    def simulator(self) -> "Session":
+        return Session(self)
+
+    def training_log(self) -> Log:
+        return self._excited("training")
+
+    def validation_logs(self) -> dict[str, Log]:
+        return {"test": self._excited("validation")}
+
+    def scenario(self) -> Scenario:
+        """A run under the rule shows the disturbances beforehand, since no input moves them."""
+        time, steps = self.times("run", self.settings.lookahead), len(self.times("run"))
+        whole = self.logged("warm-up", time, self.rule_policy(time, steps))
+        warm_up = whole.rows(slice(self.warm_up_steps)) if self.warm_up_steps else None
+        episode = self._episode("closed loop", time)._replace(exogenous=whole.disturbances[:, self.warm_up_steps :])
+        return Scenario(steps, episode, *self.goal(time, steps), np.zeros(len(time)), warm_up)
+
+    def rule_policy(self, time: Array, needed: int | None = None) -> Policy | None:
+        """The rule alone, or None where the model's own control acts."""
+        return None if self.own_control else self._policy(Excitation(dither=0), "rule", time, needed)
+
+    def logged(self, name: str, time: Array, policy: Policy | None) -> Log:
+        """The warm-up, and then the steps that begin at `time`."""
+        episode, whole = self._episode(name, time), self.with_warm_up(time)
+        with closing(self.simulator()) as session:
+            run = Simulation(session, episode)
+            for step in range(len(time)):
+                run.apply(None if policy is None else policy(step, run.measure()))
+        outputs, inputs, shown = session.table("outputs")[:-1], session.table("inputs"), session.table("disturbances")
+        if len(wrong := np.argwhere(~np.isfinite(np.hstack([outputs, inputs, shown])))):
+            raise SimulatorError(f"{self.title} gave a value that is NaN or infinite at {stamp(whole[wrong[0, 0]])}.")
+        known, columns = self.known_disturbances(whole, 0), iter(shown.T)
+        disturbances = [known[name] if name in known else next(columns) for name in self.signals.disturbances]
+        earlier = self._episode(f"before {name}", whole).sensor_noise[:, : self.warm_up_steps]
+        measured = outputs + np.concatenate([earlier, episode.sensor_noise], axis=1)
+        return Log(
+            self.signals, whole, measured, inputs[None], dense(np.reshape(disturbances, (-1, len(whole))).T[None])
+        )
+
+    @cached_property
+    def _power(self) -> Array:
+        return np.array([entry.power for entry in self.settings.inputs.values()])
+
+    def _episode(self, name: str, time: Array) -> Episode:
+        return self.episode(name, time, np.empty(0), np.empty((len(time), 0)), self.settings.sensor_noise)
+
+    def _policy(
+        self, how: Excitation, name: str, time: Array, needed: int | None = None, own_inputs: Array | None = None
+    ) -> Policy:
+        task, discomfort = self.goal(time, needed, scored=False)
+        rule = self.rule_during(time, task, discomfort, needed)
+        rule = rule if own_inputs is None else rule._replace(schedule=own_inputs)
+        return excite(how, self.random(f"{name} dither"), self.signals, len(time), task, rule, discomfort)
+
+    def _excited(self, period: str) -> Log:
+        """Dither on a model's own control is added to the inputs that this chose when left alone."""
+        time, after_warm_up, own_inputs = self.times(period), slice(self.warm_up_steps, None), None
+        if self.own_control and self.settings.excitation == "dither":
+            plain = self.logged(period, time, None).rows(after_warm_up)
+            if not self.settings.dither:
+                return plain
+            own_inputs = plain.inputs
+        return self.logged(period, time, self._policy(self.settings, period, time, None, own_inputs)).rows(
+            after_warm_up
+        )
+
+    def _check_periods(self, horizon: int) -> None:
+        for period in LENGTHS:
+            if len(time := self.times(period)) < (least := 1 if period == "run" else 2 * horizon + 2):
+                raise InputError(f"{period}: has {len(time)} steps, and needs at least {least}.")
+            if (whole := self.with_warm_up(time))[0] < self.new_year:
+                raise InputError(
+                    f"{period}: its warm_up would begin before the year does. Start later, or shorten that."
+                )
+            self._episode(period, time)
+            self.rule_policy(whole)
+            self.known_disturbances(whole)
+            if period != "run":
+                self._policy(self.settings, period, time)
+        self.goal(time := self.times("run", horizon - 1))
+        self.known_disturbances(time)
+        for meter in self.settings.meters:
+            self.tariff(self.times("run"), None, meter)
+
+
+class Session(Simulator):
+    """One run: the warm-up under the rule, and then the episode."""
+
+    def __init__(self, plant: TimedPlant) -> None:
+        self._plant, self._process = plant, plant.process()
+
+    def reset(self, episode: Episode) -> Array:
+        plant, self._time = self._plant, episode.time
+        time = plant.with_warm_up(episode.time)
+        self._readings = [self._process.start(plant.driver, **plant.arguments(time))]
+        outputs = np.array([self._readings[0]["outputs"]], float)
+        policy = plant.rule_policy(time[: plant.warm_up_steps]) if plant.warm_up_steps else None
+        for step in range(plant.warm_up_steps):
+            outputs = self.step(None if policy is None else policy(step, outputs))
+        return outputs
+
+    def step(self, inputs: Array | None) -> Array:
+        sent = None if inputs is None else inputs[0].tolist()
+        self._readings.append(reading := self._process.ask(sent))
+        if sent is None:
+            self.applied = np.array([reading["inputs"]], float)
+        else:
+            reading["inputs"] = sent
+        return np.array([reading["outputs"]], float)
+
+    def table(self, key: str) -> Array:
+        """What the driver has answered: (steps, ·), with one more row of outputs."""
+        return np.array([reading.get(key, ()) for reading in self._readings[key != "outputs" :]], float)
+
+    def score(self, task: Task, inputs: Array, cost: Expansion) -> dict[str, float]:
+        if meters := self._plant.settings.meters:
+            powers, steps = self.table("meters")[self._plant.warm_up_steps :], inputs.shape[1]
+            tariffs = np.column_stack([self._plant.tariff(self._time[:steps], None, meter) for meter in meters])
+            planned = (task.during(0, steps).price * inputs).sum(axis=(0, 2))
+            cost.parts[:, ENERGY] += (tariffs * powers).sum(axis=1) - planned
+            cost.net_power[:] = powers.sum(axis=1)
+        return {}
+
+    def close(self) -> None:
+        self._process.close()

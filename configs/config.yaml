@@ -3,6 +3,10 @@ experiments:
   - building
   - tcl
   - pendulum
+  - quad_tank
+  - cstr
+  - transmission
+  - ph
   - heat_pump
   - fleet
   - second_climate
@@ -18,3 +22,12 @@ experiments:
   - tcl_horizons
   - drift
   - chance
+  - transmission_load
+  - quad_tank_noise
+  - cstr_noise
+  - transmission_noise
+  - ph_noise
+  - quad_tank_rows
+  - cstr_rows
+  - transmission_rows
+  - ph_rows

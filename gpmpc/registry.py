@@ -10,6 +10,10 @@ BUILT_IN = {
         "building": "gpmpc.plants.building.plant:Building",
         "pendulum": "gpmpc.plants.pendulum:Pendulum",
         "tcl": "gpmpc.plants.network:CoolingNetwork",
+        "quad_tank": "gpmpc.plants.standard.plants:QuadrupleTank",
+        "cstr": "gpmpc.plants.standard.plants:Reactor",
+        "transmission": "gpmpc.plants.standard.plants:Transmission",
+        "ph": "gpmpc.plants.standard.plants:Neutralisation",
         "log": "gpmpc.compare.surrogate:Surrogate",
     },
     "model": {
@@ -36,6 +40,7 @@ BUILT_IN = {
         "primal_dual_oracle": "gpmpc.control.primal_dual.oracle:PrimalDualOracle",
         "oracle": "gpmpc.control.oracles:Oracle",
         "hindsight": "gpmpc.control.oracles:Hindsight",
+        "known_model": "gpmpc.control.known_model:KnownModel",
     },
     "study": {
         "gp_scores": "gpmpc.papers.studies.gp_scores:GpScores",

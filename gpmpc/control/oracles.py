@@ -1,7 +1,8 @@
-"""The yardsticks: the only controllers that read the plant."""
+"""The yardsticks: controllers that read the plant's state and future."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from pydantic import PositiveInt, model_validator
@@ -19,15 +20,15 @@ from gpmpc.problem.schedules import rows_from
 
 
 class TrueModel(OneStepModel):
-    """The plant's own equations, from its true state. Its disturbances are all of the plant's exogenous inputs."""
+    """The plant's own equations, from the `present` state. Its disturbances are all of the exogenous inputs."""
 
     adaptation = 0.0
 
-    def __init__(self, plant: Plant, simulator: Equations, scenario: Scenario, horizon: int) -> None:
+    def __init__(self, plant: Plant, scenario: Scenario, horizon: int, present: Callable[[], Array]) -> None:
         super().__init__(purpose=Purpose(horizon, forecast=True))
         hidden = scenario.episode.exogenous.shape[2] - len(plant.signals.disturbances)
         self.signals = replace(plant.signals, disturbances=plant.signals.disturbances + ("hidden",) * hidden)
-        self._simulator, self.devices, self.dynamics = simulator, plant.devices, plant.dynamics
+        self._plant, self._present, self.devices, self.dynamics = plant, present, plant.devices, plant.dynamics
         span = scenario.task.input_upper.max(axis=1) - scenario.task.input_lower.min(axis=1)
         self.input_scale = np.where(span > 0, span, 1.0)
 
@@ -35,7 +36,7 @@ class TrueModel(OneStepModel):
         """There is nothing to learn."""
 
     def state(self, past: Past, disturbances: Array, device: int | None = None) -> Array:
-        state = self._simulator.state
+        state = self._present()
         return state if device is None else np.tile(state[device], (len(past.time), 1))
 
 
@@ -48,9 +49,18 @@ class UncompiledTrueModel(TrueModel):
         states = self.state(past, disturbances, device)
         outputs = np.empty((*inputs.shape[:2], len(self.signals.outputs)))
         for step in range(inputs.shape[1]):
-            states = self._simulator.advance(states, inputs[:, step], disturbances[:, step])
-            outputs[:, step] = self._simulator.observe(states)
+            states = self._plant.advance(states, inputs[:, step], disturbances[:, step])
+            outputs[:, step] = self._plant.observe(states)
         return outputs
+
+
+def true_model(controller: type, truth: Truth, horizon: int, present: Callable[[], Array]) -> TrueModel:
+    plant, simulation, scenario = truth
+    if not isinstance(simulation.simulator, Equations):
+        raise InputError(f"{controller.__name__} needs a plant's equations, and {type(plant).__name__} has none.")
+    if plant.dynamics is None and not issubclass(controller, MPC):
+        raise InputError(f"{controller.__name__} needs a plant with compiled dynamics. Use oracle.")
+    return (UncompiledTrueModel if plant.dynamics is None else TrueModel)(plant, scenario, horizon, present)
 
 
 class PerfectKnowledge(Planner):
@@ -60,13 +70,8 @@ class PerfectKnowledge(Planner):
     reads_plant = True
 
     def __init__(self, settings: Any, briefing: Briefing, truth: Truth) -> None:
-        plant, simulation, scenario = truth
-        if not isinstance(simulation.simulator, Equations):
-            raise InputError(f"{type(self).__name__} needs a plant's equations, and {type(plant).__name__} has none.")
-        if plant.dynamics is None and not isinstance(self, MPC):
-            raise InputError(f"{type(self).__name__} needs a plant with compiled dynamics. Use oracle.")
-        kind = UncompiledTrueModel if plant.dynamics is None else TrueModel
-        model = kind(plant, simulation.simulator, scenario, briefing.horizon)
+        _, simulation, scenario = truth
+        model = true_model(type(self), truth, briefing.horizon, lambda: cast(Equations, simulation.simulator).state)
         known = replace(briefing, model=model, signals=model.signals, discomfort=scenario.discomfort, warm_up=None)
         super().__init__(settings, known)
         self._simulation, self._scenario = simulation, scenario

@@ -1,9 +1,9 @@
 """How the inputs move while a plant is logged: dither on its rule, or a test signal in open loop."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
@@ -16,6 +16,12 @@ from gpmpc.problem.task import Task
 from gpmpc.settings import Settings
 
 PHASE_DRAWS = 20
+
+
+def _ordered(band: tuple[float, float]) -> tuple[float, float]:
+    if not 2 < band[0] < band[1]:
+        raise ValueError("needs a shortest period above 2 steps, and then a longer one")
+    return band
 
 
 class Excitation(Settings):
@@ -33,14 +39,8 @@ class Excitation(Settings):
     """In open loop: the largest distance from the operating point, as a share of the input's range."""
     hold: PositiveInt = 4
     """In open loop: steps for which a random level is held on average, or a bit of the PRBS exactly."""
-    band: tuple[PositiveFloat, PositiveFloat] = (4.0, 200.0)
+    band: Annotated[tuple[float, float], AfterValidator(_ordered)] = (4.0, 200.0)
     """Shortest and longest period of the multisine, in steps."""
-
-    @model_validator(mode="after")
-    def _band_is_ordered(self) -> "Excitation":
-        if not 2 < self.band[0] < self.band[1]:
-            raise ValueError("band needs a shortest period above 2 steps, and then a longer one")
-        return self
 
 
 def excite(

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from gpmpc import settings
 from gpmpc._jit.arrays import Array, dense
@@ -23,13 +23,14 @@ from gpmpc.problem.task import Task
 
 LOOKAHEAD = 200  # rows past the end of the closed-loop run, for its last horizons
 RUNAWAY = 30.0
+TYPICAL_RUNS = 10
 
 
 class SimplePlant(Plant):
     """One device, given by `signals`, `start`, `equations`, `goal` and, if it has any, `disturbances`.
 
-    Its logs come from its rule with random steps added. The rule is by default a proportional one, tuned on the
-    equations.
+    Its logs come from its rule with random steps added, or from an open loop. The rule is by default a proportional
+    one, tuned on the equations.
     """
 
     class Settings(Excitation):
@@ -41,10 +42,16 @@ class SimplePlant(Plant):
         """Length of the closed-loop run."""
         sensor_noise: Noise = 0.0
         """Standard deviation, in the outputs' units: one for all, or by output."""
+        process_noise: NonNegativeFloat | tuple[NonNegativeFloat, ...] = 0.0
+        """Standard deviation of what is added to the state in each step: one for all entries, or one for each."""
 
     power_unit = ""
     start: ArrayLike
-    """The state that every run starts from. The outputs are its first entries."""
+    """The state that every run starts from."""
+    unmeasured: tuple[str, ...] = ()
+    """Names of further disturbances, after those of `signals`. They are never logged, and only oracles see them."""
+    logging_rule: Rule | None = None
+    """What the dither is added to, if not `rule`."""
 
     @abstractmethod
     def equations(self, state: Array, inputs: Array, disturbances: Array) -> ArrayLike:
@@ -55,8 +62,20 @@ class SimplePlant(Plant):
         """Bounds and costs for the steps that begin at `time`, in seconds from a midnight."""
 
     def disturbances(self, time: Array, random: np.random.Generator) -> ArrayLike:
-        """One sequence over `time` for each disturbance. Draw from `random` alone, so that runs repeat."""
+        """One sequence over `time` for each disturbance, the unmeasured ones last. Draw from `random` alone."""
         return []
+
+    def output_function(self, state: Array) -> ArrayLike:
+        """The outputs in this state, before the sensors' noise. By default they are its first entries."""
+        return state[: len(self.signals.outputs)]
+
+    def observe(self, state: Array) -> Array:
+        if type(self).output_function is SimplePlant.output_function:  # spares the oracle a call for each row
+            return super().observe(state)
+        outputs, expected = np.array([self.output_function(row) for row in state.copy()], float), self.signals.outputs
+        if outputs[0].size != len(expected):
+            raise InputError(f"{self._name}.output_function gave {outputs[0].size} outputs, not {len(expected)}.")
+        return outputs.reshape(len(state), -1)
 
     def advance(self, state: Array, inputs: Array, exogenous: Array) -> Array:
         following = np.array([self.equations(*row) for row in zip(state.copy(), inputs, exogenous, strict=True)], float)
@@ -73,6 +92,8 @@ class SimplePlant(Plant):
         for needed in ("signals", "start"):
             if not hasattr(self, needed):
                 raise InputError(f"{self._name} must define {needed}.")
+        if isinstance(self.unmeasured, str) or set(self.unmeasured) & set(self.signals.disturbances):
+            raise InputError(f"{self._name}.unmeasured must be a tuple of names that are not in its signals.")
         if horizon > LOOKAHEAD:
             raise InputError(
                 f"{self._name} looks at most {LOOKAHEAD} steps ahead, so a horizon of {horizon} is too long."
@@ -91,6 +112,12 @@ class SimplePlant(Plant):
         task, discomfort = self.goal(episode.time).build(self.signals, self._habits)
         return Scenario(self.settings.steps, episode, task, discomfort, np.zeros(rows), self._at_rest(episode, task))
 
+    def typical_episode(self) -> Episode:
+        """Several runs end to end, since a load may change only a few times in one."""
+        runs = [self._episode(f"typical {run}", 2, self.settings.steps + LOOKAHEAD) for run in range(TYPICAL_RUNS)]
+        time, states, *by_row = zip(*runs, strict=True)
+        return Episode(np.concatenate(time), states[0], *(np.concatenate(parts, axis=1) for parts in by_row))
+
     def _at_rest(self, episode: Episode, task: Task) -> Log:
         """A past for models with lags: the start, under the inputs that come closest to holding it."""
         from scipy.optimize import least_squares
@@ -103,9 +130,15 @@ class SimplePlant(Plant):
         middle = np.full(span.shape[1], 0.5)
         size = np.abs(change(middle)).max() or 1.0
         inputs = lower + span * least_squares(lambda shares: change(shares) / size, middle, bounds=(0, 1)).x
-        outputs = dense(episode.state[:, None, : len(self.signals.outputs)] + episode.sensor_noise[:, -1:])
+        outputs = dense(self.observe(episode.state)[:, None] + episode.sensor_noise[:, -1:])
         time = episode.time[:1] - self.signals.step_seconds
-        return Log(self.signals, time, outputs, inputs[:, None], dense(episode.exogenous[:, :1]))
+        return Log(
+            self.signals,
+            time,
+            outputs,
+            inputs[:, None],
+            dense(episode.exogenous[:, :1, : len(self.signals.disturbances)]),
+        )
 
     @cached_property
     def _standard_episode(self) -> Episode:
@@ -113,7 +146,7 @@ class SimplePlant(Plant):
         standard = copy(self)
         standard.seed = 0
         episode = standard._episode("rule", 0, LOOKAHEAD)
-        return episode._replace(sensor_noise=np.zeros_like(episode.sensor_noise))
+        return episode._replace(sensor_noise=0 * episode.sensor_noise, process_noise=0 * episode.process_noise)
 
     @cached_property
     def _unstable(self) -> bool:
@@ -142,22 +175,25 @@ class SimplePlant(Plant):
         first = FIRST_MONDAY + period * weeks * WEEK if self.signals.calendar else 0.0
         time = first + step_seconds * np.arange(rows)
         exogenous = np.array(self.disturbances(time, self.random(f"{name} disturbances")), float, ndmin=2)
-        expected = (len(self.signals.disturbances), rows)
+        expected = (len(self.signals.disturbances) + len(self.unmeasured), rows)
         if (exogenous.shape != expected and (exogenous.size or expected[0])) or not np.isfinite(exogenous).all():
             raise InputError(
                 f"{self._name}.disturbances must give finite numbers of shape {expected}, not {exogenous.shape}."
             )
         start = np.array(self.start, float, ndmin=1)
-        if start.ndim > 1 or len(start) < len(self.signals.outputs):
+        if start.ndim > 1 or self.observe(start[None]).size < len(self.signals.outputs):
             raise InputError(f"{self._name}.start must be a vector that begins with the outputs.")
-        return self.episode(name, time, start, exogenous.reshape(expected).T, self.settings.sensor_noise)
+        if np.shape(noise := self.settings.process_noise) not in ((), start.shape):
+            raise InputError(f"process_noise: {self._name} has {len(start)} states, but there are {len(noise)} values.")
+        by_state = np.broadcast_to(noise, start.shape)
+        return self.episode(name, time, start, exogenous.reshape(expected).T, self.settings.sensor_noise, by_state)
 
     def _excite(self, name: str, period: int, rows: int) -> Log:
         return self._log(self._episode(name, period, rows), self.settings, self.random(f"{name} dither"))
 
     def _log(self, episode: Episode, how: Excitation, random: np.random.Generator) -> Log:
         task, wanted = self.goal(episode.time).build(self.signals)
-        rule = self.rule if how.excitation == "dither" else None
+        rule = (self.logging_rule or self.rule) if how.excitation == "dither" else None
         policy = excite(how, random, self.signals, len(episode.time), task, rule, wanted, self._unstable)
         remedy = f"{self._name} ran away under its rule. Give it a rule that holds it, or less dither."
         if rule is None:

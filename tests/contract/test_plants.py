@@ -69,7 +69,8 @@ def test_the_oracle_beats_the_rule(name):
     plant, _ = plant_and_logs(name)
     scenario = plant.scenario()
     terminal_weight = 40.0 if plant.devices > 1 else 1.0  # half an hour is short for a zone
-    oracle = run_closed_loop(plant, scenario, Entrant(Oracle, terminal_weight=terminal_weight))
+    horizon = 30 if name == "quad_tank" else 6  # it must outlast the wrong-way response
+    oracle = run_closed_loop(plant, scenario, Entrant(Oracle, horizon=horizon, terminal_weight=terminal_weight))
     rule = run_closed_loop(plant, scenario, Entrant(RuleBased))
     assert oracle.costs.sum() < 0.95 * rule.costs.sum()
     assert (oracle.status < 2).all()

@@ -1,0 +1,1 @@
+"""Four plants on which the field compares its methods."""

@@ -5,11 +5,10 @@ import numpy as np
 from gpmpc._jit.arrays import Array
 from gpmpc.control.base import Status
 from gpmpc.evaluation.closed_loop import Run
-from gpmpc.evaluation.plant_facts import power_unit, priced
+from gpmpc.evaluation.plant_facts import power_unit, priced, references
 from gpmpc.logs.log import HOUR, Signals
 from gpmpc.plants.base import Plant, Scenario
 from gpmpc.problem.costs import PARTS, Tracking
-from gpmpc.problem.schedules import rows_from
 
 DEMAND_SECONDS = 900.0
 
@@ -40,14 +39,6 @@ def measure(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
         "failed_steps": int(np.count_nonzero(run.status == Status.FAILED)),
         **run.measures,
     }
-
-
-def references(discomfort: Tracking, signals: Signals, steps: int) -> dict[str, Array]:
-    """By output that has one, its reference (devices, steps). It is NaN for a device whose error has no weight."""
-    reference, above, below = discomfort.arrays
-    weighed = (above > 0) | (below > 0)
-    reference = np.where(weighed[:, None], rows_from(reference, 0, steps, 1), np.nan)
-    return {name: reference[:, :, i] for i, name in enumerate(signals.outputs) if weighed[:, i].any()}
 
 
 def _tracking_errors(run: Run, discomfort: Tracking, signals: Signals) -> dict[str, float]:

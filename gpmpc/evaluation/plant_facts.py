@@ -4,12 +4,33 @@ from typing import Any
 
 import numpy as np
 
-from gpmpc._jit.arrays import Mask
-from gpmpc.logs.log import Log
-from gpmpc.plants.base import Plant
+from gpmpc._jit.arrays import Array, Mask
+from gpmpc.logs.log import Log, Signals
+from gpmpc.plants.base import Plant, Scenario
+from gpmpc.problem.costs import Tracking
+from gpmpc.problem.schedules import rows_from
 from gpmpc.problem.task import Task
 
 _AT_BOUND = 1e-6  # of an input's range
+
+
+def references(discomfort: Tracking, signals: Signals, steps: int) -> dict[str, Array]:
+    """By output that has one, its reference (devices, steps). It is NaN for a device whose error has no weight."""
+    reference, above, below = discomfort.arrays
+    weighed = (above > 0) | (below > 0)
+    reference = np.where(weighed[:, None], rows_from(reference, 0, steps, 1), np.nan)
+    return {name: reference[:, :, i] for i, name in enumerate(signals.outputs) if weighed[:, i].any()}
+
+
+def goal_facts(plant: Plant, scenario: Scenario) -> dict[str, Any]:
+    """The outputs that are `tracked` and `bounded`, and the `power_unit`."""
+    task, signals = scenario.task, plant.signals
+    bounded = (np.isfinite(task.output_lower) | np.isfinite(task.output_upper)).any(axis=(0, 1))
+    return {
+        "tracked": list(references(scenario.discomfort, signals, 1)),
+        "bounded": np.compress(bounded, signals.outputs).tolist(),
+        "power_unit": power_unit(plant, task),
+    }
 
 
 def power_unit(plant: Plant, task: Task) -> str:

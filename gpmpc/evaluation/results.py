@@ -42,20 +42,37 @@ class ExperimentInfo:
     """The method that plans with hindsight, which `excess_over_hindsight` is measured from."""
     surrogate: bool = False
     """Whether the plant is only a model fitted to a log."""
+    known_model: str | None = None
+    """The method that has the true equations but no more readings than the others."""
+    tracked: tuple[str, ...] = ()
+    """The outputs that have a reference."""
+    bounded: tuple[str, ...] = ()
+    """Those that have a bound."""
+
+    @property
+    def rig(self) -> tuple[str, tuple[str, ...]]:
+        """What the variants of one plant share. Its name is not enough, since one simulator runs many."""
+        return self.plant, self.signals.outputs
+
+    @property
+    def yardsticks(self) -> dict[str, str]:
+        """The methods that costs are set against beside the reference, by their column of `closed_loop`."""
+        labels = {"excess_over_known_model": self.known_model, "excess_over_hindsight": self.floor}
+        return {column: label for column, label in labels.items() if label}
 
 
 @dataclass(frozen=True)
 class Results:
     experiments: dict[str, ExperimentInfo]
     tables: dict[str, pd.DataFrame]
-    """By file stem: `validation`, `closed_loop`, `selection`, `studies`, `claims`, and whatever the studies wrote."""
+    """By file stem: `validation`, `closed_loop`, `selection`, `fits` and so on, and what the studies wrote."""
     trajectories: Callable[[str, str], pd.DataFrame]
     """Reads the runs of (experiment, method) that did not fail, a row for each seed, step and device.
 
     Columns: `seed`, `step`, `device`, `time` (seconds, at the step's end), the sweep's; `output:<name>`,
-    `lower:<name>`, `upper:<name>` and `input:<name>` for each signal; and, repeated on each device's row, `cost`,
-    `net_power`, `power_reference`, `power_lower`, `power_upper`, `status` and the controller's diagnostics. Only the
-    first ten devices are kept.
+    `lower:<name>`, `upper:<name>` and `input:<name>` for each signal; `reference:<name>` where there is one; and,
+    repeated on each device's row, `cost`, `net_power`, `power_reference`, `power_lower`, `power_upper`, `status` and
+    the controller's diagnostics. Only the first ten devices are kept.
     """
     provenance: dict[str, str] = field(default_factory=dict)
     """Versions, commit and hardware."""

@@ -18,7 +18,7 @@ _VARIANT = re.compile(r"_forecast.*|_tuned|(?<=primal_dual)_(?!batch).*")
 class BuiltInGuide(Guide):
     unstressed = "building"
     stresses = ("second_climate", "summer", "sensor_noise", "forecast_error", "delayed", "one_month")
-    side_experiments = (*stresses, "drift", "chance", "tcl_beta")
+    side_experiments = (*stresses, "drift", "chance", "tcl_beta", "transmission_load")
     drawn_tables = ("claims", "gp_predictions", "convergence", "iterates")
 
     def rivals(self, board: Standings) -> dict[str, str]:
@@ -45,6 +45,7 @@ class BuiltInPalette(Palette):
     fixed: ClassVar[Mapping[str, tuple[str, str]]] = {
         "oracle": (INK, "*"),
         "hindsight": ("#5d6670", "p"),
+        "known_model": ("#3d444d", "P"),
         "rule_based": ("#9aa1a8", "X"),
         "persistence": ("#b3a897", "d"),
         "arx": ("#56b4e9", "v"),
@@ -56,6 +57,11 @@ class BuiltInPalette(Palette):
         "nmjs": ("#cc79a7", "<"),
         "omjs": (ORANGE, "s"),
         "gp": ("#7048d0", "o"),
+        "state_space": ("#004488", "s"),
+        "neural": ("#ee8899", ">"),
+        "grey_box": ("#997700", "p"),
+        "deepc": ("#44aa99", "<"),
+        "auto": ("#cc3311", "D"),
         "primal_dual_batch": ("#aa3377", "s"),
         "primal_dual_100": ("#ee7733", "D"),
     }

@@ -30,7 +30,7 @@ def summary(results: Results) -> pd.DataFrame:
         for experiment in results.experiments.values()
         if not experiment.sweep
         for board in standings(results, experiment)
-        for method, costs in board.costs.items()
+        for method, costs in board.costs.dropna(axis=1, how="all").items()
     ]
     return pd.DataFrame(rows, columns=_COLUMNS)
 

@@ -7,21 +7,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpmpc.errors import SIMULATOR_FAILED
 from gpmpc.evaluation.results import ExperimentInfo, Results, where
 from gpmpc.evaluation.statistics import FEWEST_SEEDS, Estimate, median_interval
-from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, PLANT_MARK, sweep_point
+from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, PLANT_MARK, number, percent, sign, sweep_point
 
 BEST, TIED, LOWEST = "best", "tied", "lowest"
 _MEDIANS = (
     *("cost_energy", "cost_tracking", "cost_violation", "cost_network"),
     *("violation", "worst_violation", "limit_excess", "energy", "peak_power", "travel"),
-    *("step_ms_median", "step_ms_p99"),
+    *("rms_error", "iae", "step_ms_median", "step_ms_p99"),
 )
+_SUMS = ("budget_steps", "failed_steps")
+_NOT_SUMMED_UP = ("seed", "forecast", "cost", "violation_rate", "output_travel", "max_iterations")
+_NEGLIGIBLE = 1e-6  # of the usual cost: a smaller one is zero but for rounding
 
 
 def rows_of(results: Results, table: str, experiment: ExperimentInfo, **equal: object) -> pd.DataFrame:
     """An experiment's rows of a table, which need not exist."""
     return where(results.tables.get(table, pd.DataFrame()), experiment=experiment.name, **equal)
+
+
+def failed(rows: pd.DataFrame) -> pd.Series:
+    """Which rows failed by their method's own fault."""
+    return ~rows["status"].isin(["ok", SIMULATOR_FAILED])
 
 
 def marked(experiment: ExperimentInfo, method: str) -> str:
@@ -35,7 +44,7 @@ def marked(experiment: ExperimentInfo, method: str) -> str:
 def reference_of(experiment: ExperimentInfo) -> str:
     """Its reference method, as a sentence names it."""
     label, info = experiment.reference, experiment.methods.get(experiment.reference)
-    return f"the {label}" if info and info.reads_plant and label != experiment.floor else label
+    return f"the {label}" if info and info.reads_plant and label not in experiment.yardsticks.values() else label
 
 
 def _model_of(experiment: ExperimentInfo, method: str) -> str:
@@ -61,6 +70,8 @@ class Standings:
     point: dict[str, Any]
     runs: pd.DataFrame
     validation: pd.DataFrame
+    scale: float | None = None
+    """The size of costs that touch or cross zero, and so are compared by their difference. Others are by shares."""
 
     @property
     def title(self) -> str:
@@ -68,40 +79,63 @@ class Standings:
 
     @cached_property
     def costs(self) -> pd.DataFrame:
-        """Seeds by methods. A failed run is infinite."""
-        costs = self.runs["cost"].astype(float).where(self.runs["status"] == "ok").fillna(np.inf)
+        """Seeds by methods. A failed run is infinite, and one that the simulator broke off is NaN."""
+        status = self.runs["status"]
+        costs = self.runs["cost"].astype(float).where(status == "ok").fillna(np.inf).mask(status == SIMULATOR_FAILED)
         return self.runs.assign(cost=costs).pivot(index="seed", columns="controller", values="cost")
+
+    def _finished(self, method: str) -> bool:
+        return method in self.costs and bool(np.isfinite(self.costs[method]).any())
 
     @cached_property
     def has_reference(self) -> bool:
-        return "excess_cost" in self.runs and bool(self.runs["excess_cost"].notna().any())
+        return self._finished(self.experiment.reference)
+
+    @property
+    def in_percent(self) -> bool:
+        """Whether `excess` is a share of the reference's cost."""
+        return self.has_reference and self.scale is None
+
+    @cached_property
+    def base(self) -> str:
+        """What `excess` is measured from: the reference method, or else the one with the lowest median cost."""
+        return self.experiment.reference if self.has_reference else str(self.costs.median().fillna(np.inf).idxmin())
 
     @cached_property
     def reference(self) -> str:
-        """What `excess` is measured from: the reference method, or else the one with the lowest median cost."""
-        return reference_of(self.experiment) if self.has_reference else str(self.costs.median().idxmin())
+        """The `base`, as a sentence names it."""
+        return reference_of(self.experiment) if self.has_reference else self.base
+
+    @cached_property
+    def yardsticks(self) -> dict[str, str]:
+        """Those of the experiment that finished a run, apart from the `base`."""
+        named = self.experiment.yardsticks.items()
+        return {column: label for column, label in named if label != self.base and self._finished(label)}
+
+    def _above(self, costs: pd.Series, other: pd.Series) -> pd.Series:
+        return relative(costs, other) if self.scale is None else (costs - other).dropna()
+
+    def against(self, method: str) -> pd.DataFrame:
+        """Seeds by methods: cost above this one's. A seed on which it failed shows only the others' failures."""
+        other = self.costs[method].replace(np.inf, np.nan)
+        above = pd.DataFrame({name: self._above(costs, other) for name, costs in self.costs.items()}, dtype=float)
+        return above.reindex_like(self.costs).mask(np.isinf(self.costs), np.inf)
 
     @cached_property
     def excess(self) -> pd.DataFrame:
-        """Seeds by methods: cost above the reference's, as a share of it."""
-        if self.has_reference:
-            excess = self.runs.pivot(index="seed", columns="controller", values="excess_cost").astype(float)
-        else:
-            excess = self.costs.apply(relative, other=self.costs[self.reference]).reindex_like(self.costs)
-        return excess.mask(np.isinf(self.costs), np.inf)
+        return self.against(self.base)
 
-    @cached_property
-    def over_floor(self) -> pd.Series:
-        """By method, the median cost above that of the experiment's floor, as a share of it. NaN if it has none."""
-        runs = self.runs.reindex(columns=["seed", "controller", "excess_over_hindsight"])
-        excess = runs.pivot(index="seed", columns="controller", values="excess_over_hindsight").astype(float)
-        return excess.mask(np.isinf(self.costs) & excess.notna().any(axis=None), np.inf).median()
+    def size(self, excess: float) -> str:
+        """An excess or a paired difference as text, without its sign."""
+        return percent(excess) if self.scale is None else number(abs(excess))
+
+    def signed(self, excess: float) -> str:
+        return "failed" if excess == np.inf else sign(excess) + self.size(excess)
 
     @cached_property
     def ideal(self) -> list[str]:
         """The reference, if it ran and reads the plant. It is the zero of an axis of `excess`, and no rival."""
-        label = self.experiment.reference
-        return [label] if self.has_reference and self.experiment.methods[label].reads_plant else []
+        return [self.base] if self.has_reference and self.experiment.methods[self.base].reads_plant else []
 
     @cached_property
     def order(self) -> list[str]:
@@ -115,12 +149,17 @@ class Standings:
         return [name for name in self.order if finished[name] and not self.experiment.methods[name].reads_plant]
 
     @property
+    def seeds(self) -> int:
+        """Without those that the simulator broke off for every method."""
+        return len(self.costs.dropna(how="all"))
+
+    @property
     def enough_seeds(self) -> bool:
-        return len(self.costs) >= FEWEST_SEEDS
+        return self.seeds >= FEWEST_SEEDS
 
     def difference(self, method: str, other: str) -> Estimate:
         """The cost of `method` above that of `other`, paired by seed."""
-        return estimate(relative(self.costs[method], self.costs[other]))
+        return estimate(self._above(self.costs[method], self.costs[other]))
 
     @cached_property
     def leaders(self) -> list[str]:
@@ -129,19 +168,24 @@ class Standings:
         return first + [name for name in others if not self.difference(name, first[0]).low > 0]
 
     @cached_property
+    def own_measures(self) -> list[str]:
+        """Columns that only some plants have, such as an error for each output."""
+        usual = {*_MEDIANS, *_SUMS, *_NOT_SUMMED_UP, *self.point}
+        filled = self.runs.select_dtypes("number").dropna(axis=1, how="all")
+        return [name for name in filled.columns if name not in usual and not name.startswith("excess_")]
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each method, cheapest first. Measures other than cost are medians over the finished runs."""
-        runs = self.runs.reindex(columns=self.runs.columns.union([*_MEDIANS, "budget_steps", "failed_steps", "error"]))
+        runs = self.runs.reindex(columns=self.runs.columns.union([*_MEDIANS, *_SUMS, "error"]))
         by_method = runs.groupby("controller")
-        measures = pd.concat(
-            [
-                by_method[list(_MEDIANS)].median(),
-                by_method[["budget_steps", "failed_steps"]].sum(min_count=1),
-                runs[runs["status"] != "ok"].groupby("controller")["error"].first(),
-            ],
-            axis=1,
-        )
-        return pd.DataFrame([self._row(method) for method in self.order]).join(measures, on="method")
+        measures = [
+            by_method[[*_MEDIANS, *self.own_measures]].median(),
+            by_method[list(_SUMS)].sum(min_count=1),
+            runs[failed(runs)].groupby("controller")["error"].first(),
+        ]
+        table = pd.DataFrame([self._row(method) for method in self.order])
+        return table.join(pd.concat(measures, axis=1), on="method")
 
     def _row(self, method: str) -> dict[str, Any]:
         info, excess = self.experiment.methods[method], self.excess[method].dropna()
@@ -154,15 +198,21 @@ class Standings:
             "standing": title if method in self.leaders and len(self.contenders) > 1 else "",
             "seeds": int(self.costs[method].count()),
             "failed_runs": int(np.isinf(self.costs[method]).sum()),
+            "simulator_failures": int(self.costs[method].isna().sum()),
             "cost": self.costs[method].median(),
             **estimate(excess).columns("excess"),
             "excess_worst": excess.max(),
-            "excess_over_hindsight": self.over_floor[method],
+            "excess_over_hindsight": np.nan,
+            **{column: above[method] for column, above in self._over_yardsticks.items()},
             "nrmse": self._errors.get(_model_of(self.experiment, method), np.nan),
         }
         if self.experiment.baseline in self.costs and method != self.experiment.baseline:
             row |= self.difference(method, str(self.experiment.baseline)).columns("difference")
         return row
+
+    @cached_property
+    def _over_yardsticks(self) -> dict[str, pd.Series]:
+        return {column: self.against(label).median() for column, label in self.yardsticks.items()}
 
     @cached_property
     def _errors(self) -> pd.Series:
@@ -188,4 +238,13 @@ def standings(results: Results, experiment: ExperimentInfo) -> list[Standings]:
     """One for each point of the sweep; none if no controller ran."""
     runs, validation = rows_of(results, "closed_loop", experiment), rows_of(results, "validation", experiment)
     points = sweep_points(experiment, runs) if len(runs) else []
-    return [Standings(experiment, point, where(runs, **point), where(validation, **point)) for point in points]
+    scale = _scale(where(runs, status="ok")["cost"].astype(float)) if points else None
+    return [Standings(experiment, at, where(runs, **at), where(validation, **at), scale) for at in points]
+
+
+def _scale(costs: pd.Series) -> float | None:
+    """None if shares of these costs mean something, and else the power of ten that is nearest to their size."""
+    sizes = costs.abs()
+    if costs.empty or (np.sign(costs).nunique() == 1 and sizes.min() > _NEGLIGIBLE * sizes.quantile(0.5, "lower")):
+        return None
+    return float(10 ** np.round(np.log10(sizes[sizes > 0].median()))) if sizes.any() else 1.0

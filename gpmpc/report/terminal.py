@@ -1,13 +1,14 @@
 """The leaderboard that ends a run."""
 
-import math
+import pandas as pd
 
-from gpmpc.evaluation.results import Results
+from gpmpc.errors import SIMULATOR_FAILED
+from gpmpc.evaluation.results import Results, where
 from gpmpc.report.standings import Standings, marked, standings
-from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, PLANT_MARK, counted, number, shared, signed_percent
+from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, PLANT_MARK, counted, number
 
 _ROOM = 40  # methods that fit on a screen; a larger run gets a line for each experiment
-_FLOOR = 5  # the column that is left out where there is none
+_TEXT = ("experiment", "method", "against", "")
 
 
 def leaderboard(results: Results) -> str:
@@ -16,44 +17,53 @@ def leaderboard(results: Results) -> str:
     if not boards:
         return "No controller ran."
     whole = sum(len(board.order) for board in boards) <= _ROOM
-    reference = shared((board.experiment.reference for board in boards), "reference")
-    floor = shared((board.experiment.floor for board in boards), "floor")
-    rows: list[tuple[str, ...]] = [
-        ("experiment", "method", "cost", f"vs {reference}", "worst seed", f"vs {floor}", "step ms", "")
+    named = len({board.base for board in boards}) > 1
+    rows = [
+        row
+        for board in boards
+        if whole or not board.point or len(results.experiments) == 1
+        for row in _rows(board, board.order if whole else (board.contenders or board.order)[:1], named)
     ]
-    for board in boards:
-        if whole or not board.point or len(results.experiments) == 1:
-            rows += _rows(board, board.order if whole else (board.contenders or board.order)[:1])
-    if not any(row[_FLOOR] for row in rows[1:]):
-        rows = [row[:_FLOOR] + row[_FLOOR + 1 :] for row in rows]
-    aligns = "<<" + ">" * (len(rows[0]) - 3) + "<"
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(f"{cell:{align}{width}}" for cell, align, width in zip(row, aligns, widths, strict=True)).rstrip()
-        for row in rows
-    ]
-    marks = f"{FORECAST_MARK} has a forecast, {LEARNER_MARK} learns its cost, {PLANT_MARK} reads the true plant"
+    lines = _aligned(pd.DataFrame(rows).fillna("")) if rows else []
+    marks = f"{FORECAST_MARK} has a forecast, {LEARNER_MARK} learns its cost, {PLANT_MARK} knows the true plant"
     lines.append(f"Medians over seeds. {marks}.")
     if not whole:
         lines.append("The report has the other methods and the sweeps.")
     for board in boards:
         for row in board.table[board.table["failed_runs"] > 0].itertuples():
-            cause = str(row.error).strip().partition("\n")[0]
-            lines.append(f"Failed: {row.method} in {board.title}, {counted(row.failed_runs, 'run')}: {cause}")
+            lines.append(f"Failed: {row.method} in {board.title}, {_runs(row.failed_runs, row.error)}")
+        if len(errors := where(board.runs, status=SIMULATOR_FAILED)["error"]):
+            lines.append(f"Not counted, as the simulator failed: {board.title}, {_runs(len(errors), errors.iloc[0])}")
     return "\n".join(lines)
 
 
-def _rows(board: Standings, methods: list[str]) -> list[tuple[str, ...]]:
+def _rows(board: Standings, methods: list[str], named: bool) -> list[dict[str, str]]:
+    """Where experiments differ in what they measure from, a column has it `named`."""
     return [
-        (
-            board.title if row.method == methods[0] else "",
-            marked(board.experiment, row.method),
-            number(row.cost),
-            signed_percent(row.excess) if board.has_reference else "",
-            signed_percent(row.excess_worst) if board.has_reference else "",
-            "" if math.isnan(row.excess_over_hindsight) else signed_percent(row.excess_over_hindsight),
-            number(row.step_ms_median),
-            f"failed {row.failed_runs}/{row.seeds}" if row.failed_runs else row.standing,
-        )
-        for row in board.table[board.table["method"].isin(methods)].itertuples()
+        {
+            "experiment": board.title if row["method"] == methods[0] else "",
+            "method": marked(board.experiment, row["method"]),
+            "cost": number(row["cost"]),
+            **({"against": board.base} if named else {}),
+            "excess" if named else f"vs {board.base}": board.signed(row["excess"]),
+            "worst seed": board.signed(row["excess_worst"]),
+            **{f"vs {label}": board.signed(row[column]) for column, label in board.yardsticks.items()},
+            "step ms": number(row["step_ms_median"]),
+            "": f"failed {row['failed_runs']}/{row['seeds']}" if row["failed_runs"] else row["standing"],
+        }
+        for row in board.table[board.table["method"].isin(methods)].to_dict("records")
     ]
+
+
+def _aligned(table: pd.DataFrame) -> list[str]:
+    columns = []
+    for heading in sorted(table.columns, key=lambda heading: (heading == "", heading == "step ms")):
+        cells, justify = [heading, *table[heading]], str.ljust if heading in _TEXT else str.rjust
+        width = max(map(len, cells))
+        columns.append([justify(cell, width) for cell in cells])
+    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+
+
+def _runs(count: int, error: object) -> str:
+    cause = str(error).strip().partition("\n")[0]
+    return f"{counted(count, 'run')}: {cause}"

@@ -39,8 +39,12 @@ def percent(share: float) -> str:
     return f"{size:.2f}%" if 0 < size < 0.095 else f"{size:.1f}%" if size < 99.95 else f"{number(size)}%"
 
 
+def sign(value: float) -> str:
+    return "+" if value > 0 else "−" if value < 0 else ""
+
+
 def signed_percent(share: float) -> str:
-    return ("+" if share > 0 else "−" if share < 0 else "") + percent(share)
+    return sign(share) + percent(share)
 
 
 def setting(value: Any) -> str:

@@ -30,6 +30,7 @@ def describe(experiment: Experiment) -> dict[str, Any]:
         "baseline": file.baseline if file.baseline in methods else None,
         "reference": file.reference,
         "floor": next((label for label, method in methods.items() if _has_hindsight(method)), None),
+        "known_model": next((label for label, method in methods.items() if _knows_only_model(method)), None),
         "surrogate": getattr(class_of(first.plant), "surrogate", False),
         "points": [
             {"columns": point.columns, "methods": {label: _columns(point.methods[label]) for label in methods}}
@@ -42,13 +43,17 @@ def _has_hindsight(method: Method) -> bool:
     return method.controller is not None and issubclass(class_of(method.controller), resolve("controller", "hindsight"))
 
 
+def _knows_only_model(method: Method) -> bool:
+    return method.controller is not None and method.controller["name"] == "known_model"
+
+
 def _columns(method: Method) -> dict[str, Any]:
     """What the tables say of a method beside its label."""
     controller = class_of(method.controller) if method.controller else None
     return {
         "model": method.model_label or "",
         "solver": getattr(controller, "solver", ""),
-        "forecast": method.forecast or getattr(controller, "reads_plant", False),
+        "forecast": method.forecast or (getattr(controller, "reads_plant", False) and not _knows_only_model(method)),
     }
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from gpmpc.config.parts import Part, build
 from gpmpc.errors import SimulatorError
-from gpmpc.evaluation.plant_facts import power_unit, saturation
+from gpmpc.evaluation.plant_facts import goal_facts, saturation
 from gpmpc.stages.job import Outcome
 from gpmpc.stages.storage import save_log, save_object
 
@@ -20,5 +20,5 @@ def generate(prefix: str, seed: int, plant: Part) -> Outcome:
     save_object(scenario, f"{prefix}.scenario.pickle")
     for split, log in {"training": training, **validation}.items():
         save_log(log, f"{prefix}.{split}.parquet")
-    facts |= {"power_unit": power_unit(truth, scenario.task), "splits": list(validation)}
+    facts |= {"splits": list(validation), **goal_facts(truth, scenario)}
     return Outcome({"saturation": saturation(training, scenario.task)}, facts)

@@ -8,7 +8,8 @@ from gpmpc._jit.arrays import NamedArrays
 from gpmpc.config.parts import Part, build, class_of, settings_of
 from gpmpc.control.base import Controller
 from gpmpc.evaluation.closed_loop import Entrant, Run, run_closed_loop
-from gpmpc.evaluation.measures import measure, references
+from gpmpc.evaluation.measures import measure
+from gpmpc.evaluation.plant_facts import references
 from gpmpc.evaluation.selection import chosen_as_text
 from gpmpc.evaluation.sight import Sight
 from gpmpc.logs.log import Log, Signals

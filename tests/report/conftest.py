@@ -1,11 +1,15 @@
 """Made-up results whose answers are known, so that the report is tested without running a controller."""
 
+import html
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from gpmpc.evaluation.results import ExperimentInfo, MethodInfo, Results
 from gpmpc.logs.log import Signals
+from gpmpc.stages.report import write_report
 
 SIGNALS = Signals(("room",), ("heating",), ("outside",), 3600.0, {"room": "°C", "heating": "kW"})
 STEPS = 24
@@ -17,8 +21,6 @@ def _made_up(costs, name="office", sweep=None, tables=None, **info):
     seeds = tuple(range(len(next(iter(costs.values())))))
     methods = {label: MethodInfo("A method.", "_forecast" in label, label in TRUTHS) for label in costs}
     keys = [{"experiment": name} | point for point in sweep or [{}]]
-    against = {"excess_cost": info.get("reference", "oracle"), "excess_over_hindsight": info.get("floor", "hindsight")}
-    references = {column: costs.get(label, [np.nan] * len(seeds)) for column, label in against.items()}
     runs, errors = [], []
     for key in keys:
         for label, values in costs.items():
@@ -26,7 +28,6 @@ def _made_up(costs, name="office", sweep=None, tables=None, **info):
                 row = key | {"seed": seed, "status": "failed" if np.isnan(cost) else "ok"}
                 error = "ValueError: <no> plan" if np.isnan(cost) else ""
                 measures = dict.fromkeys(["cost", "cost_energy", "energy", "step_ms_median"], cost)
-                measures |= {column: cost / reference[seed] - 1 for column, reference in references.items()}
                 runs.append(row | measures | {"controller": label, "error": error})
                 for step in (1, 2, 3) * (label != "oracle"):
                     scores = {"rmse": cost * step / 1e3, "nrmse": cost * step / 100}
@@ -63,3 +64,23 @@ def _made_up(costs, name="office", sweep=None, tables=None, **info):
 @pytest.fixture(scope="session")
 def made_up():
     return _made_up
+
+
+class Page(str):
+    """Its markup, and what a reader sees of it."""
+
+    def _words(self, start, end):
+        markup = self[self.index(start) : self.index(end)]
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+    text = property(lambda self: self._words("<body>", "<script>"))
+    first_screen = property(lambda self: self._words("<header", "</header>"))
+
+
+@pytest.fixture
+def page_of(tmp_path):
+    def build(results):
+        write_report(results, tmp_path)
+        return Page((tmp_path / "index.html").read_text(encoding="utf-8"))
+
+    return build

@@ -17,7 +17,7 @@ from gpmpc.report.sections.provenance import method_and_provenance
 from gpmpc.report.sections.run import Run
 
 PUBLICATIONS = ("Smarra", "Innocenzo", "Henry", "Lauer", "thesis", "papers", "claims?", "ablation", "tuned")
-PLAIN_WORDS = {"log", "tracking", "drift"}  # also a user's log, a part of the cost, and what a free run shows
+PLAIN_WORDS = {"log", "tracking", "drift", "auto"}  # also a log, a part of the cost, what a free run shows, and CSS
 
 
 def test_no_label_or_author_appears_in_the_code_or_the_templates():

@@ -1,5 +1,4 @@
 import base64
-import html
 import re
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -10,26 +9,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from gpmpc.report.figures.marks import frame
-from gpmpc.stages.report import write_report
 
 ORACLE = np.array([100.0, 110, 120, 130, 140])
-
-
-@pytest.fixture
-def page_of(tmp_path):
-    def build(results):
-        write_report(results, tmp_path)
-        return (tmp_path / "index.html").read_text(encoding="utf-8")
-
-    return build
-
-
-def words(markup):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
-
-
-def first_screen(page):
-    return words(page[page.index("<header") : page.index("</header>")])
 
 
 def embedded(page, media_type):
@@ -44,7 +25,7 @@ def test_first_screen_is_computed_from_the_tables(made_up, page_of):
         source="Smarra 2020", place="§5", experiment="office", statement="So.", estimate=1.0, least=0.0, most=np.inf
     )
     costs = {"oracle": ORACLE, "mine_forecast": 1.05 * ORACLE, "omjs": 2.1 * ORACLE, "rule_based": 1.5 * ORACLE}
-    text = first_screen(page_of(made_up(costs, tables={"claims": claims})))
+    text = page_of(made_up(costs, tables={"claims": claims})).first_screen
     assert "+5.0% against the oracle mine_forecast† wins." in text
     assert "30.0% less than rule_based and 50.0% less than omjs" in text
     assert "Lowest without a forecast: rule_based, at +50.0%." in text
@@ -57,7 +38,7 @@ def test_the_headline_sets_ours_against_the_tuned_controller_on_the_same_terms(m
     shares |= {"sa_tuned": 0.9, "sa_forecast_tuned": 0.85, "nmjs": 4}
     config = {"methods": {label: {"horizon": 24 if label == "sa_tuned" else 6} for label in shares}}
     costs = {label: share * ORACLE for label, share in shares.items()}
-    text = first_screen(page_of(made_up(costs, based_on="building", config=config)))
+    text = page_of(made_up(costs, based_on="building", config=config)).first_screen
     assert "+20.0% our cost against theirs" in text
     assert "regime_arx is at +20.0% (+50.0%) and nmjs_tuned is at 0.0% (+25.0%), with the same" in text
     assert "Only ours" not in text and "published settings, omjs is at +200% (+275%)." in text
@@ -70,17 +51,17 @@ def test_the_headline_sets_ours_against_the_tuned_controller_on_the_same_terms(m
 def test_the_headline_says_if_only_ours_corrects_its_offset(made_up, page_of, solver, said):
     methods = {"gp": {"controller": {"adaptation": None}}, "primal_dual_100_tuned": {"controller": solver}}
     costs = {"oracle": [1.0], "gp": [2.0], "primal_dual_100_tuned": [3.0]}
-    text = first_screen(page_of(made_up(costs, based_on="pendulum", config={"methods": methods})))
+    text = page_of(made_up(costs, based_on="pendulum", config={"methods": methods})).first_screen
     assert ("Only ours has offset correction." in text) == ("unlike it in offset correction" in text) == said
 
 
 def test_the_page_measures_against_the_reference_and_the_floor_whatever_their_labels(made_up, page_of):
     costs = {"thermostat": 2 * ORACLE, "mine": 1.5 * ORACLE, "other": 3 * ORACLE, "seer": 1.6 * ORACLE}
     page = page_of(made_up(costs, reference="thermostat", floor="seer"))
-    assert "−25.0% against thermostat −6.2% against seer" in first_screen(page)
+    assert "−25.0% against thermostat −6.2% against seer" in page.first_screen
     assert "Against thermostat" in page and "Against seer" in page
     assert "cost above thermostat (%)" in embedded(page, "image/svg")[0]
-    assert not re.search("oracle|hindsight", words(page))
+    assert not re.search("oracle|hindsight", page.text)
 
 
 def test_names_stay_text_in_the_page_the_figures_and_the_tables(made_up, page_of, tmp_path):
@@ -106,7 +87,7 @@ def test_names_stay_text_in_the_page_the_figures_and_the_tables(made_up, page_of
     ],
 )
 def test_any_run_gets_a_page(made_up, page_of, costs, info, said):
-    text = words(page_of(made_up(costs, **info)).partition("<body>")[2].partition("<script>")[0])
+    text = page_of(made_up(costs, **info)).text
     assert said in text
     assert not re.search(r"\b(nan|inf|None)\b", text)
 
@@ -114,7 +95,7 @@ def test_any_run_gets_a_page(made_up, page_of, costs, info, said):
 def test_a_run_without_controllers_shows_its_models(made_up, page_of):
     results = made_up({"arx": [100.0]})
     page = page_of(replace(results, tables={"validation": results.tables["validation"]}))
-    assert "No controller ran" in first_screen(page)
+    assert "No controller ran" in page.first_screen
     assert "Prediction error on office" in page
 
 

@@ -11,7 +11,7 @@ from gpmpc.errors import InputError
 from gpmpc.logs.holdout import hold_out_weeks, thin
 from gpmpc.logs.log import DAY, Future, Log, Past
 from gpmpc.models.arx.equations import Equations, hedge, linearise, predict
-from gpmpc.models.arx.fitting import LAG_ORDERS, RIDGES, fit_steps
+from gpmpc.models.arx.fitting import LAG_ORDERS, RIDGES, Choice, fit_steps
 from gpmpc.models.arx.gates import Gate, find_gates, with_gates
 from gpmpc.models.arx.regressors import Regressors
 from gpmpc.models.direct import DirectModel
@@ -61,7 +61,7 @@ class Arx(DirectModel):
             changes = future.outputs - past.outputs[:, -1:]
             weights, squares, choices = fit_steps(matrix, changes, columns, (known, held_out), lag_orders, ridges)
             if device == 0:
-                self.chosen = {"lags": [each.lag_order for each in choices], "ridge": [each.ridge for each in choices]}
+                self.chosen = self._describe(choices, gates[0])
             fitted[device] = weights.reshape(-1, weights.shape[2])
             past, future = self.pasts(log, device, origins[held_out]), Future(*(part[held_out] for part in future))
             informed = (matrix[held_out] @ fitted[device, :, 1:].T + fitted[device, :, 0]).reshape(future.outputs.shape)
@@ -96,6 +96,13 @@ class Arx(DirectModel):
             array[...] = arrays[name].reshape(array.shape)
         if "offset" in arrays:  # format 1 kept what closed loop had taught it apart from the constant
             self.equations.weights[..., 0] += np.tile(arrays["offset"][:, 0], self.purpose.horizon)
+
+    def _describe(self, choices: list[Choice], gates: list[Gate]) -> dict[str, Any]:
+        """What tuning chose, by output. The factors are those on the ridge."""
+        names = {"lags": "lag_order", "ridge": "ridge", "focused": "focused"}
+        names |= {"product_factor": "products", "clock_factor": "clock"} if self.bilinear else {}
+        chosen = {name: [getattr(each, field) for each in choices] for name, field in names.items()}
+        return chosen | ({"thresholds": len(gates)} if hasattr(self.settings, "thresholds") else {})
 
     def _learned(self) -> NamedArrays:
         return {"weights": self.equations.weights, "errors": self.equations.errors}

@@ -71,7 +71,7 @@ def unlike_terms(experiment: ExperimentInfo, method: str, other: str) -> list[st
 
 
 def duels(board: Standings) -> Iterator[Duel]:
-    if board.experiment.based_on not in _PAIRINGS or not board.has_reference:
+    if board.experiment.based_on not in _PAIRINGS or not board.in_percent:
         return
     labels, family = _PAIRINGS[board.experiment.based_on]
     tuned = [name for name in board.order if name.endswith(TUNED) and family.fullmatch(name)]

@@ -13,8 +13,10 @@ from gpmpc.report.wording import shared
 
 Choice = tuple[Standings, list[str]]
 """A panel: the runs, and the methods to draw of them."""
+Sweep = tuple[str, str, dict[str, Standings], list[str]]
+"""A panel: its title, the name of a setting, the runs by its value, and the methods to draw."""
 
-EDGE = f"The axis ends at {LARGEST_EXCESS:,.0%}, where failed and costlier runs are drawn."
+EDGE = f"Below zero is a saving. The axis ends at {LARGEST_EXCESS:,.0%}, where failed and costlier runs are drawn."
 _POINT: dict[str, Any] = {"linestyle": "none"}
 
 
@@ -26,16 +28,16 @@ def by_seed(palette: Palette, choices: list[Choice]) -> Canvas:
         for row, method in enumerate(methods):
             excess, look = board.excess[method].dropna(), palette[method] | _POINT
             rows = row + np.linspace(-0.2, 0.2, len(excess) + 2)[1:-1]
-            ax.plot(excess_position(excess), rows, ".", color=look["color"], alpha=0.45, markeredgewidth=0)
-            ax.plot(excess_position(excess.median()), row, **look, markersize=5.5)
+            ax.plot(excess_position(excess, board.scale), rows, ".", color=look["color"], alpha=0.45, markeredgewidth=0)
+            ax.plot(excess_position(excess.median(), board.scale), row, **look, markersize=5.5)
             if failures := int(np.isinf(excess).sum()):
-                at = excess_position(np.inf), row
+                at = excess_position(np.inf, None), row
                 ax.annotate(f"{failures} failed", at, (-6, 0), textcoords="offset points", ha="right", va="center")
         ax.set_yticks(range(len(methods)), [marked(board.experiment, method) for method in methods])
         ax.set(title=board.title, ylim=(len(methods) - 0.4, -0.6))
         ax.tick_params(axis="y", length=0)
         ax.spines["left"].set_visible(False)
-        excess_axis(ax, "x", board.reference)
+        excess_axis(ax, "x", board.reference, board.scale)
     return canvas
 
 
@@ -46,34 +48,35 @@ def against(palette: Palette, choices: list[Choice], column: str, label: str) ->
     for ax, (board, methods) in zip(axes, choices, strict=True):
         table = board.table[~board.table["reads_plant"]].set_index("method").dropna(subset=column)
         others = table.drop(methods, errors="ignore")
-        ax.plot(others[column], excess_position(others["excess"]), ".", color=GREY, markersize=3)
+        ax.plot(others[column], excess_position(others["excess"], board.scale), ".", color=GREY, markersize=3)
         for method in table.index.intersection(methods):
             entries[marked(board.experiment, method)] = _draw_spread(ax, palette, board, method, table[column][method])
         ax.set(title=board.title, xlabel=label)
         ax.margins(0.12)
         logarithmic(ax, "x")
-        excess_axis(ax, "y", board.reference)
+        excess_axis(ax, "y", board.reference, board.scale)
     legend(canvas, entries)
     return canvas
 
 
-def by_setting(palette: Palette, groups: list[tuple[str, str, dict[str, Standings], list[str]]]) -> Canvas:
-    """A panel for each (title, name of the setting, runs by its value, methods)."""
-    canvas, axes = panels(len(groups), 2, 2.3 if len(groups) == 1 else 1.9)
+def by_setting(palette: Palette, groups: list[Sweep]) -> Canvas:
+    canvas, axes = panels(len(groups), 2, 2.3 if len(groups) < 3 else 1.9)
     entries = {}
     for ax, (title, name, boards, methods) in zip(axes, groups, strict=True):
-        for method, shift in zip(methods, 0.09 * (np.arange(len(methods)) - (len(methods) - 1) / 2), strict=True):
+        shifts = min(0.09, 0.55 / len(methods)) * (np.arange(len(methods)) - (len(methods) - 1) / 2)
+        for method, shift in zip(methods, shifts, strict=True):
             ran = {at + shift: board for at, board in enumerate(boards.values()) if method in board.excess}
             for at, board in ran.items():
                 entries[marked(board.experiment, method)] = _draw_spread(ax, palette, board, method, at)
             if name:  # the values of one setting are in order, which a line shows
-                medians = [excess_position(board.excess[method].median()) for board in ran.values()]
+                medians = [excess_position(board.excess[method].median(), board.scale) for board in ran.values()]
                 ax.plot(list(ran), medians, **palette[method], markersize=0, linewidth=0.7, zorder=1.5)
         crowded = max(map(len, boards)) * len(boards) > 105 / min(len(groups), 2)
         ax.set_xticks(range(len(boards)), list(boards), rotation=30 * crowded, ha="right" if crowded else "center")
         ax.set(title=title, xlabel=name, xlim=(-0.5, len(boards) - 0.5))
         ax.grid(axis="x", visible=False)
-        excess_axis(ax, "y", shared((board.reference for board in boards.values()), "the reference"))
+        reference = shared((board.reference for board in boards.values()), "the reference")
+        excess_axis(ax, "y", reference, next(iter(boards.values())).scale)
     legend(canvas, entries)
     return canvas
 
@@ -81,6 +84,7 @@ def by_setting(palette: Palette, groups: list[tuple[str, str, dict[str, Standing
 def _draw_spread(ax: Axes, palette: Palette, board: Standings, method: str, x: float) -> dict[str, Any]:
     """The median, on a whisker from the best seed to the worst. Returns its look."""
     excess, look = board.excess[method].dropna(), palette[method] | _POINT
-    ax.plot([x, x], excess_position([excess.min(), excess.max()]), color=look["color"], linewidth=0.8, alpha=0.6)
-    ax.plot(x, excess_position(excess.median()), **look, markersize=4.5)
+    ends = excess_position(np.array([excess.min(), excess.max()]), board.scale)
+    ax.plot([x, x], ends, color=look["color"], linewidth=0.8, alpha=0.6)
+    ax.plot(x, excess_position(excess.median(), board.scale), **look, markersize=4.5)
     return look

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from gpmpc.report.wording import number
@@ -15,6 +15,8 @@ from gpmpc.report.wording import number
 SPREAD = "Lines are medians over seeds, and bands cover the middle 80% of them."
 STRAYS = "A line far from the rest leaves its panel."
 LARGEST_EXCESS = 100.0  # a run that costs more than this many times the reference is drawn at the edge
+_LINEAR = 0.02
+_TICKS = (0.1, 1, 10, 100, 0.02, 0.3, 3, 30, 0.05, 0.01, 0.2, 0.5)  # shares, of which the first that fit are marked
 _MARKERS_ON_A_LINE = 12
 _REACH = 6  # spans of the typical curve, beyond which a curve has strayed
 
@@ -35,9 +37,9 @@ def band(ax: Axes, x: pd.Series, y: pd.Series, look: dict[str, Any]) -> pd.Serie
     return median
 
 
-def frame(ax: Axes, curves: Iterable[ArrayLike], from_zero: bool = False) -> None:
+def frame(ax: Axes, curves: Iterable[ArrayLike], from_zero: bool = False, including: ArrayLike = ()) -> None:
     """Fit the y axis to the curves, but let one that strays far beyond the typical curve leave the panel."""
-    finite = [values[np.isfinite(values)] for values in (np.asarray(curve, dtype=float) for curve in curves)]
+    finite = [values[np.isfinite(values)] for values in (np.append(curve, including).astype(float) for curve in curves)]
     extents = np.array([(values.min(), values.max()) for values in finite if values.size])
     if not extents.size:
         return
@@ -67,19 +69,25 @@ def _power(value: float) -> str:
     return f"{value:.0e}".replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
 
 
-def excess_position(share: Any) -> Any:
-    """Where an excess cost lies on its axis: linear within a few percent of zero, and logarithmic beyond."""
-    return np.arcsinh(np.minimum(share, LARGEST_EXCESS) / 0.02)
+def excess_position(excess: Any, scale: float | None) -> Any:
+    """Where an excess lies on its axis: linear within a few percent of zero, and logarithmic beyond.
+
+    It is a share, or else a difference between costs of about this `scale`.
+    """
+    return np.arcsinh(np.clip(excess / (scale or 1), -LARGEST_EXCESS, LARGEST_EXCESS) / _LINEAR)
 
 
-def excess_axis(ax: Axes, which: str, reference: str) -> None:
+def excess_axis(ax: Axes, which: str, reference: str, scale: float | None) -> None:
     """Label an axis of `excess_position`s. Call it after drawing."""
     axis: Axis = getattr(ax, f"{which}axis")
     getattr(ax, {"x": "axvline", "y": "axhline"}[which])(0, color="#59636e", linewidth=0.6, zorder=1)
     low, high = axis.get_view_interval()
-    low, high = min(low, -0.6), max(high, 1.0)
+    low, high = min(low, -0.6), max(high, 0.6)
     ax.set(**{f"{which}lim": (low, high)})
-    shares = [-1, -0.1, 0, 0.1, 1, 10, 100] + [-0.02, 0.02] * int(high - low < 8.5) + [0.3] * int(high - low < 5.5)
-    axis.set_major_locator(FixedLocator([at for at in excess_position(np.sort(shares)) if low <= at <= high]))
-    axis.set_major_formatter(FuncFormatter(lambda at, _: number(round(2 * np.sinh(at))).replace(",000", "k")))
-    axis.set_label_text(f"cost above {reference} (%)")
+    ticks = {0.0: 0.0}
+    for share in (side * size for size in _TICKS for side in (1, -1)):
+        at = excess_position(share, None)
+        if low <= at <= high and all(abs(at - other) > (high - low) / 9 for other in ticks):
+            ticks[at] = share * (scale or 100)
+    axis.set_ticks(list(ticks), [number(round(value, 12)).replace(",000", "k") for value in ticks.values()])
+    axis.set_label_text(f"cost above {reference}" + " (%)" * (scale is None))

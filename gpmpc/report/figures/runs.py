@@ -1,5 +1,6 @@
 """Figures of one experiment: prediction errors, trajectories and cumulative cost."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,16 @@ from matplotlib.ticker import MaxNLocator
 
 from gpmpc.evaluation.results import ExperimentInfo, where
 from gpmpc.report.figures.marks import STRAYS, band, frame, line, logarithmic
-from gpmpc.report.figures.style import FAINT, GREY, Palette, legend, look, panels
+from gpmpc.report.figures.style import FAINT, INK, Palette, legend, look, panels
 from gpmpc.report.standings import marked
-from gpmpc.report.wording import duration, time_unit, with_unit
+from gpmpc.report.wording import counted, duration, time_unit, with_unit
 
 Runs = dict[str, pd.DataFrame]
 """Trajectories by method."""
 
 SPLITS = {"test": "Test run", "shuffled": "Test run with shuffled inputs"}
 _MOST_SIGNALS = 4  # outputs, and inputs, that get a panel
+_LABEL_WIDTH = 16  # characters
 _POINTS_OF_A_SUM = 150
 _DIAGNOSTICS = {"horizon_cost": "horizon cost", "residual": "dynamics\nresidual"}
 
@@ -105,17 +107,28 @@ def which_run(experiment: ExperimentInfo, runs: Runs) -> str:
     """The caption of `trajectories`."""
     device = f", the first of {experiment.devices} devices" if experiment.devices > 1 else ""
     others = STRAYS if len(runs) > 1 else "Other devices are faint." if device else ""
-    return f"Seed {shared_seed(runs)}{device}. {others}"
+    every = pd.concat(where(run, seed=shared_seed(runs), device=0) for run in runs.values())
+    hidden = len(experiment.signals.outputs + experiment.signals.inputs) - len(_signal_panels(experiment, every))
+    rest = f" The trajectory files have {counted(hidden, 'more signal')}." if hidden else ""
+    return f"Seed {shared_seed(runs)}{device}. {others}{rest}"
+
+
+def _signal_panels(experiment: ExperimentInfo, every: pd.DataFrame) -> dict[str, str]:
+    """Labels by column, of the first outputs that the goal is about and the first inputs that move."""
+    signals, wanted = experiment.signals, experiment.tracked + experiment.bounded
+    outputs = sorted(signals.outputs, key=lambda name: name not in wanted)
+    sizes = {name: every[f"input:{name}"] for name in signals.inputs}
+    inputs = [name for name, values in sizes.items() if np.ptp(values) > 1e-3 * min(values.abs().max(), 1)]
+    shown = {"output": outputs, "input": inputs or signals.inputs[:1]}
+    return {f"{role}:{name}": with_unit(name, signals) for role in shown for name in shown[role][:_MOST_SIGNALS]}
 
 
 def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagnostics: bool = False) -> Canvas:
     """The first device's outputs and inputs on one seed, and the summed power of a network."""
-    signals, seed = experiment.signals, shared_seed(runs)
+    seed = shared_seed(runs)
     shown = {method: steps for method, run in runs.items() if len(steps := where(run, seed=seed, device=0))}
     every = pd.concat(shown.values())
-    moving = [name for name in signals.inputs if np.ptp(every[f"input:{name}"]) > 1e-3] or list(signals.inputs[:1])
-    labels = {f"output:{name}": with_unit(name, signals) for name in signals.outputs[:_MOST_SIGNALS]}
-    labels |= {f"input:{name}": with_unit(name, signals) for name in moving[:_MOST_SIGNALS]}
+    labels = _signal_panels(experiment, every)
     if experiment.devices > 1:
         labels["net_power"] = f"net power ({experiment.power_unit})"
     extra = {key: label for key, label in _DIAGNOSTICS.items() if key in every and every[key].notna().any()}
@@ -136,9 +149,10 @@ def trajectories(palette: Palette, experiment: ExperimentInfo, runs: Runs, diagn
             ax.plot((devices.index + 1) * scale, devices, color=palette[method]["color"], linewidth=0.5, alpha=0.4)
             guides |= _draw_guides(ax, drawn[method], column, scale)
         elif not column.startswith("input:"):  # inputs have bounds, so none can stray
-            frame(ax, (steps[column] for steps in drawn.values()))
+            wanted = every.get(column.replace("output:", "reference:"), [])
+            frame(ax, (steps[column] for steps in drawn.values()), including=wanted if ":" in column else [])
             guides |= _draw_guides(ax, next(iter(drawn.values())), column, scale)
-        ax.set(ylabel=label.replace(" (", "\n("), xmargin=0)
+        ax.set(ylabel=_wrapped(label), xmargin=0)
     axes[-1].set_xlabel(time_label)
     canvas.align_ylabels()
     method_legend(canvas, palette, experiment, shown, **guides)
@@ -173,11 +187,19 @@ def _draw_guides(ax: Axes, steps: pd.DataFrame, column: str, scale: float) -> di
         if (abs(bound - edge) > 0.05 * np.ptp(limits)).any():
             ax.fill_between(time, bound, edge, step="mid", color=FAINT, linewidth=0, zorder=0)
             entries["out of bounds"] = Patch(color=FAINT)
-    if column == "net_power" and steps["power_reference"].fillna(0).any():
-        entries["reference"] = look(GREY) | {"linestyle": ":"}
-        ax.plot(time, steps["power_reference"], drawstyle="steps-mid", **entries["reference"])
+    wanted = steps.get(column.replace("output:", "reference:") if ":" in column else "power_reference")
+    if wanted is not None and (column.startswith("output:") or (column == "net_power" and wanted.fillna(0).any())):
+        entries["reference"] = look(INK) | {"linestyle": ":"}
+        ax.plot(time, wanted, drawstyle="steps-mid", **entries["reference"])
     ax.set_ylim(limits)
     return entries
+
+
+def _wrapped(label: str) -> str:
+    """Fit for the side of a low panel. A long name breaks after an underscore, and its unit stands below."""
+    name, bracket, unit = label.partition(" (")
+    lines = textwrap.wrap(name.replace("_", "_ "), _LABEL_WIDTH)
+    return "\n".join(lines).replace("_ ", "_") + bracket.replace(" ", "\n") + unit
 
 
 def _clock(experiment: ExperimentInfo, runs: Runs) -> tuple[float, str]:

@@ -11,7 +11,7 @@ from gpmpc.report.sections.leaderboards import MARKS
 from gpmpc.report.sections.run import Run
 from gpmpc.report.standings import Standings, marked
 from gpmpc.report.tables import Cell, Column, Row, Table
-from gpmpc.report.wording import MISSING, shared, signed_percent
+from gpmpc.report.wording import MISSING, shared
 
 WHISKERS = f"Markers are medians, and whiskers run from the best seed to the worst. {costs.EDGE}"
 _SHADES = (0.02, 0.1, 0.5, 2.0)  # the excess costs at which a cell darkens
@@ -27,18 +27,22 @@ def across_methods(run: Run) -> Section:
 
 
 def _matrix(run: Run) -> list[Block]:
-    boards = [board for board in run.featured_boards if board.has_reference]
-    excess, reference = _excess(boards), _reference(boards)
-    excess = excess[excess.count(axis=1) > 1]
-    if excess.empty:
+    boards = run.featured_boards
+    excess = _excess(boards)
+    # References differ, so the order is by rank.
+    methods = excess.rank(pct=True).mean(axis=1)[excess.count(axis=1) > 1].sort_values(kind="stable").index
+    if methods.empty:
         return []
-    excess = excess.loc[excess.median(axis=1).sort_values().index]
-    caption = f"Median cost above {reference}'s, for the methods that ran in more than one experiment. {MARKS}"
-    return [_shaded("method-by-plant", f"Cost against {reference}", excess, caption, ranked=False)]
+    caption = (
+        "Median cost above that of the method named under each experiment, so a negative figure is a saving. "
+        f"The methods are those that ran in more than one experiment, in the order of their mean rank. {MARKS}"
+    )
+    title = f"Cost against {_reference(boards)}"
+    return [_shaded("method-by-plant", title, boards, excess.loc[methods], caption, ranked=False)]
 
 
 def _trade_offs(run: Run) -> list[Block]:
-    by_plant = {board.experiment.plant: board for board in reversed(run.featured_boards) if len(board.contenders) > 1}
+    by_plant = {board.experiment.rig: board for board in reversed(run.featured_boards) if len(board.contenders) > 1}
     boards = [board for board in run.featured_boards if any(board is other for other in by_plant.values())]
     blocks: list[Block] = []
     for column, name, label, title in (
@@ -55,7 +59,7 @@ def _trade_offs(run: Run) -> list[Block]:
 
 def _under_stress(run: Run) -> list[Block]:
     calm, stressed = (
-        [board for each in run.based_on(*names) for board in run.boards[each.name] if board.has_reference]
+        [board for each in run.based_on(*names) for board in run.boards[each.name] if board.in_percent]
         for names in ([run.guide.unstressed], run.guide.stresses)
     )
     methods = list(dict.fromkeys(name for board in stressed for name in board.order if name not in board.ideal))
@@ -67,40 +71,39 @@ def _under_stress(run: Run) -> list[Block]:
     figure = run.gallery.add("stress", costs.by_setting(run.gallery.palette, [group]), title, WHISKERS)
     caption = f"Median cost above {_reference(boards)}'s, and the rank among these methods."
     caption += " Close ranks may be within the noise."
-    return [figure, _shaded("stress", "Ranking in each experiment", _excess(boards, methods), caption, ranked=True)]
+    excess = _excess(boards).loc[methods]
+    return [figure, _shaded("stress", "Ranking in each experiment", boards, excess, caption, ranked=True)]
 
 
 def _reference(boards: list[Standings]) -> str:
-    return shared((board.reference for board in boards), "the reference")
+    return shared((board.reference for board in boards), "each experiment's reference")
 
 
-def _excess(boards: list[Standings], only: list[str] | None = None) -> pd.DataFrame:
+def _excess(boards: list[Standings]) -> pd.DataFrame:
     """Methods by experiments."""
-    return pd.DataFrame(
-        {
-            board.title: {
-                marked(board.experiment, name): board.excess[name].median()
-                for name in board.order
-                if (only is None or name in only) and name not in board.ideal
-            }
-            for board in boards
-        }
-    )
+    return pd.DataFrame({board.title: board.excess.median()[board.order].drop(board.ideal) for board in boards})
 
 
-def _shaded(name: str, title: str, excess: pd.DataFrame, caption: str, ranked: bool) -> Table:
+def _shaded(name: str, title: str, boards: list[Standings], excess: pd.DataFrame, caption: str, ranked: bool) -> Table:
     data = excess.add_prefix("excess:")
     if ranked:
         data = data.join(excess.rank(method="min").add_prefix("rank:"))
-    columns = [Column(f"excess:{key}", key, cell=partial(_shaded_cell, key), style="centre") for key in excess]
-    return Table(
-        name, title, data.reset_index(names="method"), [Column("method", "Method", style="name"), *columns], caption
-    )
 
+    def label(method: str) -> str:
+        """With its marks, unless they differ between the experiments. Then its cells have them."""
+        return shared((marked(board.experiment, method) for board in boards if method in board.order), method)
 
-def _shaded_cell(key: str, row: Row) -> Cell:
-    excess, rank = row[f"excess:{key}"], row.get(f"rank:{key}")
-    if math.isnan(excess):
-        return Cell(MISSING, tone="quiet")
-    text = signed_percent(excess) if math.isfinite(excess) else "failed"
-    return Cell(text, f"rank {rank:.0f}" if rank else "", f"shade-{sum(excess > edge for edge in _SHADES)}")
+    def cell(board: Standings, row: Row) -> Cell:
+        method, value, rank = row["method"], row[f"excess:{board.title}"], row.get(f"rank:{board.title}")
+        if math.isnan(value):
+            return Cell(MISSING, tone="quiet")
+        share = value / (board.scale or 1)
+        tone = "saving" if share < -_SHADES[0] else f"shade-{sum(share > edge for edge in _SHADES)}"
+        text = board.signed(value) + marked(board.experiment, method).removeprefix(label(method))
+        return Cell(text, f"rank {rank:.0f}" if rank else "", tone)
+
+    columns = [Column("method", "Method", show=label, style="name")] + [
+        Column(f"excess:{board.title}", board.title, board.base, cell=partial(cell, board), style="centre")
+        for board in boards
+    ]
+    return Table(name, title, data.reset_index(names="method"), columns, caption)

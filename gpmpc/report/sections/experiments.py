@@ -1,6 +1,7 @@
 """A section for each experiment that ran."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -8,13 +9,13 @@ from gpmpc.evaluation.results import ExperimentInfo
 from gpmpc.report.document import Block, Figure, Passage, Section, slug
 from gpmpc.report.figures import costs, runs
 from gpmpc.report.figures.marks import SPREAD, STRAYS
-from gpmpc.report.sections import leaderboards
+from gpmpc.report.sections import leaderboards, training
 from gpmpc.report.sections.across import WHISKERS
 from gpmpc.report.sections.run import Run
 from gpmpc.report.tables import Column, Table
-from gpmpc.report.wording import duration, setting
+from gpmpc.report.wording import duration, listed, setting
 
-_MOST_ROWS, _MOST_CURVES, _MOST_TRAJECTORIES = 10, 6, 3  # methods in a panel
+_MOST_ROWS, _MOST_CURVES, _MOST_TRAJECTORIES = 14, 6, 3  # methods in a panel
 _MOST_STEPS = 320  # beyond which trajectories blur into one another
 _MOST_STUDY_ROWS = 100
 _SHOWN_ELSEWHERE = ("validation", "closed_loop", "selection", "studies", "fits", "saturation")
@@ -37,16 +38,18 @@ def featured_experiments(run: Run) -> Section:
 
 
 def sweeps(run: Run) -> Section:
-    swept, groups = [experiment for experiment in run.experiments if experiment.sweep], []
+    swept = [experiment for experiment in run.experiments if experiment.sweep]
+    by_plant: dict[Any, list[costs.Sweep]] = {}
     for experiment in swept:
-        if boards := run.boards[experiment.name]:
+        boards = run.boards[experiment.name]
+        if boards and (methods := run.outcome(boards[0]).representatives(_MOST_ROWS, ideal=False)):
             by_value = {", ".join(map(setting, board.point.values())): board for board in boards}
-            methods = run.outcome(boards[0]).representatives(_MOST_CURVES, ideal=False)
-            groups += [(experiment.name, ", ".join(experiment.sweep), by_value, methods)] if methods else []
+            panel = experiment.name, ", ".join(experiment.sweep), by_value, methods
+            by_plant.setdefault(experiment.rig, []).append(panel)
     blocks = []
-    if groups:
-        canvas = costs.by_setting(run.gallery.palette, groups)
-        blocks.append(run.gallery.add("sweeps", canvas, "Cost along each sweep", WHISKERS))
+    for group in by_plant.values():
+        canvas, title = costs.by_setting(run.gallery.palette, group), f"Cost against {listed(p[1] for p in group)}"
+        blocks.append(run.gallery.add(f"sweeps-{group[0][0]}" if blocks else "sweeps", canvas, title, WHISKERS))
     return Section("sweeps", "Sweeps", blocks=blocks, parts=[_experiment(run, experiment) for experiment in swept])
 
 
@@ -60,6 +63,8 @@ def _experiment(run: Run, experiment: ExperimentInfo) -> Section:
     blocks: list[Block] = [Passage("surrogate", {"experiments": [experiment]})] if experiment.surrogate else []
     if len(failures := run.failures(experiment)):
         blocks.append(Passage("failures", {"failures": failures.to_dict("records")}))
+    if len(failures := run.simulator_failures(experiment)):
+        blocks.append(Passage("simulator_failures", {"failures": failures.to_dict("records")}))
     if boards:
         folded = bool(experiment.sweep and run.featured)
         blocks += [leaderboards.leaderboard(boards, folded), leaderboards.measures(boards)]
@@ -67,6 +72,9 @@ def _experiment(run: Run, experiment: ExperimentInfo) -> Section:
         blocks.append(
             leaderboards.prediction_errors(experiment, validation, run.rows("selection", experiment), bool(boards))
         )
+    for name, table in (("fits", training.fits), ("saturation", training.saturation)):
+        if len(rows := run.rows(name, experiment)):
+            blocks.append(table(experiment, rows))
     blocks += _study_tables(run, experiment)
     if experiment in run.featured:
         blocks += _figures(run, experiment)

@@ -1,13 +1,14 @@
 """The tables of one experiment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from gpmpc.evaluation.results import ExperimentInfo, where
-from gpmpc.report.standings import Standings, last_step_errors, marked, sweep_points
+from gpmpc.logs.log import HOUR
+from gpmpc.report.standings import Standings, failed, last_step_errors, marked, sweep_points
 from gpmpc.report.tables import Cell, Column, Row, Table
 from gpmpc.report.wording import (
     FORECAST_MARK,
@@ -17,60 +18,109 @@ from gpmpc.report.wording import (
     counted,
     number,
     setting,
+    shared,
     signed_percent,
 )
 
 MARKS = (
     f"{FORECAST_MARK} is given a forecast; {LEARNER_MARK} must learn the discomfort, which the others are told; "
-    f"{PLANT_MARK} reads the true plant, and does not compete."
+    f"{PLANT_MARK} is a yardstick: it knows the true plant, and does not compete."
 )
 _SPLITS = {"test": "Test", "shuffled": "Shuffled", "free_run": "Free run"}
 
 
 def leaderboard(boards: list[Standings], folded: bool) -> Table:
-    experiment, data = boards[0].experiment, pd.concat([board.table for board in boards], ignore_index=True)
-    against = f"Against {experiment.reference}" if boards[0].has_reference else "Against cheapest"
+    first, experiment, data = boards[0], boards[0].experiment, _joined(boards)
+    against = shared((board.base for board in boards), "the reference or cheapest")
+    yardsticks = {column: label for board in boards for column, label in board.yardsticks.items()}
+    baselines = [experiment.baseline] * (experiment.baseline != against)
+    paired = partial(interval, show=first.signed)
+    optional = [
+        *(Column(key, key.replace("_", " ").capitalize()) for key in _own_measures(boards) if ":" not in key),
+        *_errors_from_reference(experiment, data)[:1],
+        _over_time("violation", "Violation", _difference_unit(experiment, experiment.bounded), experiment),
+        Column("energy", "Energy", _energy_unit(experiment)),
+    ]
     columns = [
         *sweep_columns(experiment),
         Column("method", "Method", cell=partial(_method, experiment), style="name"),
         Column("cost", "Cost", show=or_failed(number)),
-        Column("excess", against, "95% interval", cell=partial(interval, "excess")),
-        Column("excess_worst", "Worst seed", show=or_failed(signed_percent)),
-        Column("excess_over_hindsight", f"Against {experiment.floor}", show=or_failed(signed_percent)),
-        Column("difference", f"Against {experiment.baseline}", "paired", cell=partial(interval, "difference")),
-        Column("violation", "Violation", _violation_unit(experiment)),
-        Column("energy", "Energy", _energy_unit(experiment)),
+        Column("excess", f"Against {against}", "95% interval" * first.enough_seeds, cell=partial(paired, "excess")),
+        Column("excess_worst", "Worst seed", show=first.signed),
+        *(Column(column, f"Against {label}", show=first.signed) for column, label in yardsticks.items()),
+        *(Column("difference", f"Against {name}", "paired", cell=partial(paired, "difference")) for name in baselines),
+        *_not_all_zero(optional, data, keep=["violation"] * bool(experiment.bounded)),
         Column("nrmse", "NRMSE", "%"),
         Column("step_ms_median", "Step", "ms"),
         Column("failed_steps", "Failed steps"),
     ]
-    caption = f"Medians over {counted(len(boards[0].costs), 'seed')}. {MARKS}"
-    if not boards[0].enough_seeds:
+    caption = f"Medians over {counted(max(board.seeds for board in boards), 'seed')}. {MARKS}"
+    if not all(board.has_reference for board in boards):
+        caption += " With no run of a reference, costs are set against the cheapest method."
+    if first.scale is not None:
+        caption += " Costs touch or cross zero, so they are compared by their difference, not in percent."
+    if not first.enough_seeds:
         caption += " So few seeds give no intervals, and no method is called the best."
-    elif "difference" in data:
+    elif "difference" in data and baselines:
         caption += " A paired difference in grey is within the noise."
     return Table(f"{experiment.name}-leaderboard", "Leaderboard", data, columns, caption, folded)
 
 
 def measures(boards: list[Standings]) -> Table:
-    experiment, data = boards[0].experiment, pd.concat([board.table for board in boards], ignore_index=True)
+    experiment, data = boards[0].experiment, _joined(boards)
+    parts = {"energy": "Inputs", "tracking": "Tracking", "violation": "Violation", "network": "Network"}
     optional = [
-        *(Column(f"cost_{part}", part.capitalize(), "cost") for part in ("energy", "tracking", "violation", "network")),
-        Column("worst_violation", "Worst violation", _difference_unit(experiment)),
+        *(Column(f"cost_{part}", heading, "cost") for part, heading in parts.items()),
+        *_errors_from_reference(experiment, data)[1:],
+        Column("worst_violation", "Worst violation", _difference_unit(experiment, experiment.bounded)),
         Column("limit_excess", "Over limit", _energy_unit(experiment)),
+        Column("peak_power", "Peak power", experiment.power_unit),
     ]
     columns = [
         *sweep_columns(experiment),
         method_column(experiment),
-        *(column for column in optional if data[column.key].fillna(0).any()),
-        Column("peak_power", "Peak power", experiment.power_unit),
+        *_not_all_zero(optional, data),
         Column("travel", "Travel", "Σ|Δu|"),
         Column("step_ms_p99", "Slow step", "p99, ms"),
         Column("budget_steps", "Budget used", "steps"),
     ]
-    caption = "Medians over the runs that finished; steps are summed over them. Parts that are all zero are left out."
+    caption = "Medians over the runs that finished; steps are summed over them. What is zero for all is left out."
     title = "Parts of the cost, and further measures"
     return Table(f"{experiment.name}-measures", title, data[[c.key for c in columns]], columns, caption, folded=True)
+
+
+def _joined(boards: list[Standings]) -> pd.DataFrame:
+    return pd.concat([board.table for board in boards], ignore_index=True)
+
+
+def _own_measures(boards: list[Standings]) -> list[str]:
+    return list(dict.fromkeys(key for board in boards for key in board.own_measures))
+
+
+def _not_all_zero(columns: list[Column], data: pd.DataFrame, keep: Collection[str] = ()) -> list[Column]:
+    return [column for column in columns if column.key in keep or data[column.key].fillna(0).any()]
+
+
+def _errors_from_reference(experiment: ExperimentInfo, data: pd.DataFrame) -> list[Column]:
+    """The RMS and the integral, first over all outputs with a reference, and then for each that has its own."""
+    units = {"": _difference_unit(experiment, experiment.tracked)}
+    units |= {
+        name: _difference_unit(experiment, (name,)) for name in experiment.signals.outputs if f"iae:{name}" in data
+    }
+    return [
+        column
+        for name, unit in units.items()
+        for column in (
+            Column(f"rms_error:{name}" if name else "rms_error", f"RMS error {name}".strip(), unit),
+            _over_time(f"iae:{name}" if name else "iae", f"IAE {name}".strip(), unit, experiment),
+        )
+    ]
+
+
+def _over_time(key: str, heading: str, unit: str, experiment: ExperimentInfo) -> Column:
+    """An integral over hours, which a fast plant shows over seconds."""
+    time, factor = ("s", HOUR) if experiment.signals.step_seconds < 60 else ("h", 1)
+    return Column(key, heading, f"{unit or 'output'}·{time}", lambda value: number(factor * value))
 
 
 def prediction_errors(
@@ -97,7 +147,7 @@ def _errors(validation: pd.DataFrame, selection: pd.DataFrame) -> pd.DataFrame:
     data = pd.DataFrame(index=pd.Index(validation["model"].unique(), name="method"))
     for split in _SPLITS:
         data = data.join(last_step_errors(where(validation, split=split)).add_prefix(f"{split}_"))
-    data["failed_seeds"] = validation[validation["status"] != "ok"].groupby("model")["seed"].nunique()
+    data["failed_seeds"] = validation[failed(validation)].groupby("model")["seed"].nunique()
     if len(selection):
         scores = selection.astype({"recommended": float}).groupby("model")
         data = data.join(scores.agg(score=("score", "median"), recommended_share=("recommended", "mean")))
@@ -116,7 +166,8 @@ def _method(experiment: ExperimentInfo, row: Row) -> Cell:
     name = marked(experiment, row["method"])
     if row["failed_runs"]:
         return Cell(name, tone="failed", badge=f"failed {row['failed_runs']} of {row['seeds']}")
-    return Cell(name, tone="leader" if row["standing"] else "quiet" * row["reads_plant"], badge=row["standing"])
+    note = f"simulator failed on {counted(lost, 'seed')}" if (lost := row["simulator_failures"]) else ""
+    return Cell(name, note, "leader" if row["standing"] else "quiet" * row["reads_plant"], row["standing"])
 
 
 def _model(experiment: ExperimentInfo, row: Row) -> Cell:
@@ -125,26 +176,22 @@ def _model(experiment: ExperimentInfo, row: Row) -> Cell:
     return Cell(marked(experiment, row["method"]), badge=badge)
 
 
-def interval(key: str, row: Row) -> Cell:
+def interval(key: str, row: Row, show: Callable[[float], str] = signed_percent) -> Cell:
     value, low, high = row[key], row[f"{key}_low"], row[f"{key}_high"]
-    if not np.isfinite(value):
-        return Cell("failed", tone="failed") if np.isinf(value) else Cell(MISSING)
-    note = f"{signed_percent(low)} to {signed_percent(high)}".replace("%", "") if low < high else ""
-    return Cell(signed_percent(value), note, tone="quiet" * (key == "difference" and not (low > 0 or high < 0)))
+    if np.isnan(value) or value == np.inf:
+        return Cell(MISSING) if np.isnan(value) else Cell("failed", tone="failed")
+    note = f"{show(low)} to {show(high)}".replace("%", "") if low < high else ""
+    return Cell(show(value), note, tone="quiet" * (key == "difference" and not (low > 0 or high < 0)))
 
 
 def or_failed(show: Callable[[float], str]) -> Callable[[float], str]:
     return lambda value: "failed" if np.isinf(value) else show(value)
 
 
-def _difference_unit(experiment: ExperimentInfo) -> str:
-    """Of a difference between two values of the outputs, if they share a unit."""
-    units = {experiment.signals.units.get(name, "") for name in experiment.signals.outputs}
+def _difference_unit(experiment: ExperimentInfo, outputs: tuple[str, ...] = ()) -> str:
+    """Of a difference between two values of these outputs, or of all, if they share a unit."""
+    units = {experiment.signals.units.get(name, "") for name in outputs or experiment.signals.outputs}
     return units.pop().replace("°C", "K") if len(units) == 1 else ""
-
-
-def _violation_unit(experiment: ExperimentInfo) -> str:
-    return f"{_difference_unit(experiment) or 'output'}·h"
 
 
 def _energy_unit(experiment: ExperimentInfo) -> str:

@@ -16,9 +16,11 @@ _AGREES = {True: Cell("yes", tone="holds"), False: Cell("no", tone="fails")}
 
 def method_and_provenance(run: Run, *terms: Passage) -> Section:
     """`terms` explain what other sections measure."""
-    references = {board.experiment.reference: board for board in run.all_boards if board.has_reference}
-    floors = dict.fromkeys(filter(None, (each.floor for each in run.experiments)))
-    measures = Passage("measures", {"references": references, "floors": floors})
+    references = {board.base: board for board in run.all_boards if board.has_reference}
+    yardsticks = {label: board for board in run.all_boards for label in board.yardsticks.values()}
+    filled = {key.partition(":")[0] for board in run.all_boards for key in board.table.dropna(axis=1, how="all")}
+    cheapest = not all(board.has_reference for board in run.all_boards)
+    measures = Passage("measures", {"against": yardsticks | references, "cheapest": cheapest, "filled": filled})
     configs = {
         # Through JSON, so that paths and tuples become the text and lists of an experiment file.
         each.name: (each.seeds, yaml.safe_dump(json.loads(json.dumps(each.config, default=str)), **_YAML))

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import pandas as pd
 
-from gpmpc.evaluation.results import ExperimentInfo, Results
+from gpmpc.errors import SIMULATOR_FAILED
+from gpmpc.evaluation.results import ExperimentInfo, Results, where
 from gpmpc.report import reference
 from gpmpc.report.figures.runs import Runs
 from gpmpc.report.figures.style import Gallery
 from gpmpc.report.sections.guide import Guide
 from gpmpc.report.sections.summary import Outcome
-from gpmpc.report.standings import Standings, rows_of, standings
+from gpmpc.report.standings import Standings, failed, rows_of, standings
 
 _FAILURE_COLUMNS = ["method", "seed", "status", "error"]
 
@@ -62,14 +63,22 @@ class Run:
 
     def failures(self, experiment: ExperimentInfo) -> pd.DataFrame:
         """A row for each method or study that failed in any stage: on how many `seeds`, and its first `error`."""
+        rows = self._cases(experiment)
+        by_method = rows[failed(rows)].replace({"error": {"": None}}).groupby("method", sort=False)
+        summary = by_method.agg(seeds=("seed", "nunique"), error=("error", "first"))
+        return summary.astype({"error": object}).fillna({"error": "Its predictions were not finite."}).reset_index()
+
+    def simulator_failures(self, experiment: ExperimentInfo) -> pd.DataFrame:
+        """A row for each `error` of the simulator: on how many `seeds`, and under which `methods`."""
+        by_error = where(self._cases(experiment), status=SIMULATOR_FAILED).groupby("error", sort=False)
+        return by_error.agg(seeds=("seed", "nunique"), methods=("method", "unique")).reset_index()
+
+    def _cases(self, experiment: ExperimentInfo) -> pd.DataFrame:
         stages = {"closed_loop": "controller", "validation": "model", "studies": "study"}
-        rows = pd.concat(
+        return pd.concat(
             self.rows(table, experiment).rename(columns={key: "method"}).reindex(columns=_FAILURE_COLUMNS)
             for table, key in stages.items()
         )
-        failed = rows[rows["status"] != "ok"].replace({"error": {"": None}})
-        summary = failed.groupby("method", sort=False).agg(seeds=("seed", "nunique"), error=("error", "first"))
-        return summary.astype({"error": object}).fillna({"error": "Its predictions were not finite."}).reset_index()
 
     def trajectories(self, experiment: ExperimentInfo, methods: Iterable[str]) -> Runs:
         """Of those of these methods that finished a run."""

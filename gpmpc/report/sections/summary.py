@@ -30,14 +30,14 @@ class Outcome:
         """The winner's paired differences from the methods that a reader would ask about, with the role of each."""
         board = self.board
         following = next((name for name in board.contenders if name not in board.leaders), None)
-        roles = {following: "the next", board.experiment.baseline: ""} | self.guide.rivals(board)
+        roles = {board.base: "", following: "the next", board.experiment.baseline: ""} | self.guide.rivals(board)
         others = [name for name in board.contenders[1:] if name in roles]
         return [(name, roles[name], board.difference(str(self.winner), name)) for name in others]
 
     def representatives(self, count: int, ideal: bool = True) -> list[str]:
         """At most `count` methods, cheapest first: those of the first screen, then the best of each other family."""
         board, guide = self.board, self.guide
-        wanted = [self.winner, *board.ideal, *guide.rivals(board), board.experiment.baseline]
+        wanted = [self.winner, board.base, *guide.rivals(board), board.experiment.baseline]
         wanted += [self.best_without_forecast, *guide.drawn(board)]
         chosen = [name for name in dict.fromkeys(wanted) if name in board.order]
         others = list(filter(guide.family, board.order))

@@ -14,6 +14,7 @@ BUILT_IN = {
         "cstr": "gpmpc.plants.standard.plants:Reactor",
         "transmission": "gpmpc.plants.standard.plants:Transmission",
         "ph": "gpmpc.plants.standard.plants:Neutralisation",
+        "energyplus": "gpmpc.plants.outside.energyplus.plant:EnergyPlus",
         "log": "gpmpc.compare.surrogate:Surrogate",
     },
     "model": {
@@ -37,6 +38,7 @@ BUILT_IN = {
         "deepc": "gpmpc.control.deepc:DeePC",
         "primal_dual": "gpmpc.control.primal_dual.solver:PrimalDual",
         "rule_based": "gpmpc.control.rule_based:RuleBased",
+        "thermostat": "gpmpc.control.thermostat:Thermostat",
         "primal_dual_oracle": "gpmpc.control.primal_dual.oracle:PrimalDualOracle",
         "oracle": "gpmpc.control.oracles:Oracle",
         "hindsight": "gpmpc.control.oracles:Hindsight",

@@ -2,9 +2,14 @@
 
 import re
 import unicodedata
+from typing import TYPE_CHECKING, TypeVar
 
-from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError
+
+if TYPE_CHECKING:  # a simulator's process converts too, and starts faster without NumPy
+    from gpmpc._jit.arrays import Array
+
+Values = TypeVar("Values", "Array", float)
 
 SHARE = "a share"
 PRICE = "a price for one unit of the input"
@@ -17,7 +22,7 @@ _JOULES = {"j": 1.0, "kj": 1e3, "mj": 1e6, "wh": 3600.0, "kwh": 3.6e6}
 _AREAS = {"m": 1.0, "cm": 1e-4, "ft": 0.3048**2}
 
 
-def convert(name: str, values: Array, stated: str, wanted: str, step_seconds: float) -> Array:
+def convert(name: str, values: Values, stated: str, wanted: str, step_seconds: float) -> Values:
     """From the unit in the column's header, if both are known. An energy is spread over the row's step."""
     source, target = _spelling(stated), _spelling(wanted)
     if not stated or not wanted or source == target or (wanted == PRICE and not re.search(r"/|\bper\b", stated)):

@@ -1,0 +1,1 @@
+"""EnergyPlus through its runtime API, and a house to run in it."""

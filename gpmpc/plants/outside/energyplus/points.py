@@ -1,0 +1,90 @@
+"""Variables, meters and actuators of a running EnergyPlus, found by name and put in the user's units."""
+
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from functools import partial
+from typing import Any
+
+from gpmpc.errors import InputError
+from gpmpc.plants.units import convert
+
+Point = dict[str, str]
+"""As in the plant's settings: `variable` and `key`, `meter`, or `component`, `control` and `key`; and a `unit`."""
+
+
+class UnknownVariableError(Exception):
+    """EnergyPlus tells which variables a model has only when its run has ended."""
+
+
+class Points:
+    def __init__(self, exchange: Any, state: Any, step_seconds: float) -> None:
+        self._exchange, self._state, self._step_seconds = exchange, state, step_seconds
+        self._listed = exchange.get_api_data(state)
+
+    def reader(self, point: Point, samples: int) -> Callable[[], float]:
+        """Gives the value of the last time step. That of a meter is as if all `samples` of a step were like it."""
+        if point.get("meter"):
+            meters = self._of("OutputMeter")
+            found = _find("meter", point["meter"], {each.key or each.name: each for each in meters})
+            # Some versions give -1 for the first meter, whose handle is 0.
+            handle = max(self._exchange.get_meter_handle(self._state, point["meter"]), 0)
+            read = partial(self._exchange.get_meter_value, self._state, handle)
+            scale, offset = self._conversion(point["meter"], found.unit, point["unit"])
+            scale *= samples
+        else:
+            name = point["variable"]
+            keys = {each.key: each for each in self._of("OutputVariable") if each.name.upper() == name.upper()}
+            if not keys:
+                raise UnknownVariableError(name)
+            found = _find(f"key of '{name}' named", point["key"], keys)
+            if found.unit == "J":
+                raise InputError(f"'{name}' is summed over EnergyPlus's own time steps. Name its rate, or a meter.")
+            handle = self._exchange.get_variable_handle(self._state, name, point["key"])
+            read = partial(self._exchange.get_variable_value, self._state, handle)
+            scale, offset = self._conversion(name, found.unit, point["unit"])
+        return read if (scale, offset) == (1, 0) else lambda: scale * read() + offset
+
+    def writer(self, point: Point) -> Callable[[float | None], None]:
+        """Sets an actuator. None gives it back to the model."""
+        component, control, key = point["component"], point["control"], point["key"]
+        actuators = self._of("Actuator")
+        for what, field, name in (
+            ("actuated component", "name", component),
+            (f"control of '{component}' named", "type", control),
+            (f"key of '{component}' named", "key", key),
+        ):
+            found = _find(what, name, {getattr(each, field): each for each in actuators})
+            actuators = [each for each in actuators if getattr(each, field).upper() == name.upper()]
+        handle = self._exchange.get_actuator_handle(self._state, component, control, key)
+        scale, offset = self._conversion(control, found.unit.strip("[ ]"), point["unit"])
+
+        def write(value: float | None) -> None:
+            if value is None:
+                self._exchange.reset_actuator(self._state, handle)
+            else:
+                self._exchange.set_actuator_value(self._state, handle, (value - offset) / scale)
+
+        return write
+
+    def _of(self, what: str) -> list[Any]:
+        return [each for each in self._listed if each.what == what]
+
+    def _conversion(self, name: str, own: str, wanted: str) -> tuple[float, float]:
+        try:
+            zero, one = (convert(name, value, own, wanted, self._step_seconds) for value in (0.0, 1.0))
+        except InputError:
+            raise InputError(f"'{name}' is in {own}, which cannot be converted to {wanted}.") from None
+        return one - zero, zero
+
+
+def unknown(complaint: str, name: str, known: Iterable[str]) -> InputError:
+    by_upper = {each.upper(): each for each in known}
+    nearest = ", ".join(f"'{by_upper[each]}'" for each in get_close_matches(name.upper(), by_upper, 4, cutoff=0))
+    return InputError(f"{complaint} '{name}'. The nearest: {nearest or 'none'}.")
+
+
+def _find(what: str, name: str, known: dict[str, Any]) -> Any:
+    for spelling, found in known.items():
+        if spelling.upper() == name.upper():
+            return found
+    raise unknown(f"the model has no {what}", name, known)

@@ -12,6 +12,7 @@ from abc import abstractmethod
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import count
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,6 +35,7 @@ from gpmpc.settings import Settings
 LENGTHS = {"training": 1500, "validation": 500, "run": 200}
 _GROUPS = ("outputs", "inputs", "disturbances")
 _SHIFT_DAYS = 9
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class TimedPlant(OutsidePlant):
@@ -106,8 +108,11 @@ class TimedPlant(OutsidePlant):
                 start = datetime(self.settings.year, month, day, tzinfo=UTC).timestamp() - self.new_year
             start, steps = end if start is None else start, LENGTHS[name] if length is None else steps_in(length, step)
             end = start + steps * step
-        shift = DAY * (self.seed % (self.most_shift_days + 1))
-        return self.new_year + shift + start + step * np.arange(steps + extra)
+        return self.new_year + DAY * self.shift_days(self.seed) + start + step * np.arange(steps + extra)
+
+    def shift_days(self, seed: int) -> int:
+        """Any few seeds in a row lie far apart, so that they share little weather."""
+        return int(seed * _GOLDEN % 1 * (self.most_shift_days + 1))
 
     def with_warm_up(self, time: Array) -> Array:
         return np.r_[time[0] + self.settings.step_seconds * np.arange(-self.warm_up_steps, 0), time]
@@ -144,7 +149,7 @@ class TimedPlant(OutsidePlant):
         if horizon > self.settings.lookahead:
             raise InputError(f"lookahead: is {self.settings.lookahead}, but must be at least the horizon, {horizon}.")
         self.check_names()
-        for seed in {0, self.most_shift_days}:
+        for seed in {0, next(seed for seed in count() if self.shift_days(seed) == self.most_shift_days)}:
             type(self)(self.settings, seed)._check_periods(horizon)
 
     def simulator(self) -> "Session":

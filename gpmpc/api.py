@@ -53,7 +53,7 @@ def read_log(
 
 def fit(
     log: Log,
-    model: str | type[Model] = "bilinear_arx",
+    model: str | type[Model] = "auto",
     *,
     horizon: int = 6,
     forecast: bool = False,

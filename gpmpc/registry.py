@@ -29,6 +29,7 @@ BUILT_IN = {
         "omjs": "gpmpc.models.trees.models:OptimalMarkovJump",
         "gp": "gpmpc.models.gp.dynamics:GaussianProcessModel",
         "deepc": "gpmpc.models.hankel.model:Hankel",
+        "auto": "gpmpc.models.auto.model:Auto",
     },
     "discomfort": {
         "gp": "gpmpc.models.gp.discomfort:LearnedDiscomfort",

@@ -38,3 +38,5 @@ methods:
   regime_arx_forecast:
   narx:
   gp:
+  auto:
+  auto_forecast:

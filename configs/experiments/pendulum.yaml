@@ -14,6 +14,7 @@ methods:
   bilinear_arx:
   regime_arx:
   narx:
+  auto:
   # As published: without offset correction or a forecaster.
   klinreg: &published {forecaster: false, controller: {adaptation: 0}}
   sa: *published

@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shift", **pairs, metavar="A=8h", help="move a column later, or with a minus sign earlier; repeatable")
     add("--range", **pairs, metavar="A=0:10", help="the physical limits of an output; repeatable")
     add("--sign", **pairs, metavar="INPUT=+", help="+ or -: what more of it does to the first output (or INPUT:OUTPUT)")
+    add("--outside", metavar="A", help="the disturbance that is the outdoor temperature; adds the model grey_box")
     add("--test", type=Path, metavar="LOG", help="validate on this file and fit on all of LOG, not on its first 70%%")
     add("--dates", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year in 01/02/25")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , where 1.234 leaves it in doubt")
@@ -64,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     given = {name: getattr(arguments, name) for name in ("log", "out", "time", "resample", "test", "horizon", "cores")}
     given |= {name: tuple(getattr(arguments, name)) for name in ("outputs", "inputs", "disturbances", "models")}
-    request = Request(**given, ranges=ranges, shifts=shifts, signs=signs, spelling=spelling)
+    request = Request(**given, ranges=ranges, shifts=shifts, signs=signs, outside=arguments.outside, spelling=spelling)
     comparison = compare(request, lambda line: print(line, file=sys.stderr, flush=True))
     print(summary(comparison), f"Report: {arguments.out / 'reports' / 'index.html'}", sep="\n")
     return 0

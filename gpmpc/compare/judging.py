@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,17 @@ import pandas as pd
 
 from gpmpc.compare.comparison import SEVERITIES, Comparison, Finding, Recommendation
 from gpmpc.compare.diagnosis.excitation import range_findings
-from gpmpc.compare.diagnosis.fitness import RUNS_AWAY, Signs, objections, overruled, sign_findings
+from gpmpc.compare.diagnosis.fitness import overruled, sign_findings
 from gpmpc.compare.diagnosis.stability import Allowance
 from gpmpc.compare.trial import Trial
 from gpmpc.errors import InputError
-from gpmpc.evaluation.selection import CLEARLY_WORSE, recommend
 from gpmpc.evaluation.validation import COLUMNS
 from gpmpc.logs.log import Log, Signals
+from gpmpc.models.auto.assessment import rank
+from gpmpc.models.auto.responses import RUNS_AWAY, Signs, objections
 
-YARDSTICK = "persistence"
+YARDSTICK, AUTO = "persistence", "auto"
+CLEARLY_WORSE = 1.1  # times the best score; one held-out stretch cannot tell less from chance
 NEARLY_ALL = 0.9  # share of the best model's lead over persistence, in logarithms
 _UNSTABLE = Finding(
     "note",
@@ -39,11 +42,12 @@ def judge(
     """`found` is what is already known of the log, and `folder` is where the models will be."""
     signals, by_label = training.signals, {trial.label: trial for trial in trials}
     behaviours = {trial.label: trial.behaviour for trial in trials if trial.behaviour is not None}
-    faults = {label: objections(behaviour, signals, signs, allowed) for label, behaviour in behaviours.items()}
-    good = _good([by_label[label] for label, own in faults.items() if label != YARDSTICK and RUNS_AWAY not in own])
+    faults = {label: objections(behaviour, signals, signs, allowed.drift) for label, behaviour in behaviours.items()}
+    chosen = _choose(trials, faults)
+    voters = [by_label[label] for label, own in faults.items() if RUNS_AWAY not in own]
+    good = _good([trial for trial in voters if trial.name not in (YARDSTICK, AUTO)])
     for label in behaviours.keys() - good if good else ():
         faults[label] += overruled(behaviours[label], [behaviours[other] for other in good], signals)
-    chosen = _choose(name, trials, faults)
 
     # The test rows may withdraw a model's fitness and its vote, but have no say in which one is recommended.
     refuted = {label: _refutations(by_label[label], by_label) for label in behaviours if label != YARDSTICK}
@@ -107,24 +111,28 @@ def _shortlist(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def _good(trials: Sequence[Trial]) -> list[str]:
-    """The models with a vote on signs: those that could be recommended, with at least half of the best one's lead."""
+    """The models with a vote on signs: those that predict best, with at least half of the best one's lead."""
     best = min((trial.score for trial in trials if trial.score < 1), default=0.0)
     near = sorted(_shortlist([trial for trial in trials if trial.score**2 < best]), key=lambda trial: trial.score)
     return [trial.label for trial in near if trial.score <= CLEARLY_WORSE * near[0].score]
 
 
-def _choose(name: str, trials: Sequence[Trial], faults: dict[str, list[str]]) -> dict[bool, str]:
+def _choose(trials: Sequence[Trial], faults: dict[str, list[str]]) -> dict[bool, str]:
     """The label for a user without a forecast and one with. A model with a fault is chosen only if all have one."""
     scored = [trial for trial in trials if np.isfinite(trial.score)]
     if not scored:
         raise InputError(f"No model could be fitted. {trials[0].label}: {trials[0].error}")
-    chosen = {}
-    for forecast in sorted({trial.forecast for trial in trials}):
-        allowed = [trial for trial in scored if trial.forecast <= forecast]
-        sound = [trial for trial in allowed if not faults[trial.label]] or allowed
-        table = recommend(_scores(name, _shortlist([trial for trial in sound if trial.forecast == forecast] or sound)))
-        chosen[forecast] = table[table["recommended"]]["model"].item()
-    return chosen
+
+    def place(trial: Trial, forecast: bool) -> tuple[int, bool, float, bool]:
+        gravity, score = rank(trial.score, trial.candidate.complexity, faults[trial.label])
+        return gravity, trial.forecast != forecast, score, trial.name == AUTO
+
+    return {
+        forecast: min(
+            (trial for trial in scored if trial.forecast <= forecast), key=partial(place, forecast=forecast)
+        ).label
+        for forecast in sorted({trial.forecast for trial in trials})
+    }
 
 
 def _refutations(trial: Trial, by_label: dict[str, Trial]) -> list[str]:

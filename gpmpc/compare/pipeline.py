@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,14 @@ from joblib import Parallel, delayed
 from gpmpc.compare.comparison import Comparison, Finding
 from gpmpc.compare.diagnosis.fitness import log_findings, read_signs
 from gpmpc.compare.diagnosis.stability import allowance
-from gpmpc.compare.judging import YARDSTICK, judge
+from gpmpc.compare.judging import AUTO, YARDSTICK, judge
 from gpmpc.compare.trial import Ranges, Trial, run_trial, split_log
 from gpmpc.errors import InputError, naming, require_known, suggest
 from gpmpc.evaluation.validation import Unseen
 from gpmpc.files import file_digest
 from gpmpc.logs.checks import check_log
-from gpmpc.logs.log import Log
+from gpmpc.logs.log import Log, Signals
+from gpmpc.models.auto.responses import Signs
 from gpmpc.models.base import Purpose
 from gpmpc.registry import BUILT_IN
 from gpmpc.report.tables import write_csv
@@ -31,6 +33,7 @@ MOST_BYTES = 500_000_000
 MOST_ROWS = 1_000_000
 MOST_SIGNALS = 40
 MOST_HORIZON = 200
+GREY_BOX = "grey_box"
 RESULTS = (
     "index.html",
     *(f"tables/{name}.csv" for name in ("validation", "selection", "step_responses", "findings")),
@@ -56,6 +59,8 @@ class Request:
     """Steps, or a duration."""
     ranges: Ranges = field(default_factory=dict)
     signs: dict[str, str] = field(default_factory=dict)
+    outside: str | None = None
+    """The disturbance that is the outdoor temperature, for the grey box."""
     models: tuple[str, ...] = ()
     """All the built-in ones, if empty."""
     cores: int | None = None
@@ -63,10 +68,11 @@ class Request:
 
 def compare(request: Request, tell: Callable[[str], None] = lambda line: None) -> Comparison:
     """Write `reports/` under `request.out`, all of it or nothing. `tell` is given a line at each sign of progress."""
-    names = _model_names(request.models)
+    names = _model_names(request)
     training, test, horizon, notes = _read(request)
     signs = read_signs(request.signs, training.signals)
     notes += _range_findings(request.ranges, training)
+    known = {"output_range": request.ranges} | ({"outside": request.outside} if request.outside else {})
     sights = (False, True) if request.disturbances else (False,)
     entries = [(name, forecast) for name in reversed(names) for forecast in sights if name != YARDSTICK or not forecast]
     models = [f"models/{Trial(*entry).label}.npz" for entry in entries]
@@ -76,18 +82,25 @@ def compare(request: Request, tell: Callable[[str], None] = lambda line: None) -
         with reports.publishing() as folder:
             tell(f"Fitting {len(entries)} models to {len(training):,} rows, to be validated on {len(test.rows):,}.")
             allowed = allowance(training, test, horizon)
+            shared = training, test, allowed, folder / "models"
             jobs = (
-                delayed(run_trial)(
-                    name, Purpose(horizon, forecast), request.ranges, training, test, allowed, folder / "models"
-                )
+                delayed(run_trial)(name, Purpose(horizon, forecast), known, *shared)
                 for name, forecast in entries  # the slow ones come last in the registry, and so start first
+                if name != AUTO
             )
             # Without `max_nbytes`, long logs would reach the workers as read-only maps, which compile anew.
             with starting_workers():
                 running = Parallel(request.cores or -1, return_as="generator", max_nbytes=None, batch_size=1)(jobs)
             notes += log_findings(training, horizon)
-            trials = []
-            for trial in running:
+            trials: list[Trial] = []
+            # The others stay free of the stated signs, so that they show whether the log bears those out.
+            signed = known | {"signs": _by_name(signs, training.signals)}
+            last = (
+                run_trial(name, Purpose(horizon, forecast), signed, *shared, trials)
+                for name, forecast in entries
+                if name == AUTO
+            )
+            for trial in chain(running, last):
                 trials.append(trial)
                 tell(f"  {trial.label} {'failed' if trial.error else 'done'}")
             trials.sort(key=lambda trial: (names.index(trial.name), trial.forecast))
@@ -119,9 +132,19 @@ def _reports(request: Request, training_rows: int, models: list[str]) -> Reports
     return Reports(request.out, subject, (*RESULTS, *models), recognises, [request.test or request.log])
 
 
-def _model_names(asked: tuple[str, ...]) -> list[str]:
+def _model_names(request: Request) -> list[str]:
+    asked = request.models
     require_known(asked, BUILT_IN["model"], "--models: there is no model")
-    return [name for name in BUILT_IN["model"] if not asked or name in (*asked, YARDSTICK)]
+    if request.outside is not None:
+        require_known([request.outside], request.disturbances, "--outside: there is no disturbance")
+    elif GREY_BOX in asked:
+        raise InputError(f"--models: {GREY_BOX} needs --outside, the disturbance that is the outdoor temperature.")
+    usual = [name for name in BUILT_IN["model"] if request.outside or name != GREY_BOX]
+    return [name for name in usual if not asked or name in (*asked, YARDSTICK)]
+
+
+def _by_name(signs: Signs, signals: Signals) -> dict[str, int]:
+    return {f"{signals.inputs[i]}:{signals.outputs[o]}": sign for (i, o), sign in signs.items()}
 
 
 def _read(request: Request) -> tuple[Log, Unseen, int, list[Finding]]:

@@ -13,19 +13,19 @@ from gpmpc._jit.arrays import Array, dense
 from gpmpc.compare.diagnosis.fitness import (
     free_run_objections,
     log_findings,
-    objections,
     prediction_objections,
     read_signs,
     sign_findings,
 )
-from gpmpc.compare.diagnosis.responses import behaviour
 from gpmpc.compare.diagnosis.stability import allowance
 from gpmpc.compare.trial import LEAST_PAST, build_model, split_log
 from gpmpc.errors import InputError
-from gpmpc.evaluation.validation import predict_horizons, settling_rows
+from gpmpc.evaluation.validation import predict_horizons
 from gpmpc.logs.checks import check_log
 from gpmpc.logs.habits import Habits
+from gpmpc.logs.holdout import settling_rows
 from gpmpc.logs.log import Log, Past, Signals
+from gpmpc.models.auto.responses import behaviour, objections
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.stateful import Estimate, StateModel
 from gpmpc.models.store import load_model
@@ -197,8 +197,12 @@ class _Evidence:
 
     def _fit(self, log: Log) -> Model:
         if self._given.model_file is not None:
-            return load_model(self._given.model_file)
-        return build_model(self._given.model, Purpose(CHECKED_STEPS, forecast=True), self._given.ranges).fit(log)
+            return load_model(self._given.model_file).acting
+        return (
+            build_model(self._given.model, Purpose(CHECKED_STEPS, forecast=True), {"output_range": self._given.ranges})
+            .fit(log)
+            .acting
+        )
 
     @cached_property
     def one_step_error(self) -> Array:
@@ -212,7 +216,7 @@ class _Evidence:
         findings = log_findings(self.training, own.horizon) + sign_findings({name: own}, name, [name], signals, signs)
         found = [f"{each.title}. {each.text} {each.remedy}" for each in findings if each.severity == "problem"]
         allowed = allowance(self.training, self.test, own.horizon)
-        if not (against := objections(own, signals, signs, allowed)) and not found:
+        if not (against := objections(own, signals, signs, allowed.drift)) and not found:
             unseen = self._fit(self.training)
             ahead, free = (split.predict(unseen) for split in self.test.splits)
             against += prediction_objections(ahead, self.test.log, allowed)

@@ -1,6 +1,8 @@
 """One model's turn on a user's log: fitted and scored on the training rows, then validated on the test rows."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +11,17 @@ import numpy as np
 from gpmpc._jit.arrays import Array
 from gpmpc.compare.comparison import Trace
 from gpmpc.compare.diagnosis.fitness import free_run_objections, prediction_objections
-from gpmpc.compare.diagnosis.responses import Behaviour, behaviour
 from gpmpc.compare.diagnosis.stability import Allowance
 from gpmpc.errors import InputError
 from gpmpc.evaluation.selection import Candidate
 from gpmpc.evaluation.validation import Predictions, Unseen, with_past
 from gpmpc.logs.holdout import hold_out_rows
 from gpmpc.logs.log import Log
+from gpmpc.models.auto.assessment import Assessment, assess
+from gpmpc.models.auto.model import Auto
+from gpmpc.models.auto.responses import Behaviour, behaviour
 from gpmpc.models.base import Model, Purpose
-from gpmpc.models.store import save_model
+from gpmpc.models.store import load_model, save_model
 from gpmpc.registry import headline, resolve
 from gpmpc.settings import checked
 
@@ -33,6 +37,9 @@ class Trial:
     """In the registry."""
     forecast: bool
     candidate: Candidate = field(default_factory=Candidate)
+    assessment: Assessment | None = None
+    model: Model | None = None
+    """With its settings and purpose, but not fitted."""
     description: str = ""
     error: str = ""
     validation: list[dict[str, Any]] = field(default_factory=list)
@@ -73,23 +80,37 @@ def split_log(log: Log, horizon: int, test: Log | None = None) -> tuple[Log, Uns
     return parts[0], with_past(*parts, horizon)
 
 
-def build_model(name: str, purpose: Purpose, ranges: Ranges) -> Model:
-    """A built-in model with its defaults, and the outputs' ranges if it can use them."""
+def build_model(name: str, purpose: Purpose, known: Mapping[str, Any]) -> Model:
+    """A built-in model with its defaults, and those of the `known` settings that it has."""
     kind = resolve("model", name)
-    settings = {"output_range": ranges} if "output_range" in kind.Settings.model_fields else {}
+    settings = {key: value for key, value in known.items() if key in kind.Settings.model_fields}
     return kind(checked(kind.Settings, settings), purpose)
 
 
 def run_trial(
-    name: str, purpose: Purpose, ranges: Ranges, training: Log, test: Unseen, allowed: Allowance, folder: Path
+    name: str,
+    purpose: Purpose,
+    known: Mapping[str, Any],
+    training: Log,
+    test: Unseen,
+    allowed: Allowance,
+    folder: Path,
+    earlier: Sequence[Trial] = (),
 ) -> Trial:
-    """Saves the model in `folder`. A model's failure is its result; a full disk or memory is not."""
+    """Saves the model in `folder`. A model's failure is its result; a full disk or memory is not.
+
+    `auto` takes over what fits it can from the `earlier` trials.
+    """
     trial = Trial(name, purpose.forecast, Candidate(complexity=resolve("model", name).complexity))
     try:
-        model = build_model(name, purpose, ranges)
+        model = build_model(name, purpose, known)
         trial.description = headline(type(model))
+        if isinstance(model, Auto):
+            for other in earlier:
+                if other.model and other.assessment and (like := model.candidate_like(other.model)):
+                    model.take_over(like, partial(load_model, folder / f"{other.label}.npz"), other.assessment)
         model.fit(training)
-        own, candidate = behaviour(model, training), Candidate.of(model, training, allowed.steps)
+        own, assessment = behaviour(model, training), assess(model, training)
         ahead, free = predictions = [split.predict(model) for split in test.splits]
         save_model(model, folder / f"{trial.label}.npz")
     except (MemoryError, OSError):
@@ -98,7 +119,8 @@ def run_trial(
         trial.error = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         trial.validation = [row for split in test.splits for row in split.failed(purpose.horizon, trial.error)]
         return trial
-    trial.candidate, trial.behaviour = candidate, own
+    trial.candidate, trial.assessment, trial.behaviour = Candidate.of(model, assessment), assessment, own
+    trial.model = build_model(name, purpose, known)
     trial.at_horizon = prediction_objections(ahead, test.log, allowed)
     trial.in_free_run = free_run_objections(free, training, test.log, allowed)
     trial.trace = Trace(_by_row(ahead, test), _by_row(free, test))

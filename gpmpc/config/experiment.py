@@ -28,7 +28,7 @@ TABLE_COLUMNS = frozenset(
     recommended cost excess_cost cost_energy cost_tracking cost_violation cost_network violation violation_rate
     worst_violation limit_excess energy peak_power travel step_ms_median step_ms_p99 max_iterations budget_steps
     failed_steps id source statement verdict estimate ci_low ci_high least most seeds step device time net_power
-    power_reference power_lower power_upper study complexity chosen place reading output_travel
+    power_reference power_lower power_upper study complexity chosen objections place reading output_travel
     excess_over_hindsight excess_over_known_model rms_error iae fit_seconds input at_lower at_upper
     at_bound mean_return episode_steps terminated success""".split()  # noqa: SIM905
 )

@@ -27,7 +27,7 @@ def horizon_for(model: Model, horizon: int | None) -> int:
     if model.devices != 1:
         raise InputError(f"A LiveController runs one device, but this model has {model.devices}.")
     horizon = whole_number("horizon", model.purpose.horizon if horizon is None else horizon, 1)
-    if horizon != model.purpose.horizon and not isinstance(model, OneStepModel | StepModel | StateModel):
+    if horizon != model.purpose.horizon and not isinstance(model.acting, OneStepModel | StepModel | StateModel):
         raise InputError(f"This model predicts {model.purpose.horizon} steps. Fit it with horizon={horizon}.")
     return horizon
 

@@ -186,7 +186,8 @@ class MPC(Planner):
         return BUDGET_USED
 
     def _tighten_bounds(self) -> None:
-        deviation = self.model.standard_deviation(self.estimator.past, self.plan.inputs, self.expected)
+        model = self.briefing.model or self.model  # `auto` knows the errors of the model that it chose
+        deviation = model.standard_deviation(self.estimator.past, self.plan.inputs, self.expected)
         if deviation is None:
             raise InputError(
                 f"confidence needs a model that knows its uncertainty; {type(self.model).__name__} does not."

@@ -42,7 +42,7 @@ class Planner(Controller):
         super().__init__(settings, briefing)
         if briefing.model is None:
             raise InputError(f"{type(self).__name__} needs a model.")
-        self.model, self.failures = briefing.model, 0
+        self.model, self.failures = briefing.model.acting, 0
         devices, horizon, signals = briefing.devices, briefing.horizon, briefing.signals
         self.plan, self.load = first_plan(briefing, self.model.input_range), np.zeros(horizon)
         self.predicted = np.full((devices, horizon, len(signals.outputs)), np.nan)

@@ -7,12 +7,11 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.errors import InputError
 from gpmpc.evaluation.sight import Forecaster
+from gpmpc.logs.holdout import settling_rows
 from gpmpc.logs.log import Log, join_logs
 from gpmpc.models.base import Model
 
 COLUMNS = "experiment model forecast seed split output horizon rmse nrmse r2 status error"
-MOST_SETTLING_ROWS = 72  # the longest past that a built-in model reads by default
-_KEPT_WINDOWS = 2 / 3  # share of a log's windows that settling must leave
 _BATCH = 20_000  # origins predicted at once, which bounds memory on long logs
 
 
@@ -67,17 +66,6 @@ def splits_of(logs: dict[str, Log], settling_rows: int) -> list[Split]:
     """Each log over the horizon, and the one named `test` in free run too."""
     free = {"free_run": logs["test"]} if "test" in logs else {}
     return [Split(name, log, settling_rows) for name, log in (logs | free).items()]
-
-
-def settling_rows(log: Log, horizon: int, at_hand: int = 0) -> int:
-    """Rows of the past that all models wait for: as many as any reads, or else as many as the log can spare.
-
-    The first stretch already has `at_hand` rows before it.
-    """
-    windows = np.diff(log.segments)[:, 0] - horizon
-    waits = np.arange(MOST_SETTLING_ROWS + 1)[:, None] - np.r_[at_hand, np.zeros(len(windows) - 1)]
-    left = np.maximum(windows - np.maximum(waits, 0), 0).sum(axis=1)
-    return int(np.flatnonzero(left >= _KEPT_WINDOWS * left[0])[-1]) if left[0] else 0
 
 
 def with_past(known: Log, unseen: Log, horizon: int) -> Unseen:

@@ -9,6 +9,8 @@ from gpmpc.logs.log import WEEK, Log
 from gpmpc.settings import random_stream
 
 WEEKLY_FOLDS = 4
+MOST_SETTLING_ROWS = 72  # the longest past that a built-in model reads by default
+_KEPT_WINDOWS = 2 / 3  # share of a log's windows that settling must leave
 
 
 def thin(rows: Indices, most: int) -> Indices:
@@ -43,3 +45,14 @@ def hold_out_rows(log: Log, cuts: Sequence[int] | Indices, fold: int = -1) -> tu
     """The two parts as logs."""
     known, scored = hold_out(np.arange(len(log)), cuts, fold)
     return log.rows(known), log.rows(scored)
+
+
+def settling_rows(log: Log, horizon: int, at_hand: int = 0) -> int:
+    """Rows of the past that all models wait for: as many as any reads, or else as many as the log can spare.
+
+    The first stretch already has `at_hand` rows before it.
+    """
+    windows = np.diff(log.segments)[:, 0] - horizon
+    waits = np.arange(MOST_SETTLING_ROWS + 1)[:, None] - np.r_[at_hand, np.zeros(len(windows) - 1)]
+    left = np.maximum(windows - np.maximum(waits, 0), 0).sum(axis=1)
+    return int(np.flatnonzero(left >= _KEPT_WINDOWS * left[0])[-1]) if left[0] else 0

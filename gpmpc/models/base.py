@@ -47,7 +47,7 @@ class Model(ABC):
     affine: ClassVar[bool] = False
     """Whether predictions are affine in the planned inputs, so that one QP is exact."""
     complexity: ClassVar[int] = 5
-    """Its rank when a model is recommended: of two that predict about as well, the lower is preferred."""
+    """Its rank when a model is recommended: the higher it is, the more clearly it must predict better."""
 
     has_modes = False
     """Whether `linearise` fills the `covariance` between the futures that it weighs."""
@@ -80,6 +80,11 @@ class Model(ABC):
         """The settings as they were asked for, even if `identify` has put its choices into `settings`."""
         given, tuned = self._given_and_tuned
         return given if self.settings is tuned else self.settings
+
+    @property
+    def acting(self) -> "Model":
+        """The model that a controller runs: itself, unless it has chosen another."""
+        return self
 
     def fit(self, log: Log) -> Self:
         """Tune and fit on `log`. BLAS gets one thread, so that the result does not depend on the cores."""

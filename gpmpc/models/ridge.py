@@ -6,6 +6,8 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Mask
 
+ROWS_PER_WEIGHT = 12
+
 
 class Standard(NamedTuple):
     """What takes columns to zero mean and unit variance. One that varies only by rounding goes to zero."""
@@ -66,3 +68,18 @@ def penalised(gram: Array, penalty: float | Array) -> Array:
     result = gram.copy()
     np.einsum("...ii->...i", result)[...] += penalty
     return result
+
+
+def solve_signed(gram: Array, moment: Array, signs: Array) -> Array:
+    """Least squares in which no weight opposes its sign. A free weight is the difference of two positive ones."""
+    from scipy.optimize import nnls
+
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > 1e-12 * values[-1]
+    roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
+    directions = np.hstack([np.eye(len(signs))[:, signs >= 0], -np.eye(len(signs))[:, signs <= 0]])
+    return directions @ nnls((vectors * roots).T @ directions, moment @ vectors / roots, maxiter=100 * len(signs))[0]
+
+
+def affordable_lags(rows: int, signals: int, least: int, most: int) -> int:
+    return int(np.clip(rows // (ROWS_PER_WEIGHT * signals), least, most))

@@ -1,15 +1,18 @@
 """Stage 2: all that a method learns from the training log."""
 
 from dataclasses import asdict
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 from gpmpc._jit.compiled import BUILDING
 from gpmpc.config.parts import Part, build
 from gpmpc.evaluation.selection import Candidate, chosen_as_text
-from gpmpc.models.base import Purpose
+from gpmpc.models.auto.assessment import Assessment, assess, faults
+from gpmpc.models.base import Model, Purpose
 from gpmpc.models.store import save_model
-from gpmpc.stages.job import Outcome
+from gpmpc.stages.fitted import Fit, fitted_model
+from gpmpc.stages.job import Outcome, read_outcome
 from gpmpc.stages.storage import load_log, save_object
 
 
@@ -20,24 +23,44 @@ def identify(
     model: Part | None,
     discomfort: Part | None,
     purpose: dict[str, Any] | None,
-    scored: bool,
+    shared: dict[str, Fit],
 ) -> Outcome:
+    """`shared` has those of `auto`'s candidates that other methods have fitted."""
     training, outcome = load_log(f"{data}.training.parquet"), Outcome()
     candidate, fit = Candidate(), {}
     with outcome.catching():
         if discomfort:
             save_object(build(discomfort).fit(training), f"{prefix}.discomfort.pickle")
         if model and purpose:
-            unfitted, started = build(model, Purpose(**purpose, seed=seed)), perf_counter() - BUILDING.seconds
+            unfitted, started = build(model, Purpose(**purpose, seed=seed)), _clock()
+            spared = _share(unfitted, shared)
             fitted = unfitted.fit(training)
-            fit = {"fit_seconds": perf_counter() - BUILDING.seconds - started, "chosen": chosen_as_text(fitted.chosen)}
+            fit = {"fit_seconds": _clock() - started + sum(spared), "chosen": chosen_as_text(fitted.chosen)}
             save_model(fitted, f"{prefix}.model.npz")
-        if model and scored:
             # A model that cannot be scored is not recommended, but may still be validated and run.
             with Outcome().catching():
-                candidate = Candidate.of(fitted, training)
+                started, assessment = _clock(), assess(fitted, training)
+                outcome.facts = {"assessment": asdict(assessment), "assessment_seconds": _clock() - started}
+                candidate = Candidate.of(fitted, assessment, faults(fitted, training))
     if model:
-        outcome.tables["fits"] = [fit | outcome.status]
-    if model and scored:
-        outcome.tables["selection"] = [asdict(candidate)]
+        outcome.tables |= {"fits": [fit | outcome.status], "selection": [asdict(candidate)]}
     return outcome
+
+
+def _share(auto: Any, shared: dict[str, Fit]) -> list[float]:
+    """Hand the fits over. The list gathers the seconds that `auto` would have spent on those that it uses."""
+    spared = []
+
+    def load(fit: Fit, lender: Outcome) -> Model:
+        spared.append(lender.tables["fits"][0]["fit_seconds"])
+        return fitted_model(fit)
+
+    for name, fit in shared.items():
+        if (lender := read_outcome(fit["prefix"])).facts:
+            spared.append(lender.facts["assessment_seconds"])
+            auto.take_over(name, partial(load, fit, lender), Assessment(**lender.facts["assessment"]))
+    return spared
+
+
+def _clock() -> float:
+    return perf_counter() - BUILDING.seconds

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from gpmpc.config.experiment import Experiment, Point
-from gpmpc.config.parts import Part, settings_of
+from gpmpc.config.methods import Method
+from gpmpc.config.parts import Part, build, settings_of
+from gpmpc.models.base import Purpose
 from gpmpc.registry import BUILT_IN
 from gpmpc.stages.describe import describe
 from gpmpc.stages.folder import REPORT_JOB
@@ -39,6 +41,11 @@ class Job:
         return min(max(shared, 1), _MOST_THREADS)
 
     @property
+    def shares(self) -> bool:
+        """Whether it builds on jobs of its own stage."""
+        return any(case.get("shared") for case in self.cases)
+
+    @property
     def endings(self) -> list[str]:
         """Of the files that each case leaves."""
         fits = [end for kind, end in _FIT_ENDINGS.items() if any(case.get(kind) for case in self.cases)]
@@ -54,7 +61,7 @@ def plan_jobs(experiments: list[Experiment], root: Path) -> dict[Path, Job]:
         jobs |= planner.jobs
         summaries.append({"info": describe(experiment), "data": planner.first_data, "cases": planner.reported})
     stages = ["generate", "identify", "validate", "simulate", "study"]
-    jobs = dict(sorted(jobs.items(), key=lambda item: stages.index(item[1].stage)))
+    jobs = dict(sorted(jobs.items(), key=lambda item: (stages.index(item[1].stage), item[1].shares)))
     case = {"prefix": str(root / REPORT_JOB / "report"), "root": str(root), "experiments": summaries}
     jobs[root / REPORT_JOB] = Job("report", [case], set(jobs))
     digests = {stage: sources.of_stage(stage) for stage in {job.stage for job in jobs.values()}}
@@ -146,11 +153,24 @@ class _Planner:
     def _identify(self, label: str, point: Point, data: str) -> str:
         method = point.methods[label]
         model = method.model if method.model_label == label else None
-        purpose = {"horizon": method.horizon, "forecast": method.forecast, "delayed": point.file.sight.delayed}
-        purpose["forecaster"] = method.forecaster
+        purpose = _purpose(method, point)
         case = {"data": data, "model": model, "discomfort": method.discomfort, "purpose": purpose if model else None}
-        scored = self._seed == self._experiment.seeds[0]  # a user has one log, and a selection score takes a second fit
-        return self._add("identify", label, [data], [model, method.discomfort], scored=scored, **case)
+        shared = self._shared(label, point, data) if model and model["name"] == "auto" else {}
+        needs = [data, *(fit["prefix"] for fit in shared.values())]
+        return self._add("identify", label, needs, [model, method.discomfort], shared=shared, **case)
+
+    def _shared(self, label: str, point: Point, data: str) -> dict[str, dict[str, Any]]:
+        """By name, the fits of the other methods that `auto` would otherwise repeat."""
+
+        def unfitted(method: Method) -> Any:
+            return method.model and build(method.model, Purpose(**_purpose(method, point)))
+
+        auto, shared = unfitted(point.methods[label]), {}
+        for other, method in point.methods.items():
+            own = method.model_label == other and method.model and method.model["name"] in BUILT_IN["model"]
+            if own and (name := auto.candidate_like(unfitted(method))) and name not in shared:
+                shared[name] = {"prefix": self._identify(other, point, data), "part": method.model}
+        return shared
 
     def _add(self, stage: str, label: str, needs: list[str], parts: list[Part | None], /, **arguments: Any) -> str:
         """The prefix of this case, which joins the label's last job if it is new."""
@@ -174,6 +194,11 @@ class _Planner:
         if (key := _as_json(part)) not in self._digests:
             self._digests[key] = self._sources.of_part(part)
         return self._digests[key]
+
+
+def _purpose(method: Method, point: Point) -> dict[str, Any]:
+    sight = {"forecast": method.forecast, "delayed": point.file.sight.delayed, "forecaster": method.forecaster}
+    return {"horizon": method.horizon, **sight}
 
 
 def _fits(entry: dict[str, Any]) -> list[str]:

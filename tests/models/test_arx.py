@@ -1,20 +1,17 @@
 """The ARX family on systems whose equations are known."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
 from gpmpc.control.base import Briefing, Observation
 from gpmpc.control.mpc import MPC
-from gpmpc.evaluation.selection import recommend, selection_score
 from gpmpc.evaluation.validation import predict_horizons, score
 from gpmpc.logs.log import Log, Signals
 from gpmpc.models.arx.fitting import Choice, Moments, solve
 from gpmpc.models.arx.models import Arx, BilinearArx, RegimeArx
 from gpmpc.models.arx.regressors import Columns
 from gpmpc.models.base import Purpose
-from gpmpc.models.persistence import Persistence
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.dynamics import Linearisation
 from gpmpc.problem.task import make_task
@@ -90,27 +87,6 @@ def test_a_lasting_bias_is_learned_away_in_closed_loop(adaptation, offset):
     for step in range(150):
         room = 0.9 * room + mpc.step(Observation(step, 0.0, room, np.zeros((1, 1)), task)).inputs + 0.03
     assert room.item() - 5 == pytest.approx(offset, abs=0.003)
-
-
-def test_selection_scores_are_relative_to_persistence():
-    log = simulated(lambda outside: 1 + 0.05 * outside, rows=600)
-    none, plain, bilinear = (
-        selection_score(kind(purpose=Purpose(forecast=True)).fit(log), log) for kind in (Persistence, Arx, BilinearArx)
-    )
-    assert none == 1 and bilinear < 0.2 * plain < 0.1
-
-
-def test_the_simplest_model_that_is_not_clearly_worse_is_recommended():
-    rows = [
-        ("a", "simple", False, 1.04, 1),
-        ("a", "best", False, 1.0, 3),
-        ("a", "failed", False, np.nan, 0),
-        ("a", "sighted", True, 2.0, 3),
-        ("b", "simple", False, 1.2, 1),
-        ("b", "best", False, 1.0, 3),
-    ]
-    table = recommend(pd.DataFrame(rows, columns=["experiment", "model", "forecast", "score", "complexity"]))
-    assert table["recommended"].tolist() == [True, False, False, True, False, True]
 
 
 def test_an_unmeasured_disturbance_gives_the_variance_that_it_causes():

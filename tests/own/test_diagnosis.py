@@ -6,12 +6,11 @@ import pytest
 import gpmpc
 from gpmpc.compare.diagnosis.clock import clock_findings, find_offsets
 from gpmpc.compare.diagnosis.excitation import excitation_findings, range_findings
-from gpmpc.compare.diagnosis.fitness import objections, read_signs, sign_findings
-from gpmpc.compare.diagnosis.responses import Behaviour, behaviour
-from gpmpc.compare.diagnosis.stability import Allowance
+from gpmpc.compare.diagnosis.fitness import read_signs, sign_findings
+from gpmpc.models.auto.responses import Behaviour, behaviour, objections
 
 SIGNALS = gpmpc.Signals(("y",), ("u",), ("d",), 900.0, calendar=False)
-SETTLES = Allowance(drift=3, free_run=10, steps=6, unstable=False)
+MOST_DRIFT = 3
 
 
 def controlled(policy, rows=600, pole=0.9):
@@ -76,11 +75,11 @@ def test_the_step_response_is_the_closed_form():
     log = controlled(lambda y, u, d, random: random.random())
     own = behaviour(gpmpc.fit(log, "narx", forecast=True), log)
     np.testing.assert_allclose(own.responses[0, :, 0], 1 - 0.9 ** np.arange(1, 25), atol=0.02)
-    assert objections(own, SIGNALS, read_signs({"u": "+"}, SIGNALS), SETTLES) == []
-    assert objections(own, SIGNALS, read_signs({"u:y": "-"}, SIGNALS), SETTLES) == ["it says that more u raises y"]
+    assert objections(own, SIGNALS, read_signs({"u": "+"}, SIGNALS), MOST_DRIFT) == []
+    assert objections(own, SIGNALS, read_signs({"u:y": "-"}, SIGNALS), MOST_DRIFT) == ["it says that more u raises y"]
     still = behaviour(gpmpc.fit(log, "persistence"), log)
     assert still.capped_drift == pytest.approx(1)
-    assert objections(still, SIGNALS, {}, SETTLES) == ["it hardly responds to any input"]
+    assert objections(still, SIGNALS, {}, MOST_DRIFT) == ["it hardly responds to any input"]
 
 
 def responding(gain, drift=0.5):
@@ -88,7 +87,7 @@ def responding(gain, drift=0.5):
 
 
 def test_a_runaway_is_objected_to():
-    assert objections(responding(1.0, drift=np.inf), SIGNALS, {}, SETTLES) == ["it runs away in long simulations"]
+    assert objections(responding(1.0, drift=np.inf), SIGNALS, {}, MOST_DRIFT) == ["it runs away in long simulations"]
 
 
 def test_disagreement_on_a_sign_is_a_problem_until_the_user_settles_it():

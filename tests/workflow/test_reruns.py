@@ -61,14 +61,14 @@ def test_only_the_failed_cases_are_tried_again(experiment, tmp_path, fits):
     assert statuses() == (["ok", "ok"], set())
 
 
-@pytest.mark.parametrize(("error", "again"), [(ConnectionError, {0}), (InputError, set())])
+@pytest.mark.parametrize(("error", "again"), [(ConnectionError, {0, 1}), (InputError, set())])
 def test_a_selection_score_is_tried_again_unless_it_was_refused(experiment, tmp_path, fits, monkeypatch, error, again):
     def fail(*_):
         raise error("no score")
 
-    monkeypatch.setattr("gpmpc.evaluation.selection.selection_score", fail)
+    monkeypatch.setattr("gpmpc.stages.identify.assess", fail)
     for expected in ({0, 1}, again):
-        assert list(run_experiment(experiment(FLAKY), tmp_path).tables["selection"].status) == ["failed"]
+        assert list(run_experiment(experiment(FLAKY), tmp_path).tables["selection"].status) == ["failed"] * 2
         assert fits() == expected
 
 

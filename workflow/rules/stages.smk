@@ -21,7 +21,7 @@ STAGES = {
     "identify": {
         "name": "identify_method",
         "summary": "Fit and score one method's model, for a block of seeds.",
-        "reads": ["training_logs"],
+        "reads": ["training_logs", "models"],
         "writes": ["models", "discomforts", "rows"],
         "minutes": 30,
     },

@@ -9,9 +9,10 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.compare.comparison import Finding
-from gpmpc.compare.diagnosis.regression import affordable_lags, lagged, unexplained
+from gpmpc.compare.diagnosis.regression import lagged, unexplained
 from gpmpc.logs.log import DAY, HOUR, Log
 from gpmpc.logs.reading.sampling import spell_duration
+from gpmpc.models.ridge import affordable_lags
 
 CELL_SECONDS = 900.0  # finer logs are averaged to about this
 REACH_SECONDS = 14 * HOUR  # the widest time zone

@@ -3,8 +3,9 @@
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
-from gpmpc.compare.diagnosis.regression import affordable_lags, lagged, regress, unexplained
+from gpmpc.compare.diagnosis.regression import lagged, regress, unexplained
 from gpmpc.logs.log import Log
+from gpmpc.models.ridge import affordable_lags
 
 MOST_LAGS = 8
 MOST_ROWS = 20_000

@@ -10,17 +10,12 @@ import numpy as np
 from gpmpc.compare.comparison import Finding
 from gpmpc.compare.diagnosis.clock import clock_findings
 from gpmpc.compare.diagnosis.excitation import excitation_findings
-from gpmpc.compare.diagnosis.responses import NEGLIGIBLE, Behaviour
 from gpmpc.compare.diagnosis.stability import Allowance, straying
 from gpmpc.errors import InputError, suggest
 from gpmpc.evaluation.validation import Predictions
 from gpmpc.logs.log import Log, Signals
+from gpmpc.models.auto.responses import VERBS, Behaviour, Signs
 
-Signs = dict[tuple[int, int], int]
-"""+1 or −1, by the index of an input and of an output."""
-
-RUNS_AWAY = "it runs away in long simulations"
-_VERBS = {1: "raises", -1: "lowers"}
 _COOLS, _HEATS = re.compile("cool|chill", re.I), re.compile("heat|boiler|radiator", re.I)
 _TEMPERATURE = re.compile("temp|room|zone", re.I)
 _NO_POWER = re.compile("temp|set|sp$|supply|return|inlet|outlet|°|deg|bypass", re.I)
@@ -41,19 +36,6 @@ def read_signs(stated: Mapping[str, str], signals: Signals) -> Signs:
         if sign not in ("+", "-"):
             raise InputError(f"The sign of '{key}' must be + or -, not '{sign}'.")
     return {places[key]: 1 if sign == "+" else -1 for key, sign in stated.items()}
-
-
-def objections(behaviour: Behaviour, signals: Signals, signs: Signs, allowed: Allowance) -> list[str]:
-    """Why a model should not control, judged on the training log alone."""
-    found = []
-    if behaviour.drift.max() > allowed.drift or not np.isfinite(behaviour.responses).all():
-        found.append(RUNS_AWAY)
-    elif not (np.abs(behaviour.effects) > NEGLIGIBLE).any():
-        found.append("it hardly responds to any input")
-    for (i, o), sign in signs.items():
-        if behaviour.contradicts(i, o, sign):
-            found.append(f"it says that more {signals.inputs[i]} {_VERBS[-sign]} {signals.outputs[o]}")
-    return found
 
 
 def prediction_objections(ahead: Predictions, test: Log, allowed: Allowance) -> list[str]:
@@ -109,11 +91,11 @@ def _pair_findings(
     voters = {chosen: own, **good}
     contrary = [label for label, model in voters.items() if model.contradicts(i, o, expected)]
     if contrary and (stated or 2 * len(contrary) >= len(voters)):
-        text = f"More {name} {_VERBS[-expected]} it by {', '.join(contrary)}. {says}"
+        text = f"More {name} {VERBS[-expected]} it by {', '.join(contrary)}. {says}"
         if stated:
             # A poorer model that happens to have the right sign has not learned the effect either.
             refuted = chosen in contrary or (bool(good) and set(good) <= set(contrary))
-            title = f"More {name} appears to {_VERBS[-expected][:-1]} {output}, against the stated sign"
+            title = f"More {name} appears to {VERBS[-expected][:-1]} {output}, against the stated sign"
             yield Finding("problem" if refuted else "warning", title, text, remedy)
         else:
             title = f"{'Cooling appears to warm' if expected < 0 else 'Heating appears to cool'} {output}"
@@ -122,7 +104,7 @@ def _pair_findings(
                 "warning", title, text, f"Only the names suggest a sign. If it is right, add --sign {option}."
             )
     elif sign:
-        yield Finding("note", f"More {name} {_VERBS[sign]} {output}", says)
+        yield Finding("note", f"More {name} {VERBS[sign]} {output}", says)
     else:
         yield Finding("warning", f"{name} has hardly any effect within the horizon", says, "Try a longer horizon.")
 

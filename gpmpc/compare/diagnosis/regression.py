@@ -7,16 +7,10 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.models.ridge import Standard, fit_ridge
 
-ROWS_PER_WEIGHT = 12
-
 
 def lagged(signals: Array, rows: Indices, lags: Iterable[int]) -> Array:
     """`signals` (rows, ·) so many rows before each of `rows`, side by side."""
     return np.hstack([signals[rows - lag] for lag in lags])
-
-
-def affordable_lags(rows: int, signals: int, least: int, most: int) -> int:
-    return int(np.clip(rows // (ROWS_PER_WEIGHT * signals), least, most))
 
 
 def regress(regressors: Array, target: Array) -> tuple[Array, Array]:

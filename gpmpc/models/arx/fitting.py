@@ -7,7 +7,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.models.arx.regressors import CLOCK, PRODUCT, Columns
-from gpmpc.models.ridge import Standard, solve_ridge
+from gpmpc.models.ridge import Standard, penalised, solve_ridge, solve_signed
 
 LAG_ORDERS = (1, 4, 12, 24, 48)
 RIDGES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
@@ -39,8 +39,13 @@ class Moments(NamedTuple):
         return np.maximum(squared, 1e-12 * self.squares + 1e-300)
 
 
-def solve(moments: Moments, columns: Columns, moving: Mask, steps: Indices, choice: Choice) -> Array:
-    """Weights (1 + columns, targets). Each target reads only the leading columns that are known by its step."""
+def solve(
+    moments: Moments, columns: Columns, moving: Mask, steps: Indices, choice: Choice, signs: Array | None = None
+) -> Array:
+    """Weights (1 + columns, targets). Each target reads only the leading columns that are known by its step.
+
+    No weight opposes its entry of `signs`, which has their shape.
+    """
     used = np.flatnonzero(np.r_[True, moving & (columns.lag <= choice.lag_order)])
     penalty_factor = np.select([columns.kind == PRODUCT, columns.kind == CLOCK], [choice.products, choice.clock], 1.0)
     if choice.focused:
@@ -50,6 +55,11 @@ def solve(moments: Moments, columns: Columns, moving: Mask, steps: Indices, choi
     penalty, leading = np.r_[0.0, choice.ridge * penalty_factor][used], np.r_[0, columns.step][used, None] <= steps
     weights = np.zeros_like(moments.cross)
     weights[used] = solve_ridge(moments.gram[np.ix_(used, used)], moments.cross[used], penalty, leading)
+    if signs is not None:
+        for target in np.flatnonzero((weights * signs < 0).any(axis=0)):
+            read = used[leading[:, target]]
+            gram = penalised(moments.gram[np.ix_(read, read)], penalty[leading[:, target]])
+            weights[read, target] = solve_signed(gram, moments.cross[read, target], signs[read, target])
     return weights
 
 
@@ -60,10 +70,12 @@ def fit_steps(
     parts: tuple[Indices, Indices],
     lag_orders: tuple[int, ...],
     ridges: tuple[float, ...],
+    signs: Array,
 ) -> tuple[Array, Array, list[Choice]]:
     """Weights (steps, outputs, 1 + columns) for the outputs' `changes` (rows, steps, outputs), and held-out errors.
 
     Each output gets the choice that did best on the second of `parts` when fitted on the first. These come last.
+    The planned inputs' weights keep to `signs` (inputs, outputs).
     """
     (rows, horizon, outputs), standard = changes.shape, Standard.of(matrix)
     design, targets, moving = standard.design(matrix), changes.reshape(rows, -1), standard.gain > 0
@@ -72,6 +84,9 @@ def fit_steps(
     share = len(parts[0]) / (len(parts[0]) + len(parts[1]))
     whole = Moments(*(share * a + (1 - share) * b for a, b in zip(known, held_out, strict=True)))
     errors: dict[Choice, Array] = {}
+    source, column_signs = columns.signal - 2 * outputs, np.zeros((design.shape[1], outputs))
+    planned = (columns.lag == 0) & (source >= 0) & (source < len(signs))
+    column_signs[1:][planned] = signs[source[planned]]
 
     def best(candidates: list[Choice], output: int) -> Choice:
         for choice in candidates:
@@ -94,7 +109,8 @@ def fit_steps(
             output,
         )
         choice = best([choice, *(choice._replace(ridge=ridge, focused=True) for ridge in ridges[::-1])], output)
-        fitted = solve(whole, columns, moving, steps, choice)[:, output::outputs].T
+        own_signs = np.tile(column_signs * (np.arange(outputs) == output), horizon)
+        fitted = solve(whole, columns, moving, steps, choice, own_signs)[:, output::outputs].T
         weights[:, output], squares[:, output] = standard.in_units(fitted), errors[choice][:, output]
         choices.append(choice)
     return weights, squares, choices

@@ -16,6 +16,7 @@ from gpmpc.models.arx.gates import Gate, find_gates, with_gates
 from gpmpc.models.arx.regressors import Regressors
 from gpmpc.models.direct import DirectModel
 from gpmpc.models.ridge import Standard
+from gpmpc.models.signs import StatedSigns, sign_matrix
 from gpmpc.problem.dynamics import Linearisation
 
 LEAST_WINDOWS = 24
@@ -33,6 +34,8 @@ class Arx(DirectModel):
         """Penalty per sample on standardised regressors, towards persistence. Chosen on held-out data if null."""
         adaptation: float = Field(0.05, ge=0, le=1)
         """Share of each one-step error that its controller takes for a lasting bias, unless that sets its own."""
+        signs: StatedSigns = Field(default_factory=dict)
+        """1 where an input can only raise the outputs, -1 where it can only lower them, by INPUT or INPUT:OUTPUT."""
 
     affine, complexity = True, 1
     bilinear: ClassVar[bool] = False
@@ -54,12 +57,15 @@ class Arx(DirectModel):
         regressors, fitted, errors = self.equations
         columns = regressors.columns(len(log.signals.outputs), horizon)
         ridges = (self.settings.ridge,) if self.settings.ridge else RIDGES
+        signs = sign_matrix(self.settings.signs, log.signals)
         for device in devices:
             past, future = samples(device)
             # Learning from predicted disturbances, not these true ones, would validate better and control worse.
             matrix = regressors.of_device(device).matrix(past, future.inputs, future.disturbances)
             changes = future.outputs - past.outputs[:, -1:]
-            weights, squares, choices = fit_steps(matrix, changes, columns, (known, held_out), lag_orders, ridges)
+            weights, squares, choices = fit_steps(
+                matrix, changes, columns, (known, held_out), lag_orders, ridges, signs
+            )
             if device == 0:
                 self.chosen = self._describe(choices, gates[0])
             fitted[device] = weights.reshape(-1, weights.shape[2])

@@ -8,7 +8,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import DAY, Log, Past
-from gpmpc.models.ridge import Standard, on_slopes, penalised, solve_ridge
+from gpmpc.models.ridge import Standard, on_slopes, penalised, solve_ridge, solve_signed
 from gpmpc.models.trees.flat import Tree, leaf_moments
 from gpmpc.models.trees.growing import Grower
 
@@ -91,20 +91,9 @@ class Partition(NamedTuple):
         penalty = on_slopes(ridge * self.gram[:, 0, :1], len(self.signs))
         fitted = solve_ridge(self.gram, self.moment, penalty)
         for leaf in np.flatnonzero((fitted * self.signs < 0).any(axis=1)):
-            fitted[leaf] = _solve_signed(penalised(self.gram[leaf], penalty[leaf]), self.moment[leaf], self.signs)
+            fitted[leaf] = solve_signed(penalised(self.gram[leaf], penalty[leaf]), self.moment[leaf], self.signs)
         weights[:, : self.moment.shape[1]] = fitted
         return self.standard.in_units(weights)
-
-
-def _solve_signed(gram: Array, moment: Array, signs: Array) -> Array:
-    """Least squares in which no weight opposes its sign. A free weight is the difference of two positive ones."""
-    from scipy.optimize import nnls
-
-    values, vectors = np.linalg.eigh(gram)
-    kept = values > 1e-12 * values[-1]
-    roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
-    directions = np.hstack([np.eye(len(signs))[:, signs >= 0], -np.eye(len(signs))[:, signs <= 0]])
-    return directions @ nnls((vectors * roots).T @ directions, moment @ vectors / roots, maxiter=100 * len(signs))[0]
 
 
 def row_shares(counts: Indices) -> Array:

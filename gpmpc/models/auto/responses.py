@@ -1,24 +1,32 @@
 """What a model says that each input does, and how it behaves when left to run."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
-from gpmpc.evaluation.validation import settling_rows
-from gpmpc.logs.log import Log
+from gpmpc.logs.holdout import settling_rows
+from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Model
 
 RESPONSE_HORIZONS = 4
 STEP_SHARE = 0.25  # of an input's range
 NEGLIGIBLE = 0.1  # effect of an input's whole range, as a share of the output's usual change over a horizon
 FALSE_START = 0.25  # share of its last value by which a response may first go the other way
+STRAY = 0.05  # share of an input's largest effect by which a response may cross a stated sign
 MIRRORED = 0.5  # cosine
 LONG_RUN_STEPS = 128
 _STARTS = 48
+RUNS_AWAY = "it runs away in long simulations"
+AGAINST_SIGN = "it says that more"
+VERBS = {1: "raises", -1: "lowers"}
+
+Signs = dict[tuple[int, int], int]
+"""+1 or −1, by the index of an input and of an output."""
 
 
-class Behaviour(NamedTuple):
+@dataclass(frozen=True)
+class Behaviour:
     responses: Array  # (inputs, steps, outputs) to a step of one unit
     effects: Array  # the same for the input's whole range, over the output's usual change in a horizon
     drift: Array  # (outputs,)
@@ -45,6 +53,11 @@ class Behaviour(NamedTuple):
         early, late = sign * self.effects[source, [self.horizon - 1, -1], output]
         return bool(min(early, late) < -max(NEGLIGIBLE, FALSE_START * late))
 
+    def breaks(self, source: int, output: int, sign: int) -> bool:
+        """Whether an input acts against `sign` at any step of the horizon, where a controller would rely on that."""
+        effects = self.effects[source, : self.horizon]
+        return bool((sign * effects[:, output]).min() < -STRAY * np.abs(effects).max() - 1e-9)
+
     def opposes(self, other: "Behaviour", source: int, output: int) -> bool:
         """Whether the two responses mirror each other over the horizon. One step says little of a plant that rings."""
         own, theirs = (each.effects[source, : self.horizon, output] for each in (self, other))
@@ -60,6 +73,19 @@ def behaviour(model: Model, training: Log) -> Behaviour:
         change = np.sqrt(np.mean((training.outputs[0, origins + horizon] - training.outputs[0, origins]) ** 2, axis=0))
         effects = responses * np.ptp(training.inputs[0], axis=0)[:, None, None] / np.where(change > 0, change, np.inf)
         return Behaviour(responses, effects, drift(model, training), horizon)
+
+
+def objections(behaviour: Behaviour, signals: Signals, signs: Signs, most_drift: float) -> list[str]:
+    """Why a model should not control, judged on the training log alone."""
+    found = []
+    if behaviour.drift.max() > most_drift or not np.isfinite(behaviour.responses).all():
+        found.append(RUNS_AWAY)
+    elif not (np.abs(behaviour.effects) > NEGLIGIBLE).any():
+        found.append("it hardly responds to any input")
+    for (i, o), sign in signs.items():
+        if behaviour.breaks(i, o, sign):
+            found.append(f"{AGAINST_SIGN} {signals.inputs[i]} {VERBS[-sign]} {signals.outputs[o]}")
+    return found
 
 
 def _starts(log: Log, steps: int) -> Indices:
@@ -91,7 +117,9 @@ def drift(model: Model, log: Log) -> Array:
     steps = min(LONG_RUN_STEPS, max(int(np.diff(log.segments).max()) // 2, 1))
     origins = _starts(log, steps)
     past, future = model.pasts(log, 0, origins), log.future(0, origins, steps)
-    guesses = model.predict(0, past, future.inputs, future.disturbances), past.outputs[:, -1:], log.outputs[0].mean(0)
-    own, *nowhere = (np.mean((guess - future.outputs) ** 2, axis=(0, 1)) for guess in guesses)
-    least = np.minimum(*nowhere)
-    return np.nan_to_num(np.sqrt(own / np.where(least > 0, least, np.inf)), nan=np.inf, posinf=np.inf)
+    with np.errstate(over="ignore", invalid="ignore"):
+        simulated = model.predict(0, past, future.inputs, future.disturbances)
+        guesses = simulated, past.outputs[:, -1:], log.outputs[0].mean(0)
+        own, *nowhere = (np.mean((guess - future.outputs) ** 2, axis=(0, 1)) for guess in guesses)
+        least = np.minimum(*nowhere)
+        return np.nan_to_num(np.sqrt(own / np.where(least > 0, least, np.inf)), nan=np.inf, posinf=np.inf)

@@ -1,0 +1,1 @@
+"""Choosing a model for control, from the training log alone."""

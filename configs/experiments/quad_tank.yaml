@@ -9,3 +9,4 @@ methods:
   arx:
   narx:
   gp:
+  auto:

@@ -2,7 +2,7 @@ description: A house with four heated floors, in EnergyPlus, is kept warm for tw
 plant:
   name: energyplus
   model: house
-  weather: energyplus:USA_IL_Chicago-OHare.Intl.AP.725300_TMY3.epw
+  weather: energyplus:USA_CO_Golden-NREL.724666_TMY3.epw
   outputs:
     living: {variable: Zone Air Temperature, key: living}
     kitchen: {variable: Zone Air Temperature, key: kitchen}
@@ -36,7 +36,7 @@ plant:
     heat_study: [0, 2.5]
   violation_price: {living: 1, kitchen: 1, bedroom: 1, study: 1}
   sensor_noise: 0.05
-  dither: 0.3
+  dither: 0.25
   dither_steps: 4
   training: {start: 11-20, length: 28 d}
   validation: {start: 12-22, length: 14 d}
@@ -51,7 +51,7 @@ methods:
   rule_based: {description: The house's own thermostats.}
   preheating:
     description: Thermostats that warm the slabs while power is cheap.
-    controller: {name: thermostat}
+    controller: {name: thermostat, margin: 0.4, band: 0.5, preheat: 1, lead: 5}
   arx: {forecast: true}
   narx: {forecast: true}
   gp: {forecast: true}

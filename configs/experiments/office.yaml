@@ -11,7 +11,7 @@ plant:
     west: {variable: Zone Air Temperature, key: Perimeter_ZN_4}
   inputs:
     # Controllers plan with `power`, a rough figure for the heat pump's kW per kelvin. The meters score them.
-    set_core: &set_point {component: Zone Temperature Control, control: Heating Setpoint, key: Core_ZN, power: 0.03}
+    set_core: &set_point {component: Zone Temperature Control, control: Heating Setpoint, key: Core_ZN, power: 0.05}
     set_south: {<<: *set_point, key: Perimeter_ZN_1}
     set_east: {<<: *set_point, key: Perimeter_ZN_2}
     set_north: {<<: *set_point, key: Perimeter_ZN_3}
@@ -26,7 +26,7 @@ plant:
   tariff: {"Mon-Fri 07:00": 0.3, "Mon-Fri 22:00": 0.1}
   # Comfort is what its own set points ask for. Cooling stays with the building.
   bounds:
-    core: &comfort [{"Mon-Fri 08:00": 21.1, "Mon-Fri 19:00": 15.5}, null]
+    core: &comfort [{"Mon-Fri 08:00": 21, "Mon-Fri 19:00": 15.5}, null]
     south: *comfort
     east: [{"Mon-Fri 08:00": 20.5, "Mon-Fri 19:00": 15.5}, null]
     north: *comfort

@@ -21,9 +21,9 @@ ROOMS = {
 }
 DOORS = (("living", "kitchen", 0.04), ("living", "bedroom", 0.015), ("kitchen", "study", 0.015))  # m³/s each way
 HEIGHT = 2.6
-GLAZED = {"south": 0.5, "east": 0.25, "north": 0.25, "west": 0.25}  # share of a wall's length, 1.3 m high
-SET_POINT = 20.5  # °C
-BAND = 1.0  # K, centred on the set point, over which a thermostat goes from full heat to none
+GLAZED = {"south": 0.4, "east": 0.25, "north": 0.25, "west": 0.25}  # share of a wall's length, 1.3 m high
+SET_POINT = 20.6  # °C
+BAND = 1.5  # K, centred on the set point, over which a thermostat goes from full heat to none
 
 _MATERIALS = {  # m, W/(m K), kg/m³, J/(kg K)
     "brick": (0.1, 0.8, 1700, 840),
@@ -67,7 +67,7 @@ def _shared() -> Iterator[_Object]:
     yield "Schedule:Constant", "always", "any", 1
     for name, properties in _MATERIALS.items():
         yield "Material", name, "MediumRough", *properties
-    yield "WindowMaterial:SimpleGlazingSystem", "glazing", 1.4, 0.5
+    yield "WindowMaterial:SimpleGlazingSystem", "glazing", 1.4, 0.35
     for name, layers in _LAYERS.items():
         yield "Construction", name, *layers
     yield "ConstructionProperty:InternalHeatSource", "cables", "slab", 2, 2, 1, 0.15
@@ -102,6 +102,9 @@ def _shell(name: str) -> Iterator[_Object]:
     # 0.5 air changes an hour in still air, and more in the wind.
     leak = "AirChanges/Hour", "", "", "", 0.5, 1, 0, 0.1, 0
     yield "ZoneInfiltration:DesignFlowRate", f"{name} leaks", name, "always", *leak
+    # On mild days, people open the windows of a room above 23.5 °C.
+    airing = "AirChanges/Hour", "", "", "", 5, "Natural", 0, 1, 1, 0, 0, 0, 23.5, "", 100, "", 0, "", 10
+    yield "ZoneVentilation:DesignFlowRate", f"{name} airing", name, "always", *airing
     hours = "Until: 07:00", night, "Until: 17:00", day, "Until: 22:00", evening, "Until: 24:00", night
     yield "Schedule:Compact", f"{name} gains", "any", "Through: 12/31", "For: AllDays", *hours
     yield "OtherEquipment", f"{name} life", "None", name, f"{name} gains", "EquipmentLevel", 1, "", "", 0, 0.3

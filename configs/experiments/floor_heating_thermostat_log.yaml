@@ -1,0 +1,3 @@
+extends: floor_heating
+description: Models of the house learn from four weeks under its thermostats, with no steps added.
+plant: {dither: 0}

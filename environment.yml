@@ -25,4 +25,4 @@ dependencies:
   - pip:
       - piqp>=0.8  # conda-forge lacks it
       - snakemake>=9.27,<9.28  # conda-forge lacks it
-      - --editable .
+      - --editable .[simulators]

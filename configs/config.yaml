@@ -7,6 +7,7 @@ experiments:
   - cstr
   - transmission
   - ph
+  - swing_up
   - heat_pump
   - fleet
   - second_climate

@@ -5,14 +5,16 @@ from dataclasses import asdict
 from gpmpc.config.parts import Part, build
 from gpmpc.errors import SimulatorError
 from gpmpc.evaluation.plant_facts import goal_facts, saturation
+from gpmpc.logs.log import Signals
 from gpmpc.stages.job import Outcome
 from gpmpc.stages.storage import save_log, save_object
 
 
 def generate(prefix: str, seed: int, plant: Part) -> Outcome:
     truth = build(plant, seed)
-    facts = {"devices": truth.devices, "settling_rows": truth.settling_rows, "signals": asdict(truth.signals)}
+    facts = {"devices": truth.devices, "settling_rows": truth.settling_rows, "signals": asdict(Signals((), (), (), 1))}
     try:
+        facts["signals"] = asdict(truth.signals)  # which a simulator may have to be asked for
         scenario, validation, training = truth.scenario(), truth.validation_logs(), truth.training_log()
     except SimulatorError as error:
         facts |= {"power_unit": truth.power_unit, "splits": []}

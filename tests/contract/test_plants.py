@@ -8,11 +8,13 @@ import pytest
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
+from gpmpc.plants.outside.base import OutsidePlant
 from gpmpc.problem import dynamics
 from gpmpc.registry import BUILT_IN, resolve
 
-# A stand-in has no default: it is whatever log the user brings.
-PLANTS = [name for name in BUILT_IN["plant"] if not getattr(resolve("plant", name), "surrogate", False)]
+# A stand-in has no default, and nor has an outside simulator: each is whatever the user brings.
+KINDS = {name: resolve("plant", name) for name in BUILT_IN["plant"]}
+PLANTS = [name for name, kind in KINDS.items() if not (hasattr(kind, "surrogate") or issubclass(kind, OutsidePlant))]
 pytestmark = pytest.mark.parametrize("name", PLANTS)
 
 

@@ -48,7 +48,7 @@ def test_a_log_lines_up_with_the_equations_and_the_calendar(experiment):
     np.testing.assert_allclose(room[1:], (0.9 * room + 0.1 * outside + heater)[:-1])
     assert (len(log), np.datetime64(int(log.time[0]), "s")) == (144, np.datetime64("2018-01-08"))
     assert np.flatnonzero(people[:24]).tolist() == list(range(8, 18))
-    assert other.time[0] - log.time[0] == 2 * 86400
+    assert other.time[0] - log.time[0] == 3 * 86400
 
 
 def test_the_model_s_own_control_is_the_rule_and_its_meter_is_the_bill(experiment):

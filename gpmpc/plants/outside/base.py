@@ -9,7 +9,7 @@ from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
 from gpmpc.plants.base import Noise, Plant, Rule
 from gpmpc.plants.excitation import Excitation
-from gpmpc.plants.goal_settings import goal_settings
+from gpmpc.plants.goal_settings import goal_settings, stated_goal
 from gpmpc.plants.outside.process import Process
 from gpmpc.plants.schedules import Bound, Column, Schedule, sample
 from gpmpc.plants.units import PRICE
@@ -65,18 +65,32 @@ class OutsidePlant(Plant):
         """As `gpmpc.plants.schedules.sample`."""
         return sample(schedule, time, default, needed, unit)
 
-    def sampled_goal(self, goal: Goal, time: Array, needed: int | None = None, scored: bool = True) -> Any:
-        """`goal` for the steps that begin at `time`. A run that is not `scored` needs of its tables only the rule's."""
+    def default_goal(self) -> Goal:
+        """What holds unless the settings change it."""
+        return Goal(bounds={})
+
+    def check_distinct(self) -> None:
+        names = self.signals.outputs + self.signals.inputs + self.signals.disturbances
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"'{twice[0]}' names two signals. Rename one.")
+
+    def sampled_goal(self, defaults: Goal, time: Array, needed: int | None = None, scored: bool = True) -> Any:
+        """The stated goal for the steps that begin at `time`, of which tables must cover the first `needed`.
+
+        In a run that is not `scored`, that holds only for the tables that the rule reads.
+        """
 
         def sampled(key: str, name: str, schedule: Any, side: int) -> Array:
             is_output = name in self.signals.outputs
             wanted = scored or key == "reference" or (key == "bounds" and not is_output)
             unit = PRICE if key == "price" else self.signals.units.get(name, "")
+            default = None if is_output else defaults.bounds.get(name, (None, None))[side]
+            absent: Any = default if isinstance(default, int | float) else (-np.inf, np.inf)[side]
             with naming(f"{key}.{name}"):
                 moments = time + self.signals.step_seconds * is_output
-                return self.sample(schedule, moments, (-np.inf, np.inf)[side], needed if wanted else 0, unit)
+                return self.sample(schedule, moments, absent, needed if wanted else 0, unit)
 
-        return goal.with_schedules(sampled)
+        return stated_goal(self.settings, defaults).with_schedules(sampled)
 
     def rule_during(self, time: Array, task: Task, discomfort: Tracking, needed: int | None = None) -> Rule:
         """The stated rule, for the steps that begin at `time`."""

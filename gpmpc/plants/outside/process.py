@@ -27,6 +27,10 @@ class Process:
         self._name, self._time_limit = name, time_limit
         self._warden: subprocess.Popen[bytes] | None = None
 
+    @property
+    def running(self) -> bool:
+        return self._warden is not None
+
     def start(self, driver: str, **arguments: Any) -> Any:
         self._connection, theirs = socket.socketpair()
         self._reader = self._connection.makefile("rb")

@@ -12,7 +12,6 @@ from abc import abstractmethod
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import count
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,19 +21,17 @@ from gpmpc.errors import InputError, SimulatorError, naming
 from gpmpc.logs.log import DAY, HOUR, Log, Signals
 from gpmpc.plants.base import Policy, Rule, Scenario
 from gpmpc.plants.excitation import Excitation, excite
-from gpmpc.plants.goal_settings import stated_goal
 from gpmpc.plants.outside.base import OutsidePlant
 from gpmpc.plants.outside.timed_settings import TimedSettings, steps_in
 from gpmpc.plants.simulator import Episode, Simulation, Simulator
 from gpmpc.plants.weather.hourly import stamp
 from gpmpc.problem.costs import ENERGY, Expansion, Tracking
-from gpmpc.problem.goal import Goal
 from gpmpc.problem.task import Task
 from gpmpc.settings import Settings
 
 LENGTHS = {"training": 1500, "validation": 500, "run": 200}
 _GROUPS = ("outputs", "inputs", "disturbances")
-_SHIFT_DAYS = 9
+_SHIFT_DAYS = 13
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -58,10 +55,6 @@ class TimedPlant(OutsidePlant):
     def units(self) -> dict[str, str]:
         """The simulator's units, by our names. They serve where the settings state none."""
         return {}
-
-    def default_goal(self) -> Goal:
-        """What holds unless the settings change it."""
-        return Goal(bounds={})
 
     @cached_property
     def signals(self) -> Signals:  # type: ignore[override]
@@ -97,6 +90,11 @@ class TimedPlant(OutsidePlant):
         dated = any(isinstance(getattr(self.settings, period).start, str) for period in LENGTHS)
         return _SHIFT_DAYS * dated if self.settings.shift_days is None else self.settings.shift_days
 
+    @cached_property
+    def shift_days(self) -> int:
+        """The golden ratio spreads any few seeds evenly."""
+        return int(self.seed * _GOLDEN % 1 * (self.most_shift_days + 1))
+
     def times(self, period: str, extra: int = 0) -> Array:
         """When the period's steps begin, and `extra` more."""
         step = self.settings.step_seconds
@@ -108,18 +106,14 @@ class TimedPlant(OutsidePlant):
                 start = datetime(self.settings.year, month, day, tzinfo=UTC).timestamp() - self.new_year
             start, steps = end if start is None else start, LENGTHS[name] if length is None else steps_in(length, step)
             end = start + steps * step
-        return self.new_year + DAY * self.shift_days(self.seed) + start + step * np.arange(steps + extra)
-
-    def shift_days(self, seed: int) -> int:
-        """Any few seeds in a row lie far apart, so that they share little weather."""
-        return int(seed * _GOLDEN % 1 * (self.most_shift_days + 1))
+        return self.new_year + DAY * self.shift_days + start + step * np.arange(steps + extra)
 
     def with_warm_up(self, time: Array) -> Array:
         return np.r_[time[0] + self.settings.step_seconds * np.arange(-self.warm_up_steps, 0), time]
 
     def goal(self, time: Array, needed: int | None = None, scored: bool = True) -> tuple[Task, Tracking]:
         """For the steps that begin at `time`, of which tables must cover the first `needed`."""
-        goal = self.sampled_goal(stated_goal(self.settings, self.default_goal()), time, needed, scored)
+        goal = self.sampled_goal(self.default_goal(), time, needed, scored)
         tariff = self.tariff(time, needed if scored else 0)
         drawing = {name: entry.power for name, entry in self.settings.inputs.items() if entry.power}
         goal = goal.changed(price={name: goal.price.get(name, 0) + tariff * kW for name, kW in drawing.items()})
@@ -143,14 +137,14 @@ class TimedPlant(OutsidePlant):
         return known
 
     def check(self, horizon: int) -> None:
-        names = [name for group in _GROUPS for name in getattr(self.settings, group)]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"'{twice[0]}' names two signals. Rename one.")
         if horizon > self.settings.lookahead:
             raise InputError(f"lookahead: is {self.settings.lookahead}, but must be at least the horizon, {horizon}.")
         self.check_names()
-        for seed in {0, next(seed for seed in count() if self.shift_days(seed) == self.most_shift_days)}:
-            type(self)(self.settings, seed)._check_periods(horizon)
+        self.check_distinct()
+        for days in {0, self.most_shift_days}:
+            extreme = type(self)(self.settings, self.seed)
+            extreme.shift_days = days
+            extreme._check_periods(horizon)
 
     def simulator(self) -> "Session":
         return Session(self)
@@ -237,6 +231,14 @@ class TimedPlant(OutsidePlant):
             self.tariff(self.times("run"), None, meter)
 
 
+def require_same(disturbance: str, values: Array, under_other_inputs: Array) -> None:
+    if np.abs(values - under_other_inputs).max() > 1e-3 * np.ptp(values) + 1e-6 * np.abs(values).max():
+        raise InputError(
+            f"disturbances.{disturbance}: differs from run to run or with the inputs, so it cannot be forecast. "
+            "Make it an output."
+        )
+
+
 class Session(Simulator):
     """One run: the warm-up under the rule, and then the episode."""
 
@@ -244,7 +246,7 @@ class Session(Simulator):
         self._plant, self._process = plant, plant.process()
 
     def reset(self, episode: Episode) -> Array:
-        plant, self._time = self._plant, episode.time
+        plant, self._episode = self._plant, episode
         time = plant.with_warm_up(episode.time)
         self._readings = [self._process.start(plant.driver, **plant.arguments(time))]
         outputs = np.array([self._readings[0]["outputs"]], float)
@@ -267,13 +269,22 @@ class Session(Simulator):
         return np.array([reading.get(key, ()) for reading in self._readings[key != "outputs" :]], float)
 
     def score(self, task: Task, inputs: Array, cost: Expansion) -> dict[str, float]:
+        self._check_disturbances()
         if meters := self._plant.settings.meters:
             powers, steps = self.table("meters")[self._plant.warm_up_steps :], inputs.shape[1]
-            tariffs = np.column_stack([self._plant.tariff(self._time[:steps], None, meter) for meter in meters])
+            tariffs = np.column_stack([self._plant.tariff(self._episode.time[:steps], None, meter) for meter in meters])
             planned = (task.during(0, steps).price * inputs).sum(axis=(0, 2))
             cost.parts[:, ENERGY] += (tariffs * powers).sum(axis=1) - planned
             cost.net_power[:] = powers.sum(axis=1)
         return {}
+
+    def _check_disturbances(self) -> None:
+        """They must be those of the run under the rule, or the methods were told wrong ones."""
+        plant, entries = self._plant, self._plant.settings.disturbances
+        shown = [name for name in entries if entries[name].values is None]
+        for name, values in zip(shown, self.table("disturbances")[plant.warm_up_steps :].T, strict=True):
+            told = self._episode.exogenous[0, :, plant.signals.disturbances.index(name)]
+            require_same(name, told[: len(values)], values)
 
     def close(self) -> None:
         self._process.close()

@@ -103,7 +103,7 @@ class TimedSettings(OutsideSettings):
     warm_up: Duration = 72
     """Time under the rule before each of the three."""
     shift_days: NonNegativeInt | None = None
-    """Each seed moves all three by up to this many days. By default 9 if a start is a day, and otherwise 0."""
+    """Each seed moves all three by up to this many days. By default 13 if a start is a day, and otherwise 0."""
     year: int = Field(2018, ge=1971, le=2200)
     """Gives the days of the week, and the dates in tables. 2018 begins on a Monday."""
     lookahead: PositiveInt = 100

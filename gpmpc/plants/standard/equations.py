@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gpmpc._jit.arrays import Array
 from gpmpc._jit.compiled import implements, kernel
-from gpmpc.plants.standard.integration import Pair, Rates, integrate, rates
+from gpmpc.plants.integration import Pair, Rates, integrate, rates
 from gpmpc.problem.dynamics import step
 
 GRAVITY = 981.0  # cm/s²

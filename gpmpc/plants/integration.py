@@ -22,22 +22,28 @@ def rates(system: Any, x: Pair) -> Rates:
 def integrate(system: Any, duration: float, x: Pair, drive: Pair, dx: Pair, d_drive: Pair) -> tuple[Pair, Pair]:
     """Solve x′ = f(x) + drive. Gives the end, and its derivative along the direction (`dx`, `d_drive`).
 
-    It takes classical Runge–Kutta substeps, which shorten where the system is fast.
+    Its substeps shorten where the system is fast.
     """
     while duration > 0:
         _, first, second = rates(system, x)
         speed = abs(first[0]) + abs(second[1]) + math.sqrt(abs(first[1] * second[0]))
         substeps = duration * speed / SUBSTEP
         length = duration / math.ceil(substeps) if 1 < substeps < MOST_SUBSTEPS else duration
-        slope = d_slope = (0.0, 0.0)
-        end, d_end = x, dx
-        for lead, share in ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)):
-            own, first, second = rates(system, _plus(x, lead * length, slope))
-            along = _plus(dx, lead * length, d_slope)
-            slope, d_slope = _plus(drive, 1.0, own), _plus(d_drive, 1.0, (_dot(first, along), _dot(second, along)))
-            end, d_end = _plus(end, share * length, slope), _plus(d_end, share * length, d_slope)
-        x, dx, duration = end, d_end, duration - length
+        x, dx = runge_kutta(system, length, x, drive, dx, d_drive)
+        duration -= length
     return x, dx
+
+
+@kernel
+def runge_kutta(system: Any, length: float, x: Pair, drive: Pair, dx: Pair, d_drive: Pair) -> tuple[Pair, Pair]:
+    """The same in one classical step."""
+    end, d_end, slope, d_slope = x, dx, (0.0, 0.0), (0.0, 0.0)
+    for lead, share in ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)):
+        own, first, second = rates(system, _plus(x, lead * length, slope))
+        along = _plus(dx, lead * length, d_slope)
+        slope, d_slope = _plus(drive, 1.0, own), _plus(d_drive, 1.0, (_dot(first, along), _dot(second, along)))
+        end, d_end = _plus(end, share * length, slope), _plus(d_end, share * length, d_slope)
+    return end, d_end
 
 
 @kernel

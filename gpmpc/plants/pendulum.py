@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from gpmpc._jit.arrays import Array
-from gpmpc._jit.compiled import implements, kernel
+from gpmpc._jit.compiled import implements
 from gpmpc.logs.log import Log, Signals, join_logs
 from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.goal_settings import RATES, goal_settings
+from gpmpc.plants.integration import Pair, Rates, rates, runge_kutta
 from gpmpc.plants.simulator import Episode
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.dynamics import step
@@ -31,35 +32,21 @@ class PendulumDynamics(NamedTuple):
     push: float
 
 
-@kernel
-def _runge_kutta(
-    model: PendulumDynamics, point: Array, d_angle: float, d_speed: float, d_torque: float
-) -> tuple[float, float, float, float]:
-    """The next angle and speed, and their derivatives in the given direction."""
-    start, torque = (point[0], point[1], d_angle, d_speed), point[2] + point[3]
-    rate = total = (0.0, 0.0, 0.0, 0.0)
-    for lead, share in ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)):
-        angle, speed, d_angle, d_speed = _add(start, lead * STEP_SECONDS, rate)
-        acceleration = model.pull * math.sin(angle) - model.drag * speed + model.push * torque
-        d_acceleration = model.pull * math.cos(angle) * d_angle - model.drag * d_speed + model.push * d_torque
-        rate = (speed, acceleration, d_speed, d_acceleration)
-        total = _add(total, share, rate)
-    return _add(start, STEP_SECONDS, total)
-
-
-@kernel
-def _add(a: tuple[float, ...], weight: float, b: tuple[float, ...]) -> tuple[float, float, float, float]:
-    return a[0] + weight * b[0], a[1] + weight * b[1], a[2] + weight * b[2], a[3] + weight * b[3]
+@implements(rates, PendulumDynamics)
+def _rates(model: PendulumDynamics, x: Pair) -> Rates:
+    acceleration = model.pull * math.sin(x[0]) - model.drag * x[1]
+    return (x[1], acceleration), (0.0, 1.0), (model.pull * math.cos(x[0]), -model.drag)
 
 
 @implements(step, PendulumDynamics)
 def _step(
     model: PendulumDynamics, device: int, point: Array, following: Array, jacobian: Array, curvature: Array
 ) -> None:
+    start, drive = (point[0], point[1]), (0.0, model.push * (point[2] + point[3]))
     for column in range(3):
-        following[0], following[1], jacobian[0, column], jacobian[1, column] = _runge_kutta(
-            model, point, 1.0 * (column == 0), 1.0 * (column == 1), 1.0 * (column == 2)
-        )
+        along = (1.0 * (column == 0), 1.0 * (column == 1)), (0.0, model.push * (column == 2))
+        end, slopes = runge_kutta(model, STEP_SECONDS, start, drive, *along)
+        (following[0], following[1]), (jacobian[0, column], jacobian[1, column]) = end, slopes
 
 
 class Pendulum(Plant):

@@ -24,6 +24,7 @@ BUILT_IN = {
         "bilinear_arx": "gpmpc.models.arx.models:BilinearArx",
         "regime_arx": "gpmpc.models.arx.models:RegimeArx",
         "narx": "gpmpc.models.narx.model:Narx",
+        "state_space": "gpmpc.models.state_space.linear:StateSpace",
         "klinreg": "gpmpc.models.klinreg:KLinReg",
         "sa": "gpmpc.models.trees.models:SwitchingAffine",
         "nmjs": "gpmpc.models.trees.models:NaiveMarkovJump",

@@ -12,7 +12,7 @@ from gpmpc.errors import InputError
 from gpmpc.logs.log import NO_VALUE
 from gpmpc.models.base import Model, OneStepModel
 from gpmpc.models.plugin import StepModel
-from gpmpc.models.stateful import StateModel
+from gpmpc.models.stateful import FilteredModel
 from gpmpc.problem.goal import check_names, schedule
 from gpmpc.settings import whole_number
 
@@ -27,7 +27,7 @@ def horizon_for(model: Model, horizon: int | None) -> int:
     if model.devices != 1:
         raise InputError(f"A LiveController runs one device, but this model has {model.devices}.")
     horizon = whole_number("horizon", model.purpose.horizon if horizon is None else horizon, 1)
-    if horizon != model.purpose.horizon and not isinstance(model.acting, OneStepModel | StepModel | StateModel):
+    if horizon != model.purpose.horizon and not isinstance(model.acting, OneStepModel | StepModel | FilteredModel):
         raise InputError(f"This model predicts {model.purpose.horizon} steps. Fit it with horizon={horizon}.")
     return horizon
 

@@ -11,7 +11,7 @@ from gpmpc._jit.compiled import kernel
 from gpmpc.control.base import Briefing
 from gpmpc.logs.log import Past
 from gpmpc.models.base import Model
-from gpmpc.models.stateful import Estimate, StateModel
+from gpmpc.models.stateful import Estimate, FilteredModel
 
 
 class Readings(NamedTuple):
@@ -93,22 +93,21 @@ class LagWindow:
 
 
 class Recursive(LagWindow):
-    """Also carries the state of a `StateModel`, which each measurement corrects."""
+    """Also carries the state of a `FilteredModel`, which each measurement corrects."""
 
     past: Estimate  # type: ignore[assignment]
 
-    def __init__(self, model: StateModel, briefing: Briefing, readings: Readings, last: LastStep) -> None:
+    def __init__(self, model: FilteredModel, briefing: Briefing, readings: Readings, last: LastStep) -> None:
         super().__init__(model, briefing, readings, last)
-        self._model, states = model, np.full((briefing.devices, model.states), np.nan)
+        states = np.full((briefing.devices, model.states), np.nan)
         if (log := briefing.warm_up) is not None:
-            states[:] = [model.pasts(log, device, np.array([len(log) - 1])).state[0] for device in range(len(states))]
+            states[:] = [model.last_state(log, device) for device in range(len(states))]
         self.past, self._before = Estimate(*self.past[:4], states), states.copy()
+        self._filter = model.filter_call(self.past, self._before, readings.outputs)
 
     def update(self, time: float) -> bool:
         complete, self._before[:] = super().update(time), self.past.state
-        for device, before in enumerate(self._before):
-            newest = (signal[device, -1:] for signal in self.past[:3])
-            self.past.state[device] = self._model.filter_step(device, before[None], *newest)
+        self._filter()
         return complete
 
     def take_back(self) -> None:
@@ -124,7 +123,7 @@ class Recursive(LagWindow):
 
 
 def estimator_for(model: Model, briefing: Briefing, readings: Readings, last: LastStep) -> LagWindow:
-    if isinstance(model, StateModel):
+    if isinstance(model, FilteredModel):
         return Recursive(model, briefing, readings, last)
     return LagWindow(model, briefing, readings, last)
 

@@ -10,6 +10,7 @@ from gpmpc._jit.threads import over_devices
 from gpmpc.logs.lags import LagVectors
 from gpmpc.logs.log import Past
 from gpmpc.models.base import Model, OneStepModel
+from gpmpc.models.stateful import FilteredModel
 from gpmpc.problem.dynamics import Linearisation, Rollout
 
 
@@ -17,6 +18,8 @@ def rollout_calls(
     model: Model, past: Past, plan: Array, disturbances: Array, result: Linearisation
 ) -> list[Callable[[], object]]:
     """Calls that, made in turn, fill `result`. No input's slope falls below the model's `least_slopes`."""
+    if isinstance(model, FilteredModel):
+        return [model.rollout_call(past, plan, disturbances, result)]
     if not (isinstance(model, OneStepModel) and type(model).linearise is OneStepModel.linearise):
         return [partial(model.linearise, past, plan, disturbances, result)]
     states = dense(model.state(past, disturbances))

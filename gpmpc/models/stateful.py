@@ -1,13 +1,16 @@
-"""The base of a model that keeps a state, such as one with a Kalman filter, in plain NumPy."""
+"""The bases of models that keep a state, such as one with a Kalman filter."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.base import Model
+from gpmpc.problem.dynamics import Linearisation
 
 
 class Estimate(NamedTuple):
@@ -20,11 +23,30 @@ class Estimate(NamedTuple):
     state: Array  # (batch, states)
 
 
-class StateModel(Model):
-    """Carries a state from step to step, in validation and in control alike. Arrays have a row for each of a batch."""
+class FilteredModel(Model):
+    """Carries a state from step to step, in validation and in control alike. Its `pasts` are `Estimate`s."""
 
     states: int
-    """How many there are. It is known after the fit."""
+    """How many numbers a controller carries for a device. It is known after the fit."""
+
+    def last_state(self, log: Log, device: int) -> Array:
+        """What a controller would carry at the end of `log`."""
+        return cast(Estimate, self.pasts(log, device, np.array([len(log) - 1]))).state[0]
+
+    @abstractmethod
+    def filter_call(self, past: Estimate, before: Array, readings: Array) -> Callable[[], object]:
+        """A call that fills `past.state` from the states `before` the newest step, which are NaN if unknown.
+
+        The devices are the batch. `readings` are the newest outputs, with NaN where `past` holds a guess.
+        """
+
+    def rollout_call(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], object]:
+        """A call of `linearise`, for arrays that change in place."""
+        return partial(self.linearise, past, plan, disturbances, result)
+
+
+class StateModel(FilteredModel):
+    """A filtered model in plain NumPy. Arrays have a row for each of a batch."""
 
     @abstractmethod
     def learn(self, log: Log) -> Any:
@@ -56,6 +78,13 @@ class StateModel(Model):
         if not (np.isfinite(before).all() and np.isfinite(disturbances).all()):
             return np.asarray(self.start(learned, outputs), np.float64)
         return np.asarray(self.correct(learned, self.advance(learned, before, inputs, disturbances), outputs))
+
+    def filter_call(self, past: Estimate, before: Array, readings: Array) -> Callable[[], object]:
+        return partial(self._filter_devices, past, before)
+
+    def _filter_devices(self, past: Estimate, before: Array) -> None:
+        for device, state in enumerate(before):
+            past.state[device] = self.filter_step(device, state[None], *(signal[device, -1:] for signal in past[:3]))
 
     def pasts(self, log: Log, device: int, origins: Indices) -> Estimate:  # type: ignore[override]
         states = np.empty((len(log), self.states))

@@ -1,0 +1,153 @@
+"""What `state_space`, `neural` and `grey_box` share, which is all but how they come by their weights."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array, Indices, NamedArrays, dense
+from gpmpc._jit.threads import over_devices
+from gpmpc.errors import InputError
+from gpmpc.logs.holdout import thin
+from gpmpc.logs.log import Log, Past
+from gpmpc.models.state_space.assembly import assemble
+from gpmpc.models.state_space.equations import Ensemble, Weights
+from gpmpc.models.state_space.filtering import Filter, carried_size, track
+from gpmpc.models.state_space.record import SHORTEST_PIECE, Record, Timing
+from gpmpc.models.state_space.rollout import Rollout, simulate
+from gpmpc.models.stateful import Estimate, FilteredModel
+from gpmpc.problem.dynamics import Linearisation
+
+LEAST_STEPS = 30
+CALIBRATION_ROWS = 3000
+CALIBRATION_ORIGINS = 1000
+SETTLING_ROWS = 10
+
+
+class Family(FilteredModel):
+    """An average of state-space models, each with a filter that also estimates unmeasured loads."""
+
+    adaptation = 0.0  # the loads leave no offset to correct
+    ensemble: Ensemble
+    errors: Array
+    """Root mean squares (devices, steps, outputs) over the horizon, on the training log."""
+
+    def timing(self, log: Log) -> Timing:
+        """Called once in a fit, before `learn`."""
+        return Timing((0,) * len(log.signals.inputs))
+
+    @abstractmethod
+    def learn(self, record: Record, device: int) -> list[Weights]:
+        """A device's members, of which every device has as many."""
+
+    @property
+    def history(self) -> int:  # type: ignore[override]
+        return 1 + int(self.ensemble.delays.max(initial=0))
+
+    @property
+    def affine(self) -> bool:  # type: ignore[override]
+        return not (self.ensemble.weights.hidden.size or self.ensemble.weights.output_hidden.size)
+
+    @property
+    def states(self) -> int:  # type: ignore[override]
+        return carried_size(self.ensemble)
+
+    def identify(self, log: Log) -> None:
+        if (steps := len(log.origins(0, SHORTEST_PIECE - 1))) < LEAST_STEPS:
+            needed = LEAST_STEPS + SHORTEST_PIECE - 1
+            raise InputError(
+                f"A state-space model needs {needed} rows without a gap; the log has {steps} usable steps."
+            )
+        timing = self.timing(log)
+        records = [Record.of(log, device, timing) for device in range(log.devices)]
+        self.ensemble = assemble(records, [self.learn(record, device) for device, record in enumerate(records)])
+        self.errors = np.array([self._errors(log, device) for device in range(log.devices)])
+
+    def pasts(self, log: Log, device: int, origins: Indices) -> Estimate:  # type: ignore[override]
+        means = np.empty((len(log), self._means))
+        for first, end in log.segments:
+            if len(wanted := origins[(origins >= first) & (origins < end)]):
+                self._track(log, device, rows := slice(first, wanted.max() + 1), means[rows])
+        return Estimate(*super().pasts(log, device, origins), means[origins])
+
+    def last_state(self, log: Log, device: int) -> Array:
+        first, end = log.segments[-1]
+        return self._track(log, device, slice(first, end), np.empty((end - first, 0)))
+
+    def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
+        self.check_batch(device, Past(*past[:4]), inputs, disturbances)
+        estimate, seconds = self._estimate(past, [device] * len(inputs)), float(self.signals.step_seconds)
+        return simulate(
+            self.ensemble, device, seconds, estimate, dense(inputs), dense(disturbances), self.purpose.horizon
+        )
+
+    def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
+        self.rollout_call(self._estimate(past, list(range(len(plan)))), dense(plan), dense(disturbances), result)()
+
+    def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array:
+        return self.errors[:, np.minimum(np.arange(plan.shape[1]), self.errors.shape[1] - 1)]
+
+    def filter_call(self, past: Estimate, before: Array, readings: Array) -> Callable[[], object]:
+        return Filter(self.ensemble, float(self.signals.step_seconds), past, before, readings).update
+
+    def rollout_call(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], object]:
+        assert isinstance(past, Estimate)
+        rollout = Rollout(self.ensemble, float(self.signals.step_seconds), past, plan, disturbances, result)
+        return over_devices(rollout.linearise, len(plan))
+
+    def export(self) -> NamedArrays:
+        arrays = self.ensemble._asdict() | self.ensemble.weights._asdict() | {"errors": self.errors}
+        return {name: array for name, array in arrays.items() if name != "weights"}
+
+    def restore(self, arrays: NamedArrays) -> None:
+        weights = Weights(*(dense(arrays[name]) for name in Weights._fields))
+        others = [dense(arrays[name]) for name in Ensemble._fields[1:-1]]
+        self.ensemble = model = Ensemble._make([weights, *others, np.array(arrays["delays"], np.int64)])
+        self.errors, signals = arrays["errors"], self.signals
+        p, m, v, modes = len(signals.outputs), len(signals.inputs), model.exogenous_scale.shape[2], len(model.switching)
+        (_, members, n, _), h, g = weights.gain.shape, weights.hidden.shape[2], weights.output_hidden.shape[2]
+        own = [(n, n + v + 1 + h), (h, n + v + 1), (p, n + 1 + g), (g, n + 1), (n, p)]
+        own += [(n, m), (n, p + 1), (n + m + p, n + m + p), (p, p), (modes, m + p)]
+        shapes = [(self.devices, members, *shape) for shape in own] + [(modes, modes)]
+        shapes += [(self.devices, *shape) for shape in ((3, p), (3, v), (m,), (self.purpose.horizon, p))]
+        harmonics, odd = divmod(v - m - len(signals.disturbances), 2)
+        sound = min(members, modes, n) > 0 and harmonics >= 0 and not odd and (model.delays >= 0).all()
+        if not sound or [array.shape for array in (*weights, *model[1:], self.errors)] != shapes:
+            raise ValueError("its arrays do not fit its signals")
+
+    @property
+    def _means(self) -> int:
+        """How many of the numbers that are carried a prediction reads."""
+        return int(np.prod(self.ensemble.start_covariance.shape[1:3]))
+
+    def _track(self, log: Log, device: int, rows: slice, means: Array) -> Array:
+        lagged = len(self.signals.inputs + self.signals.disturbances)
+        timing = Timing(tuple(self.ensemble.delays[device]), (self.ensemble.exogenous_scale.shape[2] - lagged) // 2)
+        carried, outputs = np.empty(self.states), dense(log.outputs[device, rows])
+        track(self.ensemble, device, outputs, timing.exogenous(log, device, rows), carried, means)
+        return carried
+
+    def _estimate(self, past: Past, devices: list[int]) -> Estimate:
+        """As compiled code reads it. A window without a state is filtered from its first row."""
+        if isinstance(past, Estimate):
+            if len(past.state) != len(devices) or past.state.shape[1] < self._means:
+                raise InputError(f"Expected a state of shape {len(devices), self._means}, but got {past.state.shape}.")
+            return Estimate(*map(dense, past))
+        rows, states = past.outputs.shape[1], []
+        following = [np.roll(signal, -1, axis=1) for signal in past[1:3]]  # a log's row holds the step that it begins
+        for b, device in enumerate(devices):
+            time = past.time[b] + self.signals.step_seconds * np.arange(1 - rows, 1)
+            signals = (np.broadcast_to(each[b], (self.devices, *each[b].shape)) for each in (past.outputs, *following))
+            states.append(self.last_state(Log(self.signals, time, *signals), device)[: self._means])
+        return Estimate(*map(dense, (*past, np.reshape(states, (-1, self._means)))))
+
+    def _errors(self, log: Log, device: int) -> Array:
+        """Under the disturbances that a controller would expect. Leads beyond a short log repeat the last."""
+        horizon, recent = self.purpose.horizon, log.rows(slice(-CALIBRATION_ROWS, None))
+        longest = int(np.diff(recent.segments).max())
+        settling = min(SETTLING_ROWS + self.history, longest // 3)
+        steps = min(horizon, (longest + 1) // 2)
+        origins = thin(recent.origins(settling, steps), CALIBRATION_ORIGINS)
+        past, future = self.pasts(recent, device, origins), recent.future(device, origins, steps)
+        predicted = self.predict(device, past, future.inputs, self.expected(device, past, future.disturbances))
+        return np.sqrt(np.mean((predicted - future.outputs) ** 2, axis=0))[np.minimum(np.arange(horizon), steps - 1)]

@@ -1,0 +1,198 @@
+"""The prediction-error fit: Levenberg-Marquardt on the errors of the filter, and of simulations from its state."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from gpmpc._jit.arrays import Array, Mask
+from gpmpc.models.ridge import penalised
+from gpmpc.models.state_space.equations import Weights
+from gpmpc.models.state_space.record import Record
+from gpmpc.models.state_space.sensitivities import run_lanes
+from gpmpc.settings import random_stream
+
+LEAST_SQUARE = 1e-8  # of an output's variance: errors below it are rounding
+START_PRECISION = 0.1  # of the prior on each piece's initial state
+NUDGE = 1e-6
+TRIES = 8
+FIRST_DAMPING = 1e-3
+DAMPING_POWER = 0.5
+
+Penalty = Callable[[Weights], tuple[Array, Array]]
+"""Further residuals, and their derivatives (residuals, flattened weights)."""
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Independent and normal, on each parameter."""
+
+    mean: Array | float = 0.0
+    precision: Array | float = 0.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """A model's errors (rows, lanes, outputs) and filtered states, over the rows of the record's pieces."""
+
+    errors: Array
+    states: Array
+    squares: Array
+    """Mean squares (lanes, outputs) of the rows that are fitted."""
+    loss: float
+    held_loss: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    parameters: Array
+    weights: Weights
+    starts: Array
+    """The initial state of each piece."""
+    run: Run
+    loss: float
+    """With the prior and the penalties."""
+    information: Array
+    """The Gauss-Newton Hessian of the loss in the parameters, at the last iteration."""
+
+
+class Objective:
+    """Half the rows times the sum over outputs of the log mean squared error, averaged over the `leads`.
+
+    Lead 1 is the filter's, which makes this a negative log likelihood. For each other, the record is covered by
+    simulations of about that length. The rows that are `held` out (a mask over `record.rows()`) are scored apart.
+    """
+
+    def __init__(
+        self, record: Record, leads: Sequence[int] = (1,), held: Mask | None = None, penalties: Sequence[Penalty] = ()
+    ) -> None:
+        self.record, self.leads, self.penalties = record, sorted({1, *leads}), penalties
+        self._ends = np.cumsum(np.diff(record.pieces)[:, 0])
+        self.held = np.zeros(self._ends[-1], bool) if held is None else held
+        self.count = int((~self.held).sum())
+        self.shares = np.full(len(self.leads), 1 / len(self.leads))
+        self._restarts, random = np.zeros((len(self.held), len(self.leads)), bool), random_stream(0, "simulations")
+        for lane, lead in enumerate(self.leads):
+            # Even lengths could lock onto the day.
+            rows = np.cumsum(random.integers(lead - lead // 3, lead + lead // 3 + 1, 2 * len(self.held) // lead + 1))
+            self._restarts[rows[rows < len(self.held)], lane] = True
+
+    def run(self, weights: Weights, starts: Array) -> Run:
+        unweighted, none = np.empty((0, 0, 0)), np.empty((0, 0))
+        runs = [run_lanes(weights, x, *piece, unweighted, none) for x, piece in zip(starts, self._pieces, strict=True)]
+        errors, states = map(np.concatenate, zip(*runs, strict=True))
+        sums = self._means @ (errors**2).reshape(len(errors), -1)
+        squares = sums.reshape(2, *errors.shape[1:]) + LEAST_SQUARE
+        loss, held_loss = np.nan_to_num(
+            self.count / 2 * np.log(squares).sum(axis=2) @ self.shares, nan=np.inf, posinf=np.inf
+        )
+        return Run(errors, states, squares[0], loss + START_PRECISION / 2 * np.sum(starts**2), held_loss)
+
+    def normal_equations(self, weights: Weights, starts: Array, run: Run, chain: Array | None) -> tuple[Array, Array]:
+        """[Hessian, descent] of the parameters with the initial states eliminated, and for each piece the matrix that
+        gives its state's step from [−(the parameters' step), 1]. `chain` is the weights' derivative in the parameters.
+        """
+        factors, order = np.sqrt(self.shares[:, None] / run.squares), weights.order
+        size, reduced, followers = sum(part.size for part in weights), np.zeros(()), []
+        for start, piece, end in zip(starts, self._pieces, self._ends, strict=True):
+            fitted = ~self.held[(rows := slice(end - len(piece[0]), end))]
+            residuals = (run.errors[rows][fitted] * factors).ravel()
+            jacobian = np.empty((len(residuals), size + order))
+            run_lanes(weights, start, *piece, fitted[:, None, None] * factors, jacobian)
+            if chain is not None:
+                jacobian = np.hstack([jacobian[:, :size] @ chain, jacobian[:, size:]])
+            system = np.column_stack([jacobian.T @ jacobian, residuals @ jacobian])
+            system[-order:, -1] -= START_PRECISION * start
+            own, others = system[:, -order - 1 : -1], np.delete(system, np.s_[-order - 1 : -1], axis=1)
+            ridge = START_PRECISION + 1e-12 * np.trace(own[-order:])
+            followers.append(np.linalg.solve(penalised(own[-order:], ridge), others[-order:]))
+            reduced = reduced + others[:-order] - own[:-order] @ followers[-1]
+        return reduced, np.array(followers)
+
+    @cached_property
+    def _means(self) -> Array:
+        return np.array([~self.held / self.count, self.held / max(self.held.sum(), 1)])
+
+    @cached_property
+    def _pieces(self) -> list[tuple[Array, Array, Mask]]:
+        record = self.record
+        return [
+            (record.outputs[first:end], record.exogenous[first:end], self._restarts[last - (end - first) : last])
+            for (first, end), last in zip(record.pieces, self._ends, strict=True)
+        ]
+
+
+def refine(
+    objective: Objective,
+    start: Array,
+    to_weights: Weights | Callable[[Array], Weights],
+    prior: Prior = Prior(),
+    iterations: int = 30,
+    starts: Array | None = None,
+    tolerance: float = 0.1,
+    patience: int | None = None,
+) -> Fit:
+    """Lower the loss from the parameters `start`, until a step gains less than `tolerance`.
+
+    `to_weights` maps the parameters to a model, or is one whose shapes they fill. With `patience`, the result is the
+    iterate that does best on the rows held out, and so many iterations without a better one end the search.
+    """
+    mapping = to_weights.filled if isinstance(to_weights, Weights) else to_weights
+
+    def evaluate(parameters: Array, starts: Array, information: Array) -> Fit:
+        run = objective.run(weights := mapping(parameters), starts)
+        loss = run.loss + np.sum(prior.precision * (parameters - prior.mean) ** 2) / 2
+        if math.isfinite(loss):
+            loss += sum(np.sum(penalty(weights)[0] ** 2) / 2 for penalty in objective.penalties)
+        return Fit(parameters, weights, starts, run, float(loss), information)
+
+    def linearised(fit: Fit) -> tuple[Array, Array, Array]:
+        chain = None
+        if not isinstance(to_weights, Weights):
+            nudged = [mapping(fit.parameters + nudge).flat() for nudge in NUDGE * np.eye(len(start))]
+            chain = np.transpose(nudged - fit.weights.flat()) / NUDGE
+        system, followers = objective.normal_equations(fit.weights, fit.starts, fit.run, chain)
+        hessian = penalised(system[:, :-1], prior.precision)
+        descent = system[:, -1] - prior.precision * (fit.parameters - prior.mean)
+        for residuals, slopes in (penalty(fit.weights) for penalty in objective.penalties):
+            slopes = slopes if chain is None else slopes @ chain
+            hessian, descent = hessian + slopes.T @ slopes, descent - residuals @ slopes
+        return hessian, descent, followers
+
+    with np.errstate(all="ignore"):
+        if starts is None:
+            starts = np.zeros((len(objective.record.pieces), mapping(start).order))
+        best = fit = evaluate(start, starts, np.eye(len(start)))
+        damping, waited, small = FIRST_DAMPING, 0, 0
+        for _ in range(iterations if math.isfinite(fit.loss) else 0):
+            try:
+                hessian, descent, followers = linearised(fit)
+            except np.linalg.LinAlgError:
+                break
+            # Between Marquardt's scaling, which lets idle weights run away, and none, which slow plants defeat.
+            diagonal = np.abs(np.diag(hessian)) + 1e-6
+            metric = diagonal**DAMPING_POWER * np.median(diagonal) ** (1 - DAMPING_POWER) + 1e-12 * diagonal.max()
+            for attempt in range(TRIES):
+                try:
+                    step = cho_solve(cho_factor(penalised(hessian, damping * metric)), descent)
+                    moves = followers[..., -1] / 2**attempt - followers[..., :-1] @ step
+                    trial = evaluate(fit.parameters + step, fit.starts + moves, hessian)
+                    if trial.loss < fit.loss:
+                        break
+                except ValueError:  # which LinAlgError is too
+                    pass
+                damping *= 3 * 2**attempt
+            else:
+                break
+            gain, expected = fit.loss - trial.loss, step @ (descent - hessian @ step / 2)
+            fit, damping = trial, max(damping / (5 if gain > 0.6 * expected else 1.5), 1e-10)
+            small = small + 1 if gain < tolerance else 0
+            best, waited = (
+                (fit, 0) if patience is None or fit.run.held_loss < best.run.held_loss else (best, waited + 1)
+            )
+            if small >= 2 or waited == patience:
+                break
+    return best

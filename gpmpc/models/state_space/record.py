@@ -1,0 +1,61 @@
+"""One device's log, as the family is fitted on it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array, Indices, dense
+from gpmpc.logs.holdout import thin
+from gpmpc.logs.log import Log
+from gpmpc.models.ridge import Standard
+from gpmpc.models.state_space.equations import exogenous_rows
+
+LONGEST_PIECE = 2500  # rows, which bounds the memory of a fit
+SHORTEST_PIECE = 3
+MOST_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Timing:
+    delays: tuple[int, ...]
+    """Steps for which each input is held back."""
+    harmonics: int = 0
+    """Of the time of day."""
+
+    def exogenous(self, log: Log, device: int, rows: slice) -> Array:
+        """v in its own units, for `rows` without a gap."""
+        given = log.inputs[device, rows], log.disturbances[device, rows], log.time[rows]
+        return exogenous_rows(np.array(self.delays, np.int64), self.harmonics, *map(dense, given))
+
+
+@dataclass(frozen=True)
+class Record:
+    """Signals with zero mean and unit variance, by row."""
+
+    outputs: Array
+    exogenous: Array
+    """The delayed inputs, the disturbances and the harmonics."""
+    output_scale: Standard
+    exogenous_scale: Standard
+    pieces: Indices
+    """First row and one past the last of each stretch that is fitted, from an initial state of its own."""
+    timing: Timing
+
+    @classmethod
+    def of(cls, log: Log, device: int, timing: Timing, skipped: int | None = None) -> Self:
+        """The first rows after each gap are `skipped`: by default, those whose delayed inputs are unknown."""
+        exogenous = np.concatenate([timing.exogenous(log, device, slice(*segment)) for segment in log.segments])
+        outputs, pieces = log.outputs[device], []
+        for first, end in log.segments + np.array([max(timing.delays, default=0) if skipped is None else skipped, 0]):
+            if end - first >= SHORTEST_PIECE:
+                edges = np.linspace(first, end, 2 + (end - first - 1) // LONGEST_PIECE).astype(np.int64)
+                pieces += np.column_stack([edges[:-1], edges[1:]]).tolist()
+        kept = thin(np.arange(len(pieces)), max(len(pieces) * MOST_ROWS // len(log), 1))
+        output_scale, exogenous_scale = Standard.of(outputs), Standard.of(exogenous)
+        scores = dense(output_scale.scores(outputs)), dense(exogenous_scale.scores(exogenous))
+        return cls(*scores, output_scale, exogenous_scale, np.array(pieces, np.int64).reshape(-1, 2)[kept], timing)
+
+    def rows(self, before: int = 0, after: int = 0) -> Indices:
+        """Those of the pieces, with so many others `before` and `after` them in their own."""
+        return np.concatenate([np.arange(0), *(np.arange(first + before, end - after) for first, end in self.pieces)])

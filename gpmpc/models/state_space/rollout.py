@@ -1,0 +1,106 @@
+"""An ensemble's outputs under planned inputs, and their derivatives."""
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array
+from gpmpc._jit.binding import compiled_method
+from gpmpc._jit.compiled import compiled, subroutine
+from gpmpc._jit.vectors import add_scaled, dot
+from gpmpc.models.state_space.equations import (
+    Ensemble,
+    fill_exogenous,
+    layer,
+    layer_slopes,
+    member_of,
+    multiply,
+    standardise,
+)
+from gpmpc.models.stateful import Estimate
+from gpmpc.problem.dynamics import Linearisation
+
+
+class Rollout:
+    """Fills `result` around `plan`, with the devices as the batch. The loads hold throughout."""
+
+    def __init__(
+        self, model: Ensemble, seconds: float, past: Estimate, plan: Array, disturbances: Array, result: Linearisation
+    ) -> None:
+        self.model, self.seconds, self.past, self.plan = model, seconds, past, plan
+        self.disturbances, self.outputs, self.sensitivity = disturbances, result.outputs, result.sensitivity
+
+    @compiled_method
+    def linearise(self, first: int, last: int) -> None:
+        model, past, plan = self.model, self.past, self.plan
+        for d in range(first, last):
+            v = _ahead(model, d, past.inputs[d], plan[d], self.disturbances[d], past.time[d], self.seconds)
+            _roll(model, d, past.state[d], v, len(v), self.outputs[d], self.sensitivity[d])
+
+
+@compiled
+def simulate(
+    model: Ensemble, device: int, seconds: float, past: Estimate, inputs: Array, disturbances: Array, held: int
+) -> Array:
+    """The outputs (batch, steps, ·). The loads are `held` for so many steps, and then fade as fast."""
+    outputs, none = np.empty((len(inputs), inputs.shape[1], model.noise.shape[2])), np.empty((0, 0))
+    for b in range(len(inputs)):
+        v = _ahead(model, device, past.inputs[b], inputs[b], disturbances[b], past.time[b], seconds)
+        _roll(model, device, past.state[b], v, held, outputs[b], none)
+    return outputs
+
+
+@subroutine
+def _ahead(
+    model: Ensemble, d: int, applied: Array, plan: Array, disturbances: Array, time: float, seconds: float
+) -> Array:
+    """The scaled v of each step."""
+    v, inputs = (
+        np.empty((len(plan), model.exogenous_scale.shape[2])),
+        np.empty((len(applied) + len(plan), plan.shape[1])),
+    )
+    for row in range(len(inputs)):
+        for i in range(plan.shape[1]):
+            inputs[row, i] = applied[row, i] if row < len(applied) else plan[row - len(applied), i]
+    for j in range(len(plan)):
+        fill_exogenous(model.delays[d], inputs, len(applied) + j, disturbances[j], time + j * seconds, v[j])
+        standardise(model.exogenous_scale[d], v[j], v[j])
+    return v
+
+
+@subroutine
+def _roll(model: Ensemble, d: int, means: Array, v: Array, held: int, outputs: Array, sensitivity: Array) -> None:
+    """Fill `outputs` and, unless it is empty, `sensitivity`."""
+    (_, members, order, n_inputs), n_outputs, columns = model.loading.shape, outputs.shape[1], sensitivity.shape[1]
+    size, scale = order + n_inputs + n_outputs, model.output_scale[d]
+    features = np.empty(max(model.weights.transition.shape[3], model.weights.output.shape[3]))
+    slopes, predicted = np.empty((max(order, n_outputs), order + n_inputs)), np.empty(n_outputs)
+    seen = np.empty((n_outputs, columns))
+    for j in range(len(v)):
+        for o in range(n_outputs):
+            outputs[j, o] = scale[0, o]
+            for c in range(columns):
+                sensitivity[j * n_outputs + o, c] = 0.0
+    for m in range(members):
+        weights, state = member_of(model.weights, d, m), means[m * size : (m + 1) * size].copy()
+        loads, tangents = state[order:], np.zeros((2, order, columns))
+        for j in range(len(v)):
+            if j >= held:
+                add_scaled(loads, -1 / held, loads)
+            layer(weights.transition, weights.hidden, state, v[j], features, state)
+            for i in range(order):
+                state[i] += dot(model.loading[d, m, i], loads)
+            now, causal = tangents[j & 1], (j + 1) * n_inputs
+            if columns:
+                layer_slopes(weights.transition, weights.hidden, features, order + n_inputs, slopes)
+                multiply(slopes, tangents[~j & 1], causal, now)
+                for k in range(n_inputs):
+                    for i in range(order if j >= model.delays[d, k] else 0):
+                        column = (j - model.delays[d, k]) * n_inputs + k
+                        now[i, column] += slopes[i, order + k] * model.exogenous_scale[d, 2, k]
+            layer(weights.output, weights.output_hidden, state, predicted[:0], features, predicted)
+            if columns:
+                layer_slopes(weights.output, weights.output_hidden, features, order, slopes)
+                multiply(slopes, now, causal, seen)
+            for o in range(n_outputs):
+                outputs[j, o] += scale[1, o] / members * (predicted[o] + loads[n_inputs + o])
+                for c in range(causal if columns else 0):
+                    sensitivity[j * n_outputs + o, c] += scale[1, o] / members * seen[o, c]

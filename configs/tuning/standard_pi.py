@@ -2,7 +2,7 @@
 
     python configs/tuning/standard_pi.py [PLANT ...]
 
-For each pairing of inputs with outputs, Nelder–Mead starts from the best point of a grid. Gains count only if the
+For each pairing of inputs with outputs, Nelder–Mead starts from the best points of a grid. Gains count only if the
 loop is stable at every reference, since one that drifts off slowly can do well in a short run.
 """
 
@@ -18,8 +18,10 @@ from gpmpc.problem.dynamics import simulate
 from gpmpc.registry import resolve
 
 SEEDS = range(100, 110)
-GAINS = (0.01, -0.01, -0.03, -0.1, -0.3, -1, -3)  # times the input's range over that of the references
-INTEGRAL_STEPS = (1, 4, 16, 64)
+GAINS = (0.03, 0.01, *-np.geomspace(0.005, 5, 13))  # times the input's range over that of the references
+INTEGRAL_STEPS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
+SLOWEST = 100  # integral time, in steps: a loop with a longer one is a PI in name only
+STARTS = 6
 
 
 class Trial:
@@ -55,7 +57,7 @@ class Trial:
         return True
 
     def cost(self, gain, integral):
-        if not self.stable(gain, integral):
+        if (np.abs(gain) > SLOWEST * np.abs(integral)).any() or not self.stable(gain, integral):
             return np.inf
         plant, wanted, total = self.plant, self.scenario.discomfort, 0.0
         regulator = Regulator(plant.rule._replace(gain=gain, integral=integral), wanted)
@@ -80,9 +82,13 @@ class Trial:
             return self.cost(*gains(values))
 
         grid = [scale * np.repeat([k, -abs(k) / steps], len(loops)) for k, steps in product(GAINS, INTEGRAL_STEPS)]
-        if np.isinf(cost(start := min(grid, key=cost))):
+        starts = [start for start in sorted(grid, key=cost)[:STARTS] if np.isfinite(cost(start))]
+        if not starts:
             return np.inf, None
-        best = minimize(cost, start, method="Nelder-Mead", options={"xatol": 1e-3, "fatol": 1e-3})
+        results = [
+            minimize(cost, start, method="Nelder-Mead", options={"xatol": 1e-3, "fatol": 1e-3}) for start in starts
+        ]
+        best = min(results, key=lambda result: result.fun)
         return best.fun, gains(best.x).round(4).tolist()
 
 

@@ -96,7 +96,7 @@ class Transmission(Process):
     start = (0.0, 0.0, 0.0, 0.0)
     input_bounds, nominal_input, input_weight = (-2.0, 2.0), 0.0, 0.01
     references, reference_steps = ((0.0,), (1.0,), (-1.0,), (0.5,)), 25
-    pi = ((0.0445,),), ((-0.104,),)
+    pi = ((0.0378,),), ((-0.1087,),)
 
 
 class Neutralisation(Process):
@@ -121,4 +121,4 @@ class Neutralisation(Process):
     start = (equations.solve_ph(dynamics.pk, -0.432, 0.528), -0.432, 0.528)
     input_bounds, nominal_input = (10.0, 22.0), 15.6
     references, reference_steps = ((7.0,), (8.5,), (6.0,), (9.5,)), 40
-    pi = ((-3.46,),), ((-0.886,),)
+    pi = ((-4.64,),), ((-2.33,),)

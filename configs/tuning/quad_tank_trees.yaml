@@ -3,7 +3,7 @@ description: The three tree models and their settings.
 only: [oracle, sa, nmjs, omjs]
 baseline: null
 first_seed: 100
-seeds: 5
+seeds: 3
 methods:
   sa:
   nmjs:

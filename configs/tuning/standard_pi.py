@@ -3,7 +3,7 @@
     python configs/tuning/standard_pi.py [PLANT ...]
 
 For each pairing of inputs with outputs, Nelder–Mead starts from the best points of a grid. Gains count only if the
-loop is stable at every reference, since one that drifts off slowly can do well in a short run.
+loop is stable at every reference, with no mode slower than the run: one that drifts off slowly can do well in it.
 """
 
 import sys
@@ -52,7 +52,7 @@ class Trial:
             a, b = np.split(slopes, [len(slopes)], axis=1)
             c = np.eye(gain.shape[1], len(a))
             closed = np.block([[a + b @ gain @ c, b], [integral @ c, np.eye(len(gain))]])
-            if np.abs(np.linalg.eigvals(closed)).max() >= 1:
+            if np.abs(np.linalg.eigvals(closed)).max() > 1 - 1 / self.scenario.steps:
                 return False
         return True
 
@@ -89,7 +89,7 @@ class Trial:
             minimize(cost, start, method="Nelder-Mead", options={"xatol": 1e-3, "fatol": 1e-3}) for start in starts
         ]
         best = min(results, key=lambda result: result.fun)
-        return best.fun, gains(best.x).round(4).tolist()
+        return best.fun, gains(best.x).round(5).tolist()
 
 
 if __name__ == "__main__":

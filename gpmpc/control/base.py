@@ -78,6 +78,8 @@ class Briefing:
     """The site's own proportional control. Its offset is the input to rest at when nothing can be measured."""
     terminal_weight: float = 1.0
     warm_up: Log | None = None
+    delayed: bool = False
+    """Whether an observation's disturbances are those of the step before."""
 
 
 class Controller(ABC):

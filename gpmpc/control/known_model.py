@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from gpmpc._jit.arrays import Array, dense
-from gpmpc.control.base import Briefing, Decision, Observation
+from gpmpc.control.base import Briefing, Decision, Observation, Status
 from gpmpc.control.kalman import ExtendedKalmanFilter
 from gpmpc.control.mpc import MPC
 from gpmpc.control.oracles import Oracle, true_model
+from gpmpc.models.forecaster import Forecaster
 from gpmpc.plants.base import Plant, Scenario, Truth
 from gpmpc.plants.regulator import Regulator
 from gpmpc.plants.simulator import Episode, Equations
 from gpmpc.problem.dynamics import simulate
-from gpmpc.problem.schedules import row_at, rows_from
+from gpmpc.problem.schedules import row_at
 
 LEAST_NOISE = 1e-4  # of a state's usual distance from the start, so that the filter never stops listening
 
@@ -99,19 +100,39 @@ class KnownModel(MPC):
         logged, told = plant.signals.disturbances, scenario.episode is simulation.episode
         self._hidden = [] if told else [logged.index(name) for name in plant.surprises]
         self._hidden += range(len(logged), len(model.signals.disturbances))
-        self.observer = Observer(plant, scenario, self._hidden)
-        super().__init__(settings, replace(briefing, model=model, signals=model.signals, warm_up=None))
-        self._started = False
+        self.observer, self._unlogged = (
+            Observer(plant, scenario, self._hidden),
+            len(model.signals.disturbances) - len(logged),
+        )
+        model.purpose, warm_up = replace(model.purpose, delayed=briefing.delayed), briefing.warm_up
+        if logged:
+            model.forecaster = Forecaster.fitted(plant.training_log(), briefing.horizon, briefing.delayed)
+        if warm_up is not None:
+            warm_up = replace(warm_up, signals=model.signals, disturbances=self._padded(warm_up.disturbances))
+        super().__init__(settings, replace(briefing, model=model, signals=model.signals, warm_up=warm_up))
+        self._has_past = False
+        if warm_up is not None and len(warm_up) > 1:  # a single row only says that the plant is at its start
+            for row in range(len(warm_up)):
+                self._filter(warm_up.inputs[:, row - 1], warm_up.disturbances[:, row - 1], warm_up.outputs[:, row])
 
     def step(self, observation: Observation) -> Decision:
-        if self._started:
-            applied = self.plan.inputs[:, 0] if observation.applied is None else observation.applied
-            self.observer.predict(applied, self.expected[:, 0])
-        self._started = True
-        self.observer.correct(observation.outputs)
-        ahead, horizon = np.empty_like(self.expected), self.briefing.horizon
-        given = observation.disturbances[:, None] if observation.forecast is None else observation.forecast
-        ahead[:, :, : given.shape[2]] = rows_from(given, 0, horizon)
-        ahead[:, 0, : given.shape[2]] = observation.disturbances
-        ahead[:, :, self._hidden] = self.observer.loads(horizon)
-        return super().step(observation._replace(disturbances=ahead[:, 0].copy(), forecast=ahead))
+        forecast = None if observation.forecast is None else self._padded(observation.forecast)
+        return super().step(
+            observation._replace(disturbances=self._padded(observation.disturbances), forecast=forecast)
+        )
+
+    def solve(self, observation: Observation) -> tuple[Status, int]:
+        past = self.estimator.past
+        self._filter(past.inputs[:, -1], past.disturbances[:, -1], self.readings.outputs)
+        self.expected[:, :, self._hidden] = self.observer.loads(self.briefing.horizon)
+        return super().solve(observation)
+
+    def _filter(self, last_inputs: Array, last_disturbances: Array, readings: Array) -> None:
+        if self._has_past:
+            self.observer.predict(last_inputs, last_disturbances)
+        self.observer.correct(readings)
+        self._has_past = True
+
+    def _padded(self, logged: Array) -> Array:
+        """With room for the exogenous inputs that are not logged."""
+        return np.concatenate([logged, np.zeros((*logged.shape[:-1], self._unlogged))], axis=-1)

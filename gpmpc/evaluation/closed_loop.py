@@ -215,5 +215,6 @@ def _build(entrant: Entrant, truth: Truth) -> Controller:
         rule=deepcopy(plant.rule),
         terminal_weight=entrant.terminal_weight,
         warm_up=deepcopy(scenario.warm_up),
+        delayed=entrant.sight is not None and entrant.sight.delayed,
     )
     return entrant.controller(entrant.settings, briefing, *[truth] * entrant.controller.reads_plant)

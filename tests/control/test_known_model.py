@@ -14,6 +14,7 @@ from gpmpc.control.known_model import KnownModel
 from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
+from gpmpc.evaluation.sight import Sight
 from gpmpc.registry import resolve
 
 # The third state is the load.
@@ -80,6 +81,26 @@ def test_it_finds_the_steady_kalman_filter_of_a_plant_by_itself():
         if observation.step > 20:
             np.testing.assert_allclose(estimate, mean, atol=0.015)
         mean = A @ mean + B * inputs + WIND * observation.disturbances[0]
+
+
+def test_late_disturbances_do_not_mislead_the_filter_and_coming_ones_are_foreseen():
+    plant, errors = linear(sensor_noise=0.001), []
+
+    def watch(controller, observation):
+        state = np.linalg.solve(C[:, :2], observation.outputs[0])
+        wind = np.sin((observation.time + np.arange(4)) / 9)
+        load = controller.expected[0, 0, 1]
+        errors.append(
+            [np.abs(controller.expected[0, :, 0] - wind).max(), load, *(controller.observer.state[0] - state)]
+        )
+
+    for delayed in (False, True):
+        run_closed_loop(
+            plant, plant.scenario(), Entrant(KnownModel, horizon=4, sight=Sight(delayed=delayed)), observer=watch
+        )
+    on_time, late = np.reshape(errors, (2, 80, -1))
+    assert late[5:, 0].max() < 0.05  # holding the last value would be off by 0.44
+    np.testing.assert_allclose(late[:, 1:], on_time[:, 1:], atol=1e-6)
 
 
 def test_it_lies_between_the_oracle_and_the_rule():

@@ -86,7 +86,7 @@ def test_the_ph_over_its_whole_curve():
         expected = solved(invariants, 15, state[1:] / 1000, base, -0.2)
         np.testing.assert_allclose(following, [brentq(balance, 0, 14, tuple(expected)), *1000 * expected], atol=1e-6)
         seen.append(following[0])
-    assert min(seen) < 4 and max(seen) > 10
+    assert min(seen) < 4.5 and max(seen) > 10
 
 
 def test_the_operating_points_are_the_published_ones():

@@ -96,7 +96,7 @@ class Transmission(Process):
     start = (0.0, 0.0, 0.0, 0.0)
     input_bounds, nominal_input, input_weight = (-2.0, 2.0), 0.0, 0.01
     references, reference_steps = ((0.0,), (1.0,), (-1.0,), (0.5,)), 25
-    pi = ((0.0378,),), ((-0.1087,),)
+    pi = ((0.0483,),), ((-0.104,),)
 
 
 class Neutralisation(Process):

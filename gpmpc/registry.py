@@ -15,6 +15,7 @@ BUILT_IN = {
         "transmission": "gpmpc.plants.standard.plants:Transmission",
         "ph": "gpmpc.plants.standard.plants:Neutralisation",
         "energyplus": "gpmpc.plants.outside.energyplus.plant:EnergyPlus",
+        "fmu": "gpmpc.plants.outside.fmu.plant:Fmu",
         "gymnasium": "gpmpc.plants.outside.gym.plant:Gymnasium",
         "log": "gpmpc.compare.surrogate:Surrogate",
     },

@@ -19,6 +19,7 @@ CHECKOUT = Path(__file__).parents[1]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md")), CHECKOUT / "configs/README.md"]
 # Of these only the names are checked. Any other file that a page names must exist.
 NOT_DISTRIBUTED = ("office.npz", "chicago.epw", "e01-Or_S_pa_h_wh_ih_d_multiZapprox0.txt", "zurich_2017.csv")
+BOPTEST = ("wrapped.fmu", *(f"Resources/{name}.csv" for name in ("weather", "prices", "dataFromModel")))
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
 
@@ -66,6 +67,9 @@ def readers_folder(page, tmp_path, monkeypatch):
     for name in ("log.csv", "room.csv"):
         shutil.copy(EXAMPLE, tmp_path / name)
     for name in NOT_DISTRIBUTED:
+        (tmp_path / name).touch()
+    (tmp_path / "Resources").mkdir()
+    for name in BOPTEST:
         (tmp_path / name).touch()
     (tmp_path / "mine.yaml").write_text("extends: pendulum")
     for block in experiments(page):

@@ -1,6 +1,7 @@
 """Values that an experiment file lets change with time: by time of day and weekday, or from a table."""
 
 import re
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,12 +11,13 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
-from gpmpc.logs.log import DAY, HOUR, WEEK, Signals
+from gpmpc.logs.log import DAY, HOUR, WEEK
 from gpmpc.plants.units import convert
 from gpmpc.plants.weather.hourly import stamp
 from gpmpc.settings import Settings
 
 FIRST_MONDAY = 4 * DAY  # of 1970
+_KELVIN_ABOVE = 200.0
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _WEEKDAY = "|".join(WEEKDAYS)
 _MOMENT = re.compile(rf"(?:({_WEEKDAY})(?:-({_WEEKDAY}))? +)?([01]?\d|2[0-3]):([0-5]\d)", re.IGNORECASE)
@@ -30,6 +32,10 @@ class Column(Settings):
     """The name of its column with the values."""
     repeat: bool = False
     """Outside its dates, repeat the table's whole weeks. Otherwise it has to cover the run."""
+    unit: str = ""
+    """The unit of its values, in place of any in its header."""
+    interpolate: bool = False
+    """Join its rows by straight lines."""
 
 
 def _seconds_into_week(moment: Any) -> list[float]:
@@ -88,13 +94,15 @@ def sample(
     needed: int | None = None,
     unit: str = "",
     utc_offset: float | None = None,
+    new_year: float | None = None,
 ) -> Array:
     """The values at these times, in seconds as in a Log with this `utc_offset`.
 
-    A table is converted to `unit`, and must cover the first `needed` times; by default, all.
+    A table is converted to `unit`, and must cover the first `needed` times; by default, all. Given `new_year`, its rows
+    may be timed in seconds since then.
     """
     if isinstance(schedule, Column):
-        return _from_table(schedule, time, needed, unit, utc_offset)
+        return _from_table(schedule, _read(schedule, unit, new_year), time, needed, utc_offset)
     if not isinstance(schedule, dict):
         return np.full(len(time), default if schedule is None else float(schedule))
     changes = sorted(_changes(schedule).items())
@@ -105,41 +113,62 @@ def sample(
 def levels(schedule: Schedule | Bound | None, default: float = np.nan, unit: str = "") -> Array:
     """All the values that a schedule takes."""
     if isinstance(schedule, Column):
-        return _read(schedule.file, schedule.column, unit)[1]
+        return _read(schedule, unit).values
     values = schedule.values() if isinstance(schedule, dict) else [schedule]
     return np.array([default if value is None else value for value in values], float)
 
 
+@dataclass(frozen=True)
+class _Rows:
+    starts: Array
+    ends: Array
+    values: Array
+    utc_offset: float | None = None
+
+
+def _read(source: Column, unit: str, new_year: float | None = None) -> _Rows:
+    status = source.file.stat()  # an edit between two runs of one process must show
+    return _read_version(source, unit, new_year, (status.st_mtime_ns, status.st_size))
+
+
 @cache
-def _read(file: Path, column: str, unit: str) -> tuple[Array, Array, Signals]:
+def _read_version(source: Column, unit: str, new_year: float | None, version: tuple[int, int]) -> _Rows:
     from gpmpc.logs.reading import read_log
+    from gpmpc.plants.clock_tables import read_clock_table
 
-    log = read_log(file, outputs=[column], inputs=[], implausible="keep").log  # a price may spike
-    if not log.signals.calendar:
-        raise InputError(f"{file}: needs a column of dates and times.")
+    file, column, utc_offset = source.file, source.column, None
+    if new_year is not None and (timed := read_clock_table(file, column)):
+        starts, values, stated = new_year + timed[0], timed[1], timed[2]
+        step = float(np.median(np.diff(np.unique(starts))))
+        ends = np.r_[starts[1:], starts[-1] + step]
+        if not (source.unit or stated) and unit in ("degC", "°C") and values.min() > _KELVIN_ABOVE:
+            raise InputError(f"{file}: {column} seems to be in kelvin. State its unit, as in `unit: K`.")
+    else:
+        log = read_log(file, outputs=[column], inputs=[], implausible="keep").log  # a price may spike
+        if not log.signals.calendar:
+            raise InputError(f"{file}: needs a column of dates and times.")
+        starts, values, stated = log.time, log.outputs[0, :, 0], log.signals.units.get(column, "")
+        step, utc_offset = log.signals.step_seconds, log.signals.utc_offset
+        ends = starts + step
     with naming(file):
-        values = convert(
-            column, log.outputs[0, :, 0], log.signals.units.get(column, ""), unit, log.signals.step_seconds
-        )
-    return log.time, values, log.signals
+        return _Rows(starts, ends, convert(column, values, source.unit or stated, unit, step), utc_offset)
 
 
-def _from_table(source: Column, time: Array, needed: int | None, unit: str, utc_offset: float | None) -> Array:
-    starts, values, signals = _read(source.file, source.column, unit)
-    step, stated = signals.step_seconds, signals.utc_offset
+def _from_table(source: Column, table: _Rows, time: Array, needed: int | None, utc_offset: float | None) -> Array:
+    starts, ends, stated = table.starts, table.ends, table.utc_offset
     # UTC and summer time are other spellings of the site's time. Another site's table keeps its hours.
     if stated is not None and utc_offset is not None and (stated == 0 or abs(stated - utc_offset) <= HOUR):
-        starts = starts + utc_offset - stated
-    first, end = starts[0], starts[-1] + step
+        starts, ends = starts + utc_offset - stated, ends + utc_offset - stated
+    first, end = starts[0], ends[-1]
     if source.repeat:
         if end - first < WEEK:
             raise InputError(f"{source.file}: covers less than a week, which is too little to repeat.")
         time = np.where((time >= first) & (time < end), time, first + (time - first) % ((end - first) // WEEK * WEEK))
     rows = np.searchsorted(starts, time, side="right") - 1
-    if (uncovered := ((rows < 0) | (time >= starts[rows] + step))[:needed]).any():
+    if (uncovered := ((rows < 0) | (time >= ends[rows]))[:needed]).any():
         raise InputError(
             f"{source.file}: {source.column} has no value for {stamp(time[uncovered.argmax()])}. The table runs from "
             f"{stamp(first)} to {stamp(end)}, and the run from {stamp(time.min())} to {stamp(time[:needed].max())}. "
             "Add the rows, or set repeat to true if they lie outside the table."
         )
-    return values[rows]
+    return np.interp(time, starts, table.values) if source.interpolate else table.values[rows]

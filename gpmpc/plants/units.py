@@ -33,7 +33,7 @@ def convert(name: str, values: Values, stated: str, wanted: str, step_seconds: f
         if source in scales and target in scales:
             return (values - _FREEZING.get(source, 0.0)) * scales[source] / scales[target] + _FREEZING.get(target, 0.0)
     raise InputError(
-        f"{name} is in '{stated}', which cannot be converted to {wanted}. Convert it, and take the unit off its header."
+        f"{name} is in '{stated}', which cannot be converted to {wanted}. Convert it, or state its `unit`."
     )
 
 

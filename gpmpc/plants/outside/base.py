@@ -55,6 +55,8 @@ class OutsidePlant(Plant):
     Settings: ClassVar[type[Settings]] = OutsideSettings
     title: ClassVar[str] = "The simulator"
     """What messages call it."""
+    new_year = 0.0
+    """When the simulator's clock reads zero, in seconds as in a Log."""
 
     def process(self) -> Process:
         return Process(self.title, self.settings.time_limit)
@@ -63,7 +65,7 @@ class OutsidePlant(Plant):
         self, schedule: Schedule | Bound | None, time: Array, default: float, needed: int | None, unit: str
     ) -> Array:
         """As `gpmpc.plants.schedules.sample`."""
-        return sample(schedule, time, default, needed, unit)
+        return sample(schedule, time, default, needed, unit, new_year=self.new_year)
 
     def default_goal(self) -> Goal:
         """What holds unless the settings change it."""

@@ -78,8 +78,13 @@ class TimedPlant(OutsidePlant):
         return self.rule_during(time, *self.goal(time, steps), steps)
 
     @cached_property
-    def new_year(self) -> float:
+    def new_year(self) -> float:  # type: ignore[override]
         return datetime(self.settings.year, 1, 1, tzinfo=UTC).timestamp()
+
+    @property
+    def shown_disturbances(self) -> list[str]:
+        """Those that the simulator gives."""
+        return [name for name, entry in self.settings.disturbances.items() if entry.values is None]
 
     @cached_property
     def warm_up_steps(self) -> int:
@@ -145,6 +150,21 @@ class TimedPlant(OutsidePlant):
             extreme = type(self)(self.settings, self.seed)
             extreme.shift_days = days
             extreme._check_periods(horizon)
+
+    def probe(self, steps: int) -> None:
+        """Two short runs with other inputs, which show a disturbance that is none."""
+        time, runs = self.times("run")[0] + self.settings.step_seconds * np.arange(steps), []
+        task = self.goal(time, 0, scored=False)[0].during(0, steps)
+        for share in (0.25, 0.75):
+            inputs = (task.input_lower + share * (task.input_upper - task.input_lower))[0]
+            with closing(self.process()) as process:
+                process.start(self.driver, **self.arguments(time))
+                runs.append(np.array([process.ask(row)["disturbances"] for row in inputs.tolist()]).T)
+        for name, one, other in zip(self.shown_disturbances, *runs, strict=True):
+            if _differ(one, other):
+                raise InputError(
+                    f"disturbances.{name}: depends on the inputs, so it has no forecast. Make it an output."
+                )
 
     def simulator(self) -> "Session":
         return Session(self)
@@ -216,7 +236,7 @@ class TimedPlant(OutsidePlant):
         for period in LENGTHS:
             if len(time := self.times(period)) < (least := 1 if period == "run" else 2 * horizon + 2):
                 raise InputError(f"{period}: has {len(time)} steps, and needs at least {least}.")
-            if (whole := self.with_warm_up(time))[0] < self.new_year:
+            if (whole := self.with_warm_up(time))[0] < self.new_year - 1e-6:
                 raise InputError(
                     f"{period}: its warm_up would begin before the year does. Start later, or shorten that."
                 )
@@ -231,12 +251,9 @@ class TimedPlant(OutsidePlant):
             self.tariff(self.times("run"), None, meter)
 
 
-def require_same(disturbance: str, values: Array, under_other_inputs: Array) -> None:
-    if np.abs(values - under_other_inputs).max() > 1e-3 * np.ptp(values) + 1e-6 * np.abs(values).max():
-        raise InputError(
-            f"disturbances.{disturbance}: differs from run to run or with the inputs, so it cannot be forecast. "
-            "Make it an output."
-        )
+def _differ(values: Array, others: Array) -> bool:
+    """Whether by more than a solver's tolerance explains."""
+    return bool(np.abs(values - others).max() > 1e-3 * np.ptp(values) + 1e-6 * np.abs(values).max())
 
 
 class Session(Simulator):
@@ -280,11 +297,13 @@ class Session(Simulator):
 
     def _check_disturbances(self) -> None:
         """They must be those of the run under the rule, or the methods were told wrong ones."""
-        plant, entries = self._plant, self._plant.settings.disturbances
-        shown = [name for name in entries if entries[name].values is None]
-        for name, values in zip(shown, self.table("disturbances")[plant.warm_up_steps :].T, strict=True):
+        plant = self._plant
+        for name, values in zip(
+            plant.shown_disturbances, self.table("disturbances")[plant.warm_up_steps :].T, strict=True
+        ):
             told = self._episode.exogenous[0, :, plant.signals.disturbances.index(name)]
-            require_same(name, told[: len(values)], values)
+            if _differ(told[: len(values)], values):
+                raise SimulatorError(f"{plant.title} did not repeat the disturbance '{name}'. Make it an output.")
 
     def close(self) -> None:
         self._process.close()

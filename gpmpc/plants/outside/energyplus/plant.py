@@ -1,7 +1,6 @@
 """An EnergyPlus model as a plant."""
 
 import shutil
-from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -64,21 +63,8 @@ class EnergyPlus(TimedPlant):
         }
 
     def check_names(self) -> None:
-        """By two short runs with other inputs, which also show a disturbance that is none."""
-        time = self.times("run")[0] + np.arange(0, _PROBE_DAYS * DAY, self.settings.step_seconds)
-        task = self.goal(time, 0, scored=False)[0].during(0, len(time))
-        lower, span = task.input_lower[0], (task.input_upper - task.input_lower)[0]
-        low, high = (self._disturbances_under(time, lower + share * span) for share in (0.25, 0.75))
-        for name, one, other in zip(self.arguments(time)["readings"]["disturbances"], low.T, high.T, strict=True):
-            if not np.allclose(one, other, rtol=1e-6):
-                raise InputError(
-                    f"disturbances.{name}: depends on the inputs, so it has no forecast. Make it an output."
-                )
-
-    def _disturbances_under(self, time: Array, inputs: Array) -> Array:
-        with closing(self.process()) as process:
-            process.start(self.driver, **self.arguments(time))
-            return np.array([process.ask(row)["disturbances"] for row in inputs.tolist()])
+        """Only a run shows what a model has."""
+        self.probe(int(np.ceil(_PROBE_DAYS * DAY / self.settings.step_seconds)))
 
     def _shown(self, name: str) -> dict[str, str]:
         if reading := self.settings.inputs[name].shown_by():

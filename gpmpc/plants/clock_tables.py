@@ -1,0 +1,38 @@
+"""A table whose rows are timed by a simulator's clock, in seconds since the year began, as BOPTEST's are."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array
+from gpmpc.errors import InputError, naming
+from gpmpc.logs.log import DAY, HOUR
+from gpmpc.logs.reading.numbers import read_numbers
+from gpmpc.logs.reading.table import read_table
+
+_SECONDS = {"": 1.0, "s": 1.0, "min": 60.0, "h": HOUR, "d": DAY}
+_LATEST = 10 * 365 * DAY  # a larger number is a date: Unix time, or digits as in 201801011200
+
+
+def read_clock_table(file: Path, name: str) -> tuple[Array, Array, str] | None:
+    """The rising times, the values and their unit. None unless the table has a column `time` of such numbers."""
+    with naming(file):
+        table = read_table(file, ["time", name])
+        if not table.has("time"):
+            return None
+        cells = table.cells.astype(str)
+        table.cells = table.cells[(cells != "").any(axis=1) & ~cells[0].str.startswith("#")]
+        clock, column = table.find("time"), table.find(name)
+        times = read_numbers(table, clock)
+        if np.isnan(times).mean() > 0.5 or np.nanmax(times) > _LATEST or table.unit(clock) not in _SECONDS:
+            return None
+        values = read_numbers(table, column)
+        for index, numbers in ((clock, times), (column, values)):
+            if (wrong := np.isnan(numbers)).any():
+                raise InputError(
+                    f"'{table.headers[index]}' needs a number in every row, but {table.quote(index, wrong.argmax())}."
+                )
+        if not np.ptp(times):
+            raise InputError("needs rows for at least two times.")
+        order = np.argsort(times, kind="stable")
+        return _SECONDS[table.unit(clock)] * times[order], values[order], table.unit(column)

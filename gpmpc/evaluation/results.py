@@ -42,8 +42,8 @@ class ExperimentInfo:
     """The method that plans with hindsight, which `excess_over_hindsight` is measured from."""
     surrogate: bool = False
     """Whether the plant is only a model fitted to a log."""
-    known_model: str | None = None
-    """The method that has the true equations but no more readings than the others."""
+    observer: str | None = None
+    """The method whose controller is `known_model`: it has the true equations, but must estimate the state."""
     tracked: tuple[str, ...] = ()
     """The outputs that have a reference."""
     bounded: tuple[str, ...] = ()
@@ -57,7 +57,7 @@ class ExperimentInfo:
     @property
     def yardsticks(self) -> dict[str, str]:
         """The methods that costs are set against beside the reference, by their column of `closed_loop`."""
-        labels = {"excess_over_known_model": self.known_model, "excess_over_hindsight": self.floor}
+        labels = {"excess_over_known_model": self.observer, "excess_over_hindsight": self.floor}
         return {column: label for column, label in labels.items() if label}
 
 

@@ -13,12 +13,13 @@ from gpmpc.report.wording import listed
 
 _PAPERS_METHODS = re.compile(rf"{TREES.pattern}|{PRIMAL_DUAL.pattern}|klinreg(_forecast)?")
 _VARIANT = re.compile(r"_forecast.*|_tuned|(?<=primal_dual)_(?!batch).*")
+_VARIANTS = ("transmission_load", "floor_heating_april", "floor_heating_thermostat_log")
 
 
 class BuiltInGuide(Guide):
     unstressed = "building"
     stresses = ("second_climate", "summer", "sensor_noise", "forecast_error", "delayed", "one_month")
-    side_experiments = (*stresses, "drift", "chance", "tcl_beta", "transmission_load")
+    side_experiments = (*stresses, "drift", "chance", "tcl_beta", *_VARIANTS)
     drawn_tables = ("claims", "gp_predictions", "convergence", "iterates")
 
     def rivals(self, board: Standings) -> dict[str, str]:

@@ -32,7 +32,7 @@ def collect(experiments: list[dict[str, Any]]) -> Results:
         for name, own in _rows(experiment, {"excess_cost": info.reference, **info.yardsticks}).items():
             rows[name] += own
     tables = {name: _table(name, own) for name, own in rows.items()}
-    tables["selection"] = recommend(tables["selection"])
+    tables["selection"] = recommend(tables["selection"].fillna({"objections": ""}))
     tables["claims"] = judge_claims(infos, tables)
     by_name = dict(zip(infos, experiments, strict=True))
     return Results(infos, tables, lambda name, label: _trajectories(by_name[name], label), provenance())

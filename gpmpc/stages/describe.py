@@ -30,7 +30,7 @@ def describe(experiment: Experiment) -> dict[str, Any]:
         "baseline": file.baseline if file.baseline in methods else None,
         "reference": file.reference,
         "floor": next((label for label, method in methods.items() if _has_hindsight(method)), None),
-        "known_model": next((label for label, method in methods.items() if _knows_only_model(method)), None),
+        "observer": next((label for label, method in methods.items() if _knows_only_model(method)), None),
         "surrogate": getattr(class_of(first.plant), "surrogate", False),
         "points": [
             {"columns": point.columns, "methods": {label: _columns(point.methods[label]) for label in methods}}

@@ -73,7 +73,7 @@ def test_each_experiment_names_what_it_is_measured_from(made_up):
 
 
 def test_the_known_model_is_a_yardstick_and_no_rival(made_up, page_of):
-    results = made_up({"oracle": COSTS / 50, "filter": COSTS, "a": 1.1 * COSTS, "b": 2 * COSTS}, known_model="filter")
+    results = made_up({"oracle": COSTS / 50, "filter": COSTS, "a": 1.1 * COSTS, "b": 2 * COSTS}, observer="filter")
     methods = results.experiments["office"].methods
     methods["filter"] = replace(methods["filter"], reads_plant=True)
     page = page_of(results)

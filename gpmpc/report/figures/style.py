@@ -135,17 +135,28 @@ class Gallery:
         self.names += (name,)
         canvas.get_layout_engine().execute(canvas)  # type: ignore[union-attr]
         canvas.set_layout_engine(None)  # laid out once, for both formats
-        svg, pdf = io.BytesIO(), io.BytesIO()
+        svg, pdf = io.StringIO(), io.BytesIO()
         canvas.savefig(svg, format="svg", metadata={"Date": None})
         canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         with whole_file(self.folder / f"{name}.pdf") as partial:
             partial.write_bytes(pdf.getvalue())
-        return Figure(name, len(self.names), title, caption, _rounded(svg.getvalue()), pdf.getvalue())
+        return Figure(name, len(self.names), title, caption, _shortened(svg.getvalue()), pdf.getvalue())
 
 
-def _rounded(svg: bytes) -> bytes:
-    """Paths to a hundredth of a point, which makes the page a third smaller."""
-    return re.sub(rb'<path d="[^"]*', lambda path: re.sub(rb"(\.\d\d)\d+", rb"\1", path[0]), svg)
+def _shortened(svg: str) -> bytes:
+    """The same picture in half the bytes: to a hundredth of a point, and with each style written once."""
+    styles: dict[str, int] = {}
+
+    def tag(found: re.Match[str]) -> str:
+        text = re.sub(r' style="([^"]*)"', lambda own: f' class="s{styles.setdefault(own[1], len(styles))}"', found[0])
+        text = re.sub(r'(?<=<g) id="[^"]*"| transform="rotate\(-0 [^"]*"', "", text)
+        if not re.search(r"\n[CQ] ", text):  # after a move or a line, further points are lines
+            text = text.replace(" \nL", "")
+        return text if "scale(" in text else re.sub(r"(\.\d\d)\d+", r"\1", text)
+
+    svg = re.sub(r"<(path|use|text|g) [^>]*>", tag, re.sub(r">\n *<", "><", svg))
+    rules = "".join(f".s{number}{{{style}}}" for style, number in styles.items())
+    return svg.replace("</style>", f"{rules}</style>", 1).encode()
 
 
 @contextmanager

@@ -29,9 +29,8 @@ def fits(experiment: ExperimentInfo, rows: pd.DataFrame) -> Table:
         Column("chosen", "Settings that tuning chose", style="prose"),
     ]
     caption = (
-        "Times include tuning, but not compiling. Where seeds differ, a number is their median and range, and anything "
-        "else the commonest choice. A list has an entry for each output, of the first device. "
-        "tables/fits.csv has every seed."
+        "Times include tuning, but not compiling. Where seeds or outputs differ, a number is their median and range, "
+        "and anything else the commonest choice. tables/fits.csv has every seed."
     )
     return Table(f"{experiment.name}-fits", "Fit times and chosen settings", data.reset_index(), columns, caption, True)
 
@@ -45,12 +44,15 @@ def _chosen(texts: pd.Series) -> str:
 
 
 def _usual(values: list[Any], seeds: int) -> str:
-    ((text, count),) = Counter(map(_text, values)).most_common(1)
-    if count == seeds:
-        return text
-    if len(values) == seeds and all(type(value) in (int, float) for value in values):
-        return f"{_text(statistics.median_low(values))} ({_text(min(values))} to {_text(max(values))})"
-    return f"{text} ({count} of {seeds})"
+    if len(values) < seeds:
+        return f"{_usual(values, len(values))} on {len(values)} of {seeds} seeds"
+    if len(set(map(_text, values))) == 1:
+        return _text(values[0])
+    entries = [entry for value in values for entry in (value if isinstance(value, list) and value else [value])]
+    if all(type(entry) in (int, float) for entry in entries):
+        return f"{_text(statistics.median_low(entries))} ({_text(min(entries))} to {_text(max(entries))})"
+    ((text, count),) = Counter(map(_text, entries)).most_common(1)
+    return f"{text} ({count} of {len(entries)})"
 
 
 def _text(value: Any) -> str:
@@ -71,7 +73,8 @@ def saturation(experiment: ExperimentInfo, rows: pd.DataFrame) -> Table:
         Column("input", "Input", style="name"),
         *(Column(key, heading, "share of rows", percent) for key, heading in shares.items()),
     ]
-    title = f"Saturation of the training log: {'up to ' * (len(data) > 1)}{percent(data['at_bound'].max())} of its rows"
+    most = data["at_bound"].max()
+    title = "Saturation of the training log: " + (f"up to {percent(most)} of its rows" if most else "none")
     caption = (
         "Medians over seeds. An input that rests at one bound shows a model nothing of its effect; one that switches "
         "between both shows nothing of what lies between."

@@ -1,4 +1,4 @@
-// A click on a heading sorts by the unrounded values. Empty cells stay last.
+// A click on a heading sorts by the values behind the cells. Empty cells stay last.
 const EMPTY = new Set(["", "nan", "None", "<NA>"]);
 
 function compare(a, b) {

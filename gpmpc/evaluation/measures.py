@@ -15,7 +15,8 @@ DEMAND_SECONDS = 900.0
 
 def measure(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
     """A row of `closed_loop.csv`. `violation` (K·h for a room), `energy` and `peak_power` follow BOPTEST."""
-    hours, task = plant.signals.step_seconds / HOUR, scenario.task.during(0, len(run.time))
+    episodes = 1 + len(scenario.further_episodes)  # sums are means over these, as the cost is
+    hours, task = plant.signals.step_seconds / HOUR / episodes, scenario.task.during(0, len(run.time))
     lower, upper = task.output_lower, task.output_upper
     outside = np.abs(run.outputs - np.clip(run.outputs, lower, upper))
     bounded = np.isfinite(lower) | np.isfinite(upper)
@@ -28,10 +29,10 @@ def measure(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
         "violation_rate": float((outside[bounded] > 0).mean()) if bounded.any() else 0.0,
         "worst_violation": float(outside.max()),
         "limit_excess": float(beyond_limit.sum() * hours),
-        **_tracking_errors(run, scenario.discomfort, plant.signals),
-        **_energy(run, scenario, plant),
-        "travel": float(np.abs(np.diff(run.inputs, axis=1)).sum(axis=(1, 2)).mean()),
-        "output_travel": float(np.abs(np.diff(run.outputs, axis=1)).sum(axis=(1, 2)).mean()),
+        **_tracking_errors(run, scenario.discomfort, plant.signals, hours),
+        **_energy(run, scenario, plant, hours),
+        "travel": float(np.abs(np.diff(run.inputs, axis=1)).sum(axis=(1, 2)).mean() / episodes),
+        "output_travel": float(np.abs(np.diff(run.outputs, axis=1)).sum(axis=(1, 2)).mean() / episodes),
         "step_ms_median": float(np.median(milliseconds)),
         "step_ms_p99": float(np.percentile(milliseconds, 99)),
         "max_iterations": int(run.iterations.max()),
@@ -41,7 +42,7 @@ def measure(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
     }
 
 
-def _tracking_errors(run: Run, discomfort: Tracking, signals: Signals) -> dict[str, float]:
+def _tracking_errors(run: Run, discomfort: Tracking, signals: Signals, hours: float) -> dict[str, float]:
     """Over all outputs with a reference if their units agree, and for each unless they are stated to."""
     errors = {
         name: run.outputs[:, :, signals.outputs.index(name)] - reference
@@ -54,12 +55,12 @@ def _tracking_errors(run: Run, discomfort: Tracking, signals: Signals) -> dict[s
     measures = {}
     for ending, group in groups.items():
         measures[f"rms_error{ending}"] = float(np.sqrt(np.nanmean(np.square(group))))
-        measures[f"iae{ending}"] = float(np.nansum(np.abs(group)) / len(run.outputs) * signals.step_seconds / HOUR)
+        measures[f"iae{ending}"] = float(np.nansum(np.abs(group)) / len(run.outputs) * hours)
     return measures
 
 
-def _energy(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
-    task, step_seconds, net_power = scenario.task, plant.signals.step_seconds, run.net_power
+def _energy(run: Run, scenario: Scenario, plant: Plant, hours: float) -> dict[str, float]:
+    task, net_power = scenario.task, run.net_power
     if not power_unit(plant, task):
         return {}
     if not plant.power_unit:
@@ -69,8 +70,8 @@ def _energy(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
         drawn = run.inputs @ task.power
     else:  # the net power may be a simulator's meter
         drawn = net_power - scenario.load[: len(net_power)]
-    energy = float(np.abs(drawn).sum() * step_seconds / HOUR)
-    return {"energy": energy, "peak_power": peak_demand(net_power, step_seconds)}
+    peak = peak_demand(net_power, plant.signals.step_seconds)
+    return {"energy": float(np.abs(drawn).sum() * hours), "peak_power": peak}
 
 
 def peak_demand(power: Array, step_seconds: float) -> float:

@@ -169,18 +169,21 @@ class Standings:
 
     @cached_property
     def own_measures(self) -> list[str]:
-        """Columns that only some plants have, such as an error for each output."""
+        """Columns that a plant adds, such as a share of successes. A median would hide a bad seed of those."""
         usual = {*_MEDIANS, *_SUMS, *_NOT_SUMMED_UP, *self.point}
         filled = self.runs.select_dtypes("number").dropna(axis=1, how="all")
-        return [name for name in filled.columns if name not in usual and not name.startswith("excess_")]
+        return [
+            name for name in filled.columns if name.partition(":")[0] not in usual and not name.startswith("excess_")
+        ]
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each method, cheapest first. Measures other than cost are medians over the finished runs."""
+        """A row for each method, cheapest first. Measures other than cost are over the finished runs."""
         runs = self.runs.reindex(columns=self.runs.columns.union([*_MEDIANS, *_SUMS, "error"]))
         by_method = runs.groupby("controller")
         measures = [
-            by_method[[*_MEDIANS, *self.own_measures]].median(),
+            by_method[[name for name in runs.columns if name.partition(":")[0] in _MEDIANS]].median(),
+            by_method[self.own_measures].mean(),
             by_method[list(_SUMS)].sum(min_count=1),
             runs[failed(runs)].groupby("controller")["error"].first(),
         ]

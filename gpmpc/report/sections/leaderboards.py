@@ -35,9 +35,10 @@ def leaderboard(boards: list[Standings], folded: bool) -> Table:
     yardsticks = {column: label for board in boards for column, label in board.yardsticks.items()}
     baselines = [experiment.baseline] * (experiment.baseline != against)
     paired = partial(interval, show=first.signed)
+    own = dict.fromkeys(key for board in boards for key in board.own_measures)
     optional = [
-        *(Column(key, key.replace("_", " ").capitalize()) for key in _own_measures(boards) if ":" not in key),
-        *_errors_from_reference(experiment, data)[:1],
+        *(Column(key, key.replace("_", " ").capitalize(), "mean of seeds") for key in own),
+        *(column for column in _errors_from_reference(experiment, data) if column.key == "rms_error"),
         _over_time("violation", "Violation", _difference_unit(experiment, experiment.bounded), experiment),
         Column("energy", "Energy", _energy_unit(experiment)),
     ]
@@ -49,7 +50,7 @@ def leaderboard(boards: list[Standings], folded: bool) -> Table:
         Column("excess_worst", "Worst seed", show=first.signed),
         *(Column(column, f"Against {label}", show=first.signed) for column, label in yardsticks.items()),
         *(Column("difference", f"Against {name}", "paired", cell=partial(paired, "difference")) for name in baselines),
-        *_not_all_zero(optional, data, keep=["violation"] * bool(experiment.bounded)),
+        *_not_all_zero(optional, data, keep=[*own, *["violation"] * bool(experiment.bounded)]),
         Column("nrmse", "NRMSE", "%"),
         Column("step_ms_median", "Step", "ms"),
         Column("failed_steps", "Failed steps"),
@@ -71,7 +72,7 @@ def measures(boards: list[Standings]) -> Table:
     parts = {"energy": "Inputs", "tracking": "Tracking", "violation": "Violation", "network": "Network"}
     optional = [
         *(Column(f"cost_{part}", heading, "cost") for part, heading in parts.items()),
-        *_errors_from_reference(experiment, data)[1:],
+        *(column for column in _errors_from_reference(experiment, data) if column.key != "rms_error"),
         Column("worst_violation", "Worst violation", _difference_unit(experiment, experiment.bounded)),
         Column("limit_excess", "Over limit", _energy_unit(experiment)),
         Column("peak_power", "Peak power", experiment.power_unit),
@@ -93,20 +94,16 @@ def _joined(boards: list[Standings]) -> pd.DataFrame:
     return pd.concat([board.table for board in boards], ignore_index=True)
 
 
-def _own_measures(boards: list[Standings]) -> list[str]:
-    return list(dict.fromkeys(key for board in boards for key in board.own_measures))
-
-
 def _not_all_zero(columns: list[Column], data: pd.DataFrame, keep: Collection[str] = ()) -> list[Column]:
     return [column for column in columns if column.key in keep or data[column.key].fillna(0).any()]
 
 
 def _errors_from_reference(experiment: ExperimentInfo, data: pd.DataFrame) -> list[Column]:
-    """The RMS and the integral, first over all outputs with a reference, and then for each that has its own."""
-    units = {"": _difference_unit(experiment, experiment.tracked)}
-    units |= {
+    """The RMS and the integral: for each output, or else over all that have a reference."""
+    units = {
         name: _difference_unit(experiment, (name,)) for name in experiment.signals.outputs if f"iae:{name}" in data
     }
+    units = units or {"": _difference_unit(experiment, experiment.tracked)}
     return [
         column
         for name, unit in units.items()

@@ -91,3 +91,9 @@ def test_what_was_chosen_is_saved_with_the_model(name, tmp_path):
     model = gpmpc.fit(hourly_commands().rows(slice(400)), name)
     gpmpc.save_model(model, tmp_path / "model.npz")
     assert model.chosen and gpmpc.load_model(tmp_path / "model.npz").chosen == model.chosen
+
+
+def test_arx_reports_all_that_it_chose():
+    model = gpmpc.fit(hourly_commands().rows(slice(400)), "regime_arx")
+    assert set(model.chosen) == {"lags", "ridge", "focused", "product_factor", "clock_factor", "thresholds"}
+    assert model.chosen["thresholds"] == model.equations.regressors.gate_channel.shape[2]

@@ -100,6 +100,12 @@ def test_a_sweep_gives_columns_and_does_shared_work_once(experiment, tmp_path):
     assert runs.excess_cost.notna().all()
     assert where(results.tables["validation"], seed=0, split="free_run", output="angle").rmse.nunique() == 2
     assert set(where(results.trajectories("trial", "mine"), level=-0.1)["input:torque"]) == {-0.1}
+    fits, saturation = results.tables["fits"], results.tables["saturation"]
+    assert len(fits) == len(saturation) == 2 * 4 and (fits.fit_seconds > 0).all() and set(fits.model) == {"mine"}
+    assert runs.energy.isna().all()
+    angles = where(results.trajectories("trial", "mine"), level=0.1, factor=1, seed=0)["output:angle"]
+    row = where(runs, controller="mine", level=0.1, factor=1, seed=0).iloc[0]
+    assert (row.rms_error, 3600 * row.iae) == pytest.approx((np.sqrt(np.mean(angles**2)), 0.1 * angles.abs().sum()))
     cases = {job: len(list((tmp_path / "data/trial" / job).glob("*/seed*.json"))) for job in SHARED}
     assert cases == SHARED
 

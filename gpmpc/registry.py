@@ -31,6 +31,7 @@ BUILT_IN = {
         "nmjs": "gpmpc.models.trees.models:NaiveMarkovJump",
         "omjs": "gpmpc.models.trees.models:OptimalMarkovJump",
         "gp": "gpmpc.models.gp.dynamics:GaussianProcessModel",
+        "grey_box": "gpmpc.models.state_space.grey_box.model:GreyBox",
         "deepc": "gpmpc.models.hankel.model:Hankel",
         "auto": "gpmpc.models.auto.model:Auto",
     },

@@ -1,0 +1,1 @@
+"""A building as resistances and capacities."""

@@ -1,0 +1,155 @@
+"""The grey box on networks whose parameters are known, simulated by SciPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import cont2discrete
+
+import gpmpc
+from gpmpc.errors import InputError
+from gpmpc.logs.log import Log, Signals
+from gpmpc.models.state_space.grey_box.zones import links_of, outside_of
+
+# By zone, in kWh/K and kW/K.
+AIR, MASS, EMITTER = np.array([[0.8, 0.5], [6.0, 3.0], [1.2, 0.6]])
+TO_MASS, TO_EMITTER, WINDOWS, WALLS = np.array([[0.7, 0.4], [0.4, 0.3], [0.08, 0.03], [0.04, 0.03]])
+BETWEEN = 0.1
+LOSS = WINDOWS + 1 / (1 / TO_MASS + 1 / WALLS)
+
+
+def network(zones):
+    """F and G of dx/dt = F x + G [heats, outside, sun], by the hour."""
+    size = 3 * zones
+    flows = np.zeros((size, size + zones + 2))
+    edges = [(0, 3, BETWEEN)] * (zones > 1)
+    for z in range(zones):
+        air, mass, emitter = range(3 * z, 3 * z + 3)
+        edges += [(air, mass, TO_MASS[z]), (air, emitter, TO_EMITTER[z])]
+        flows[[air, mass], -2] = WINDOWS[z], WALLS[z]
+        flows[[air, mass], [air, mass]] -= WINDOWS[z], WALLS[z]
+        flows[emitter, size + z], flows[air, -1] = 1.0, 0.002
+    for a, b, conductance in edges:
+        flows[np.ix_([a, b], [a, b])] += conductance * np.array([[-1, 1], [1, -1]])
+    return np.hsplit(flows / np.column_stack([AIR, MASS, EMITTER])[:zones].reshape(-1, 1), [size])
+
+
+def record(zones=1, rows=1000, thermostat=False, seed=0):
+    """Half-hourly. The thermostat acts within a step, and the log has its mean, as a meter would."""
+    random, (f, g), hours = np.random.default_rng(seed), network(zones), np.arange(rows) / 2
+    a, b = cont2discrete((f, g, np.eye(len(f)), 0), 0.1)[:2]
+    outside = 3 + 4 * np.sin(hours / 24 * 2 * np.pi) + 6 * np.sin(hours / 31) + random.normal(0, 0.5, rows)
+    sun = (
+        300
+        * np.maximum(np.sin(hours / 24 * 2 * np.pi + 0.5), 0)
+        * random.uniform(0.2, 1, rows // 48 + 1).repeat(48)[:rows]
+    )
+    steps = (random.uniform(0, 1.8, (rows // 6 + 1, zones)) * 17 * LOSS[:zones]).repeat(6, axis=0)
+    state, outputs, heats = np.full(3 * zones, 20.0), np.empty((rows, zones)), np.zeros((rows, zones))
+    for k in range(rows):
+        outputs[k] = state[::3] + random.normal(0, 0.02, zones)
+        state[::3] += random.normal(0, 0.1 if thermostat else 0.01, zones)
+        for _ in range(5):
+            heat = np.clip(2 + 3 * (20 - state[::3]), 0, 5) if thermostat else steps[k]
+            state = a @ state + b @ np.r_[heat, outside[k], sun[k]]
+            heats[k] += heat / 5
+    inputs = ("heat", "heat_2")[:zones]
+    signals = Signals(("room", "room_2")[:zones], inputs, ("weather", "sun"), 1800.0, dict.fromkeys(inputs, "kW"))
+    return Log(signals, 3600 * hours, outputs[None], heats[None], np.column_stack([outside, sun])[None])
+
+
+def fit(log, **settings):
+    return gpmpc.fit(log, "grey_box", forecast=True, **{"outside": "weather", "harmonics": 0} | settings)
+
+
+def step_responses(model, log, steps=48):
+    """(inputs, steps, outputs)"""
+    width = len(log.signals.inputs)
+    past, inputs = model.pasts(log, 0, np.full(width + 1, 100)), np.eye(width + 1, width)[:, None].repeat(steps, axis=1)
+    outputs = model.predict(0, past, inputs, np.zeros((width + 1, steps, 2)))
+    return outputs[:-1] - outputs[-1]
+
+
+def true_step_responses(zones, steps=48):
+    f, g = network(zones)
+    held = [cont2discrete((f, g, np.eye(len(f)), 0), (step + 1) / 2)[1] for step in range(steps)]
+    return np.array(held)[:, ::3, :zones].transpose(2, 0, 1)
+
+
+@pytest.mark.parametrize("zones", [1, 2])
+def test_recovers_a_known_network(zones):
+    model = fit(log := record(zones))
+    chosen, true = model.chosen, np.sort(-1 / np.linalg.eigvals(network(zones)[0]).real)[::-1]
+    assert (chosen["heat_loss_unit"], chosen["capacity_unit"]) == ("kW/K", "kW·h/K")
+    assert chosen["heat_loss"] == pytest.approx(LOSS[:zones].sum(), rel=0.05)
+    assert chosen["capacity"] == pytest.approx((AIR + MASS + EMITTER)[:zones].sum(), rel=0.1)
+    np.testing.assert_allclose(chosen["time_constants_h"][:zones], true[:zones], rtol=0.1)
+    np.testing.assert_allclose(chosen["time_constants_h"], true, rtol=0.35)
+    np.testing.assert_allclose(step_responses(model, log), true_step_responses(zones), rtol=0.05, atol=0.05)
+
+
+def test_acts_on_pairs_inputs_that_are_out_of_order():
+    log = record(2)
+    swapped = replace(log, signals=replace(log.signals, inputs=("heat_2", "heat")), inputs=log.inputs[..., ::-1])
+    chosen = fit(swapped, acts_on={"heat": "room", "heat_2": ["room_2"]}).chosen
+    assert chosen["heat_loss_by_input"] == pytest.approx({"heat": LOSS[0], "heat_2": LOSS[1]}, rel=0.1)
+
+
+@pytest.mark.parametrize("thermostat", [False, True], ids=["steps", "thermostat"])
+@pytest.mark.parametrize("sign", [1, -1], ids=["heating", "cooling"])
+def test_finds_which_way_an_input_acts(sign, thermostat):
+    log = record(thermostat=thermostat)
+    log = replace(log, outputs=20 + sign * (log.outputs - 20), disturbances=20 + sign * (log.disturbances - 20))
+    model = fit(log)
+    assert (sign * step_responses(model, log) > 0).all()
+    assert model.chosen["heat_loss"] == pytest.approx(LOSS[0], rel=0.35 if thermostat else 0.1)
+
+
+def test_a_stated_sign_holds_against_the_log():
+    log = record(rows=300)
+    assert (step_responses(fit(log, signs={"heat": -1}), log) <= 0).all()
+
+
+def test_the_figures_follow_the_unit_of_the_input():
+    log = record(rows=300)
+    watts = replace(log, signals=replace(log.signals, units={}), inputs=1000 * log.inputs)
+    chosen = fit(watts).chosen
+    assert chosen["heat_loss"] == pytest.approx(1000 * fit(log).chosen["heat_loss"], rel=0.01)
+    assert chosen["heat_loss_unit"] == "(unit of heat)/K"
+
+
+@pytest.mark.parametrize(
+    ("names", "found"),
+    [
+        (("sun", "T_ext"), "T_ext"),
+        (("Ps", "Ta"), "Ta"),
+        (("outside_air", "wet_bulb"), "outside_air"),
+        (("outdoor_co2", "dry_bulb_temp", "outdoor_relative_humidity"), "dry_bulb_temp"),
+        (("Outdoor temperature (°C)",), "Outdoor temperature (°C)"),
+        (("outside", "ambient"), None),
+        (("load", "a"), None),
+    ],
+)
+def test_the_outdoor_temperature_is_found_by_its_name(names, found):
+    assert outside_of(None, Signals(("room",), ("heat",), names, 3600.0)) == found
+
+
+@pytest.mark.parametrize(
+    ("inputs", "links"), [("a", [[1, 1]]), ("ab", [[1, 0], [0, 1]]), ("abc", [[1, 0], [0, 1], [1, 1]])]
+)
+def test_inputs_act_on_outputs_in_their_order(inputs, links):
+    np.testing.assert_array_equal(links_of({}, Signals(("x", "y"), tuple(inputs), (), 3600.0)), links)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"outside": "wether"}, "outside: .*'wether'.*weather"),
+        ({"acts_on": {"heta": "room"}}, "acts_on: .*'heta'.*heat"),
+        ({"acts_on": {"heat": "rom"}}, "acts_on: .*'rom'.*room"),
+        ({"acts_on": {"heat": []}}, "acts_on: 'heat' needs"),
+    ],
+)
+def test_a_wrong_name_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        fit(record(rows=100), **settings)

@@ -36,6 +36,7 @@ methods:
   bilinear_arx_forecast:
   regime_arx:
   regime_arx_forecast:
+  grey_box:
   narx:
   gp:
   auto:

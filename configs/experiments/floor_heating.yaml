@@ -52,6 +52,7 @@ methods:
   preheating:
     description: Thermostats that warm the slabs while power is cheap.
     controller: {name: thermostat, margin: 0.4, band: 0.5, preheat: 1, lead: 5}
+  grey_box: {forecast: true}
   arx: {forecast: true}
   narx: {forecast: true}
   gp: {forecast: true}

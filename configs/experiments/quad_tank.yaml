@@ -6,6 +6,7 @@ methods:
   oracle:
   known_model:
   rule_based:
+  deepc:
   arx:
   narx:
   gp:

@@ -1,6 +1,6 @@
 extends: building
 plant: {training_months: [2], test_days: 2}
-only: [oracle, hindsight, rule_based, klinreg, sa_forecast, nmjs, omjs, arx, bilinear_arx, regime_arx]
+only: [oracle, hindsight, rule_based, klinreg, sa_forecast, nmjs, omjs, arx, bilinear_arx, regime_arx, grey_box]
 methods:
   klinreg: {controller: null}
   sa_forecast: {model: &tree {leaf_size: 100}, controller: null}
@@ -9,3 +9,4 @@ methods:
   arx: {controller: null}
   bilinear_arx: {controller: null}
   regime_arx:
+  grey_box: {controller: null}

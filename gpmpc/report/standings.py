@@ -1,5 +1,6 @@
 """Who leads an experiment, and whether by more than the noise. The page and the terminal both read it from here."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from gpmpc.errors import SIMULATOR_FAILED
 from gpmpc.evaluation.results import ExperimentInfo, Results, where
 from gpmpc.evaluation.statistics import FEWEST_SEEDS, Estimate, median_interval
-from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, PLANT_MARK, number, percent, sign, sweep_point
+from gpmpc.report.wording import FORECAST_MARK, LEARNER_MARK, PLANT_MARK, number, percent, shared, sign, sweep_point
 
 BEST, TIED, LOWEST = "best", "tied", "lowest"
 _MEDIANS = (
@@ -221,6 +222,11 @@ class Standings:
     def _errors(self) -> pd.Series:
         errors = last_step_errors(where(self.validation, split="test"))
         return errors["nrmse"] if len(errors) else pd.Series()
+
+
+def marked_in(boards: Iterable[Standings], method: str) -> str:
+    """A label with its marks, unless they differ between these experiments."""
+    return shared((marked(board.experiment, method) for board in boards if method in board.order), method)
 
 
 def last_step_errors(validation: pd.DataFrame) -> pd.DataFrame:

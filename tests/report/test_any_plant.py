@@ -63,13 +63,22 @@ def test_each_experiment_names_what_it_is_measured_from(made_up):
         made_up({"rule": COSTS, "a": 0.8 * COSTS, "b": 1.1 * COSTS}, "house", reference="rule"),
         made_up({"a": COSTS, "b": 2 * COSTS}, "game"),
     )
-    (table,) = across._matrix(Run(results, None, BuiltInGuide()))
-    assert shown(table) == {
-        "a": {"Method": "a", "tank oracle": "+20.0%", "house rule": "−20.0%", "game a": "0.0%"},
-        "b": {"Method": "b", "tank oracle": "+30.0%", "house rule": "+10.0%", "game a": "+100%"},
+    tables = across._matrix(Run(results, None, BuiltInGuide()))
+    assert {table.title: [list(row.values()) for row in shown(table).values()] for table in tables} == {
+        "Cost against the oracle": [["a", "+20.0%"], ["b", "+30.0%"]],
+        "Cost against rule": [["a", "−20.0%"], ["b", "+10.0%"]],
+        "Cost against a": [["a", "0.0%"], ["b", "+100%"]],
     }
     lines = [" ".join(line.split()) for line in leaderboard(results).splitlines()]
     assert lines[0].startswith("experiment method cost against excess") and "house a 96 rule −20.0%" in lines[4]
+
+
+def test_a_method_keeps_one_row_although_it_is_told_more_on_one_plant(made_up):
+    tank, house = (made_up({"oracle": [1.0], "a": [1.5]}, name) for name in ("tank", "house"))
+    methods = house.experiments["house"].methods
+    methods["a"] = replace(methods["a"], forecast=True)
+    (table,) = across._matrix(Run(joined(tank, house), None, BuiltInGuide()))
+    assert shown(table) == {"a": {"Method": "a", "tank": "+50.0%", "house": "+50.0%†"}}
 
 
 def test_the_known_model_is_a_yardstick_and_no_rival(made_up, page_of):

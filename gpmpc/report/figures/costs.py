@@ -8,7 +8,7 @@ from matplotlib.figure import Figure as Canvas
 
 from gpmpc.report.figures.marks import LARGEST_EXCESS, excess_axis, excess_position, logarithmic
 from gpmpc.report.figures.style import GREY, Palette, legend, panels
-from gpmpc.report.standings import Standings, marked
+from gpmpc.report.standings import Standings, marked, marked_in
 from gpmpc.report.wording import shared
 
 Choice = tuple[Standings, list[str]]
@@ -50,12 +50,12 @@ def against(palette: Palette, choices: list[Choice], column: str, label: str) ->
         others = table.drop(methods, errors="ignore")
         ax.plot(others[column], excess_position(others["excess"], board.scale), ".", color=GREY, markersize=3)
         for method in table.index.intersection(methods):
-            entries[marked(board.experiment, method)] = _draw_spread(ax, palette, board, method, table[column][method])
+            entries[method] = _draw_spread(ax, palette, board, method, table[column][method])
         ax.set(title=board.title, xlabel=label)
         ax.margins(0.12)
         logarithmic(ax, "x")
         excess_axis(ax, "y", board.reference, board.scale)
-    legend(canvas, entries)
+    legend(canvas, {marked_in((board for board, _ in choices), name): look for name, look in entries.items()})
     return canvas
 
 

@@ -87,7 +87,7 @@ def excess_axis(ax: Axes, which: str, reference: str, scale: float | None) -> No
     ticks = {0.0: 0.0}
     for share in (side * size for size in _TICKS for side in (1, -1)):
         at = excess_position(share, None)
-        if low <= at <= high and all(abs(at - other) > (high - low) / 9 for other in ticks):
+        if low <= at <= high and all(abs(at - other) > (high - low) / 8 for other in ticks):
             ticks[at] = share * (scale or 100)
     axis.set_ticks(list(ticks), [number(round(value, 12)).replace(",000", "k") for value in ticks.values()])
     axis.set_label_text(f"cost above {reference}" + " (%)" * (scale is None))

@@ -1,6 +1,7 @@
 """The methods side by side: across plants, against time and prediction error, and under stress."""
 
 import math
+from collections import Counter
 from functools import partial
 
 import pandas as pd
@@ -9,7 +10,7 @@ from gpmpc.report.document import Block, Section
 from gpmpc.report.figures import costs
 from gpmpc.report.sections.leaderboards import MARKS
 from gpmpc.report.sections.run import Run
-from gpmpc.report.standings import Standings, marked
+from gpmpc.report.standings import Standings, marked, marked_in
 from gpmpc.report.tables import Cell, Column, Row, Table
 from gpmpc.report.wording import MISSING, shared
 
@@ -27,18 +28,20 @@ def across_methods(run: Run) -> Section:
 
 
 def _matrix(run: Run) -> list[Block]:
-    boards = run.featured_boards
-    excess = _excess(boards)
-    # References differ, so the order is by rank.
-    methods = excess.rank(pct=True).mean(axis=1)[excess.count(axis=1) > 1].sort_values(kind="stable").index
-    if methods.empty:
-        return []
-    caption = (
-        "Median cost above that of the method named under each experiment, so a negative figure is a saving. "
-        f"The methods are those that ran in more than one experiment, in the order of their mean rank. {MARKS}"
-    )
-    title = f"Cost against {_reference(boards)}"
-    return [_shaded("method-by-plant", title, boards, excess.loc[methods], caption, ranked=False)]
+    """A table for each reference, since costs against different ones cannot be read side by side."""
+    ran = Counter(method for board in run.featured_boards for method in board.order)
+    tables: list[Block] = []
+    for reference in dict.fromkeys(board.reference for board in run.featured_boards):
+        boards = [board for board in run.featured_boards if board.reference == reference]
+        excess = _excess(boards)
+        if methods := [name for name in excess.rank(pct=True).mean(axis=1).sort_values().index if ran[name] > 1]:
+            caption = (
+                f"Median cost above that of {reference}, so a negative figure is a saving. The methods are those that "
+                f"ran in more than one experiment, in the order of their mean rank. {MARKS}"
+            )
+            name = "method-by-plant" + f"-{boards[0].base}" * bool(tables)
+            tables.append(_shaded(name, f"Cost against {reference}", boards, excess.loc[methods], caption, False))
+    return tables
 
 
 def _trade_offs(run: Run) -> list[Block]:
@@ -69,14 +72,11 @@ def _under_stress(run: Run) -> list[Block]:
     group = ("", "", {board.title: board for board in boards}, methods)
     title = f"The {run.guide.unstressed} under stress"
     figure = run.gallery.add("stress", costs.by_setting(run.gallery.palette, [group]), title, WHISKERS)
-    caption = f"Median cost above {_reference(boards)}'s, and the rank among these methods."
+    reference = shared((board.reference for board in boards), "the reference")
+    caption = f"Median cost above that of {reference}, and the rank among these methods."
     caption += " Close ranks may be within the noise."
     excess = _excess(boards).loc[methods]
     return [figure, _shaded("stress", "Ranking in each experiment", boards, excess, caption, ranked=True)]
-
-
-def _reference(boards: list[Standings]) -> str:
-    return shared((board.reference for board in boards), "each experiment's reference")
 
 
 def _excess(boards: list[Standings]) -> pd.DataFrame:
@@ -89,9 +89,7 @@ def _shaded(name: str, title: str, boards: list[Standings], excess: pd.DataFrame
     if ranked:
         data = data.join(excess.rank(method="min").add_prefix("rank:"))
 
-    def label(method: str) -> str:
-        """With its marks, unless they differ between the experiments. Then its cells have them."""
-        return shared((marked(board.experiment, method) for board in boards if method in board.order), method)
+    label = partial(marked_in, boards)
 
     def cell(board: Standings, row: Row) -> Cell:
         method, value, rank = row["method"], row[f"excess:{board.title}"], row.get(f"rank:{board.title}")
@@ -103,7 +101,6 @@ def _shaded(name: str, title: str, boards: list[Standings], excess: pd.DataFrame
         return Cell(text, f"rank {rank:.0f}" if rank else "", tone)
 
     columns = [Column("method", "Method", show=label, style="name")] + [
-        Column(f"excess:{board.title}", board.title, board.base, cell=partial(cell, board), style="centre")
-        for board in boards
+        Column(f"excess:{board.title}", board.title, cell=partial(cell, board), style="centre") for board in boards
     ]
     return Table(name, title, data.reset_index(names="method"), columns, caption)

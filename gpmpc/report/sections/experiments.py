@@ -46,7 +46,7 @@ def sweeps(run: Run) -> Section:
             by_value = {", ".join(map(setting, board.point.values())): board for board in boards}
             panel = experiment.name, ", ".join(experiment.sweep), by_value, methods
             by_plant.setdefault(experiment.rig, []).append(panel)
-    blocks = []
+    blocks: list[Block] = []
     for group in by_plant.values():
         canvas, title = costs.by_setting(run.gallery.palette, group), f"Cost against {listed(p[1] for p in group)}"
         blocks.append(run.gallery.add(f"sweeps-{group[0][0]}" if blocks else "sweeps", canvas, title, WHISKERS))
@@ -72,9 +72,10 @@ def _experiment(run: Run, experiment: ExperimentInfo) -> Section:
         blocks.append(
             leaderboards.prediction_errors(experiment, validation, run.rows("selection", experiment), bool(boards))
         )
-    for name, table in (("fits", training.fits), ("saturation", training.saturation)):
-        if len(rows := run.rows(name, experiment)):
-            blocks.append(table(experiment, rows))
+    if len(fits := run.rows("fits", experiment, status="ok")):
+        blocks.append(training.fits(experiment, fits))
+    if len(inputs := run.rows("saturation", experiment)):
+        blocks.append(training.saturation(experiment, inputs))
     blocks += _study_tables(run, experiment)
     if experiment in run.featured:
         blocks += _figures(run, experiment)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpmpc.evaluation.results import ExperimentInfo, where
+from gpmpc.evaluation.results import ExperimentInfo
 from gpmpc.report.sections.leaderboards import method_column, sweep_columns
 from gpmpc.report.tables import Column, Table
 from gpmpc.report.wording import MISSING, percent
@@ -17,9 +17,7 @@ _LONGEST = 160  # characters of one setting's value
 
 
 def fits(experiment: ExperimentInfo, rows: pd.DataFrame) -> Table:
-    groups = (
-        where(rows, status="ok").rename(columns={"model": "method"}).groupby([*experiment.sweep, "method"], sort=False)
-    )
+    groups = rows.rename(columns={"model": "method"}).groupby([*experiment.sweep, "method"], sort=False)
     data = groups.agg(fit_seconds=("fit_seconds", "median"), slowest=("fit_seconds", "max"), chosen=("chosen", _chosen))
     columns = [
         *sweep_columns(experiment),

@@ -40,7 +40,8 @@ class Sources:
     def of_part(self, part: Part) -> str:
         found = class_of(part)
         modules = [base.__module__ for base in found.__mro__]
-        files = self._closure([*_files_of(modules), *_loaded_files(part, modules)])
+        driver = str(getattr(found, "driver", "")).partition(":")[0]  # only the simulator's own process imports it
+        files = self._closure([*_files_of([*modules, driver]), *_loaded_files(part, modules)])
         _USERS_CODE.update({path: self._of_file(path) for path in files if not path.is_relative_to(PACKAGE)})
         if part["kind"] == "plant" and self._registry in files:  # a surrogate plant looks its model up by name
             targets = [target.partition(":")[0] for target in BUILT_IN["model"].values()]

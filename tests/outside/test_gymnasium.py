@@ -88,9 +88,12 @@ def test_mistakes_are_refused(changes, message):
 
 
 def test_a_missing_package_is_refused_with_both_ways_out(monkeypatch):
+    monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(prepare, "find_spec", lambda name: None)
-    experiments = [read_experiment(EXPERIMENTS / f"{name}.yaml") for name in ("pendulum", "swing_up")]
-    with pytest.raises(InputError, match=r'(?s)^swing_up .*pip install .*\[simulators\]".*experiments=pendulum$'):
+    experiments = [read_experiment(EXPERIMENTS / f"{name}.yaml") for name in ("pendulum", "swing_up", "floor_heating")]
+    with pytest.raises(
+        InputError, match=r'(?s)^swing_up, floor_heating .*pip install .*\[simulators\]".*experiments=pendulum$'
+    ):
         prepare._require_packages(experiments)
 
 

@@ -32,6 +32,8 @@ class Process:
         return self._warden is not None
 
     def start(self, driver: str, **arguments: Any) -> Any:
+        if not hasattr(os, "fork"):
+            raise InputError("Outside simulators run on Linux and macOS. On Windows, use WSL.")
         self._connection, theirs = socket.socketpair()
         self._reader = self._connection.makefile("rb")
         # Installed libraries come first on the child's path anyway, and must not come before the standard ones.

@@ -36,6 +36,10 @@ class EnergyPlus(TimedPlant):
     def signals(self) -> Signals:  # type: ignore[override]
         return replace(super().signals, calendar=True)
 
+    @property
+    def packages(self) -> tuple[str, ...]:  # type: ignore[override]
+        return () if self.settings.installation or shutil.which("energyplus") else ("pyenergyplus",)
+
     def units(self) -> dict[str, str]:
         shown = {name: actuator.shown_by() for name, actuator in self.settings.inputs.items()}
         readings = self.settings.outputs | self.settings.disturbances | {name: by for name, by in shown.items() if by}

@@ -1,7 +1,7 @@
 """The plant `gymnasium`."""
 
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, SimulatorError
 from gpmpc.files import file_digest
 from gpmpc.logs.log import Log, Signals
-from gpmpc.plants.base import Rule, Scenario
+from gpmpc.plants.base import Policy, Rule, Scenario
 from gpmpc.plants.excitation import excite
 from gpmpc.plants.outside.base import OutsidePlant, OutsideSettings
 from gpmpc.plants.outside.gym.reward import goal_from_rewards
@@ -102,8 +102,9 @@ class Gymnasium(OutsidePlant):
     def check(self, horizon: int) -> None:
         self.check_distinct()
         check_names("success", self.settings.success, self.signals.outputs)
-        self.scenario()
-        self.rule  # noqa: B018
+        self._policy("training", self.settings.training_steps)
+        with suppress(SimulatorError):  # the jobs will tell of that, case by case
+            self.scenario()
 
     def simulator(self) -> "Environment":
         return Environment(self)
@@ -145,16 +146,19 @@ class Gymnasium(OutsidePlant):
         seed = np.array([self.random(f"{name} start").integers(2**31)], float)
         return self.episode(name, time, seed, np.empty((len(time), 0)), self.settings.sensor_noise)
 
-    def _logged(self, name: str, steps: int) -> tuple[Log, Array, bool]:
-        """The log, each row's reward, and whether any episode terminated. An episode's last row repeats its input."""
+    def _policy(self, name: str, steps: int) -> Policy:
         task, discomfort = self._built(time := self._times(steps), self.default_goal())
         rule = self.rule_during(time, task, discomfort)
-        policy = excite(self.settings, self.random(f"{name} dither"), self.signals, steps, task, rule, discomfort)
+        return excite(self.settings, self.random(f"{name} dither"), self.signals, steps, task, rule, discomfort)
+
+    def _logged(self, name: str, steps: int) -> tuple[Log, Array, bool]:
+        """The log, each row's reward, and whether any episode terminated. An episode's last row repeats its input."""
+        policy = self._policy(name, steps)
         rows: list[tuple[int, Array, Array, float]] = []
         step, number, terminates = 0, 0, False
         with closing(self.simulator()) as environment:
             while step < steps:
-                episode = self._episode(f"{name} {number}", time[:1].repeat(min(self.steps, steps - step) + 1))
+                episode = self._episode(f"{name} {number}", self._times(min(self.steps, steps - step) + 1))
                 outputs = environment.reset(episode)
                 for noise in episode.sensor_noise[0, :-1]:
                     inputs, measured = policy(step, outputs + noise), outputs + noise

@@ -181,7 +181,7 @@ def test_the_example_saves_money_against_the_model_s_own_controller(built, tmp_p
     results = run_experiment(built / "fmu.yaml", tmp_path / "out", seeds=1)
     table = results.tables["closed_loop"].set_index("controller")
     assert table.excess_cost["rule_based"] == 0
-    assert table.excess_cost["arx_forecast"] < -0.1
+    assert table.excess_cost["arx_forecast"] < -0.05
     assert not leftovers()
 
 

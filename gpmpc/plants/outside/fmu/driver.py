@@ -1,4 +1,4 @@
-"""An FMU in its own process, stepped through FMPy. `gpmpc.plants.outside.timed` has the protocol."""
+"""An FMU in its own process, stepped through FMPy. `gpmpc.plants.outside.session` has the protocol."""
 
 from collections.abc import Callable
 from pathlib import Path

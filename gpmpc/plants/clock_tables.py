@@ -29,9 +29,8 @@ def read_clock_table(file: Path, name: str) -> tuple[Array, Array, str] | None:
         values = read_numbers(table, column)
         for index, numbers in ((clock, times), (column, values)):
             if (wrong := np.isnan(numbers)).any():
-                raise InputError(
-                    f"'{table.headers[index]}' needs a number in every row, but {table.quote(index, wrong.argmax())}."
-                )
+                cell = table.quote(index, int(wrong.argmax()))
+                raise InputError(f"'{table.headers[index]}' needs a number in every row, but {cell}.")
         if not np.ptp(times):
             raise InputError("needs rows for at least two times.")
         order = np.argsort(times, kind="stable")

@@ -116,7 +116,7 @@ def test_listed_settings_are_valid_yaml(capsys):
 def test_the_conda_environment_has_the_dependencies_of_the_package():
     *conda, pip = yaml.safe_load((HOME / "environment.yml").read_text())["dependencies"]
     project = tomllib.loads((HOME / "pyproject.toml").read_text())["project"]
-    expected = {*project["dependencies"], f"python{project['requires-python']}", "pip", "--editable ."}
+    expected = {*project["dependencies"], f"python{project['requires-python']}", "pip", "--editable .[simulators]"}
     assert {name.replace("-base", "") for name in [*conda, *pip["pip"]]} == expected
 
 

@@ -181,7 +181,7 @@ class Fmu(TimedPlant):
     def _parameter(self, name: str, value: Any) -> tuple[Port, Any]:
         with naming(f"parameters.{name}"):
             port = self._description.port(self._description.find(name, "parameter", "input"))
-            kinds = {"Boolean": ((bool,), "true or false"), "String": ((str,), "text")}
+            kinds: dict[str, Any] = {"Boolean": ((bool,), "true or false"), "String": ((str,), "text")}
             kinds |= dict.fromkeys(FLOATS, ((int, float), "a number"))
             allowed, wording = kinds.get(port.type, ((int,), "a whole number"))
             if type(value) not in allowed:

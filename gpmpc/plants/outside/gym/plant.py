@@ -136,7 +136,7 @@ class Gymnasium(OutsidePlant):
         return self._logged("training", self.settings.training_steps)
 
     def _times(self, rows: int) -> Array:
-        return self.signals.step_seconds * np.arange(rows)
+        return self.signals.step_seconds * np.arange(rows, dtype=np.float64)
 
     def _built(self, time: Array, defaults: Goal) -> tuple[Task, Tracking]:
         return self.sampled_goal(defaults, time).build(self.signals)

@@ -64,7 +64,8 @@ def _rows(experiment: dict[str, Any], against: dict[str, str]) -> dict[str, list
                 named = {"controller": label, **point["methods"][label]}
             elif case["stage"] not in ("generate", "study"):  # a controller with a fit of its own counts as a model
                 named = {"model": label, "forecast": point["methods"][label]["forecast"]}
-            rows[name] += [keys | named | row for row in own]
+            taken = case["stage"] == "study" and name in ("fits", "saturation")
+            rows[f"study_{name}" if taken else name] += [keys | named | row for row in own]
     for column, label in against.items():
         _add_excess(rows["closed_loop"], column, label, ["seed", *info["points"][0]["columns"]])
     return rows

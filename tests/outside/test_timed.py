@@ -10,6 +10,7 @@ from gpmpc.control.rule_based import RuleBased
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.stages.local import run_experiment
+from gpmpc.stages.report import write_report
 
 ROOM = {
     "step_seconds": 3600,
@@ -108,6 +109,9 @@ def test_a_crash_is_charged_to_no_method_and_is_tried_again(experiment, tmp_path
     assert "crashed (Segmentation fault)" in table.error["full", 1]
     assert table.excess_cost["rule_based", 1] == 0
     assert results.tables["validation"].groupby("seed").status.first().tolist() == ["simulator_failed", "ok"]
+    write_report(results, tmp_path / "page")
+    page = (tmp_path / "page" / "index.html").read_text(encoding="utf-8")
+    assert "A simulator failed." in page and "Some runs failed." not in page
     assert not leftovers()
     trap.unlink()
     assert set(run_experiment(path, tmp_path / "out").tables["closed_loop"].status) == {"ok"}

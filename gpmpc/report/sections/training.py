@@ -13,7 +13,7 @@ from gpmpc.report.sections.leaderboards import method_column, sweep_columns
 from gpmpc.report.tables import Column, Table
 from gpmpc.report.wording import MISSING, percent
 
-_LONGEST = 160  # characters of one setting's value
+_LONGEST = 300  # characters of one setting's value
 
 
 def fits(experiment: ExperimentInfo, rows: pd.DataFrame) -> Table:

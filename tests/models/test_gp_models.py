@@ -15,6 +15,7 @@ from gpmpc.logs.log import Log, Signals
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.gp.discomfort import LearnedDiscomfort
 from gpmpc.models.gp.dynamics import GaussianProcessModel
+from gpmpc.models.gp.structure import LAG_ORDERS, _linear_errors
 from gpmpc.models.store import load_model, save_model
 from gpmpc.papers.studies.feeder import Feeder
 from gpmpc.papers.studies.learning import Calibration, ChanceConstraints, DailyCost
@@ -195,3 +196,41 @@ def test_a_fleets_run_does_not_depend_on_the_threads(monkeypatch):
         monkeypatch.setenv("GPMPC_THREADS", threads)
         runs.append(run_closed_loop(plant, plant.scenario(), learner(log, "surprising")))
     np.testing.assert_array_equal(runs[0].inputs, runs[1].inputs)
+
+
+def episodes(step, start, count, seed):
+    """Episodes of 200 random inputs, each from a `start` of its own."""
+    random, outputs = np.random.default_rng(seed), []
+    inputs = random.uniform(-2, 2, (count, 200))
+    for episode in inputs:
+        state = start(random)
+        for value in episode:
+            outputs.append(state[0])
+            state = step(state[1], value, random)
+    signals = Signals(tuple("abc"[: len(outputs[0])]), ("u",), (), 1.0, calendar=False)
+    time = (300.0 * np.arange(count)[:, None] + np.arange(200)).ravel()
+    return Log(signals, time, np.array(outputs)[None], inputs.reshape(1, -1, 1), np.empty((1, len(time), 0)))
+
+
+def test_a_measured_state_gets_one_lag_although_a_linear_fit_gains_from_more():
+    def seen(angle, speed):
+        return (np.cos(angle), np.sin(angle), speed), (angle, speed)
+
+    def swing(state, torque, _):
+        speed = state[1] + 0.75 * np.sin(state[0]) + 0.15 * torque
+        return seen(state[0] + 0.05 * speed, speed)
+
+    log = episodes(swing, lambda random: seen(random.uniform(-np.pi, np.pi), 0.0), 8, seed=0)
+    linear = list(_linear_errors(log, 25, LAG_ORDERS).values())
+    assert min(linear) < 0.9 * linear[0]
+    assert dynamics(log, 25, points=100).chosen["lags"] == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_input_behind_a_dead_time_keeps_its_range(seed):
+    def delayed(state, value, random):
+        level = 0.7 * state[0] + state[1]
+        return (level + random.normal(0, 0.1),), (level, value)
+
+    model = dynamics(episodes(delayed, lambda _: ((0.0,), (0.0, 0.0)), 3, seed), lags=2, prior="linear", points=60)
+    assert not model.least_slopes.any() and (np.abs(model.input_range) > 1.95).all()

@@ -22,6 +22,7 @@ SEARCH = Search(shortest=0.5, tolerance=1e-4, evaluations=60)
 # Closed-loop inputs follow the state, so a free refit may credit an input's effect to another signal.
 REFIT = SEARCH._replace(trust_region=1.25)
 SURPRISING = Admission(uncertainty=0.0, surprise=2.0, bias=0.4, smoothing=0.1, purge=2, patience=5)
+NEARLY_EXACT = 1e-2
 _LEAST_SAMPLES = 5
 
 
@@ -63,13 +64,11 @@ class GaussianProcessModel(OneStepModel):
         for device in range(log.devices):
             x, y = samples(log, device, lags_of(shape.lag_order), rows)
             gps = [device * outputs + i for i in self._learned()]
-            for gp in gps:
-                self._ma_coefficient[gp] = _ma_coefficient(
-                    y[-2000:, gp % outputs] - stack.mean(gp, x[-2000:]), rows[-2000:]
-                )
+            errors = np.array([y[-2000:, gp % outputs] - stack.mean(gp, x[-2000:]) for gp in gps])
+            self._ma_coefficient[gps] = [_ma_coefficient(each, rows[-2000:]) for each in errors]
             end = x.shape[1] - len(log.signals.disturbances)
             inputs = range(end - len(log.signals.inputs), end)
-            trusted[:, device], self._floors[gps] = trusted_inputs(stack.posterior, gps, x, inputs)
+            trusted[:, device], self._floors[gps] = trusted_inputs(stack.posterior, gps, x, inputs, errors.std(axis=1))
         settings.start(stack)
         self.state_range = np.stack([log.outputs.min(axis=1), log.outputs.max(axis=1)])
         self._adopt(stack, shape.lag_order, trusted, steps=0)
@@ -135,7 +134,8 @@ class GaussianProcessModel(OneStepModel):
             )
         outputs, width = len(signals.outputs), len(signals.outputs + signals.inputs + signals.disturbances)
         stack = settings.empty_stack(log.devices * outputs, shape.lag_order * width, len(rows))
-        search = SEARCH._replace(shrinkage=shape.shrinkage)
+        # Under a zero prior the targets' power is mostly their level, and says nothing of how exact they are.
+        search = SEARCH._replace(shrinkage=shape.shrinkage, restart_below=NEARLY_EXACT * (shape.prior != "zero"))
         for device in range(log.devices):
             x, y = samples(log, device, lags_of(shape.lag_order), rows)
             for i in self._learned():

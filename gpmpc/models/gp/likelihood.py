@@ -25,6 +25,7 @@ class Search(NamedTuple):
     evaluations: int = 200
     trust_region: float = np.inf  # factor by which a length scale, or the noise against the signal, may leave its start
     shrinkage: float = 1.0  # factor by which the most likely signal variance is then cut
+    restart_below: float = 0.0  # noise's share of the targets' power; with so little, a kink makes many local optima
 
 
 def factorise(points: Array, precision: Array, noise_ratio: float, work: Array | None = None) -> Array:
@@ -98,11 +99,15 @@ def fit_hyperparameters(
         return found.fun, found.x
 
     value, logs = descend(logs)
-    if start is None and len(scaled) and variances[logs.tobytes()] * np.exp(2 * logs[-1]) > 0.5:
-        # Mostly noise, it seems. But long length scales are blind to a sharp effect of one input, so try each alone.
-        alone = np.column_stack([np.where(np.eye(len(scaled)), 0.0, np.log(30)), np.zeros(len(scaled))])
-        other_value, other = descend(min(alone, key=lambda logs: objective(logs)[0]))
-        logs = other if other_value < value else logs
+    if start is None and len(scaled):
+        noise, others = variances[logs.tobytes()] * np.exp(2 * logs[-1]), []
+        if noise > 0.5:
+            # Mostly noise, it seems. But long length scales are blind to one input's sharp effect, so try each alone.
+            alone = np.column_stack([np.where(np.eye(len(scaled)), 0.0, np.log(30)), np.zeros(len(scaled))])
+            others = [min(alone, key=lambda logs: objective(logs)[0])]
+        elif noise < search.restart_below:
+            others = [np.log([10.0] * len(scaled) + [0.01])]
+        value, logs = min([(value, logs), *map(descend, others)], key=lambda found: found[0])
     precision[moving] = np.exp(-2 * logs[:-1]) / std[moving] ** 2
     noise_ratio, variance = float(np.exp(2 * logs[-1])), variances[logs.tobytes()] * size**2
     return Hyperparameters(precision, noise_ratio * search.shrinkage, variance / search.shrinkage)

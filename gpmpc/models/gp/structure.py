@@ -1,6 +1,7 @@
 """What the training log says about a GP model's shape: its lags and prior, and the inputs it can be trusted with."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _FIRST_GAIN, _GAIN = 0.9, 0.98
 _FOLDS = 3
 _LEAST_ORIGINS = 10  # in a held-out block
 _LEAST_SLOPE = 0.1  # of the slope in the middle of the data
+_SIGNIFICANT = 4.0  # standard errors of a slope
 
 
 class Shape(NamedTuple):
@@ -68,25 +70,26 @@ def choose_shape(
     plain = shapes[0]._replace(prior=prior or "state")
     recent = log.rows(slice(-_MOST_ROWS, None))
     cuts = [len(recent) * 3 // 4]
-    head, origins = hold_out_rows(recent, cuts)[0], hold_out(recent.origins(linear.lag_order - 1, horizon), cuts)[1]
-    if (
-        (lag_order and prior)
-        or not errors
-        or min(len(origins), len(head.origins(linear.lag_order - 1, 1))) < _LEAST_ORIGINS
-    ):
+    before = linear.lag_order - 1
+    head, origins = hold_out_rows(recent, cuts)[0], hold_out(recent.origins(before, horizon), cuts)[1]
+    if (lag_order and prior) or not errors or min(len(origins), len(head.origins(before, 1))) < _LEAST_ORIGINS:
         return plain
 
     def error(shape: Shape, model: GaussianDynamics) -> float:
         return _error(model, lags_of(shape.lag_order), recent, origins, horizon)
 
-    to_beat = _FIRST_GAIN * error(plain, fit(head, plain))
+    @cache
+    def gp_error(shape: Shape) -> float:
+        return error(shape, fit(head, shape))
+
     lags_help = errors[linear] < _FIRST_GAIN * errors[shapes[0]]
     x, y = samples(head, 0, lags_of(linear.lag_order), head.origins(linear.lag_order - 1, 1))
-    if not lags_help and to_beat <= error(linear, prior_alone(log, linear, x, y)):
+    if not lags_help and _FIRST_GAIN * gp_error(plain) <= error(linear, prior_alone(log, linear, x, y)):
         return plain
-    rivals = [linear._replace(prior=prior or "linear", shrinkage=shrinkage) for shrinkage in SHRINKAGES]
-    least, best = min((error(shape, fit(head, shape)), shape) for shape in rivals)
-    return best if lags_help or least < to_beat else plain
+    best = min((linear._replace(prior=prior or "linear", shrinkage=each) for each in SHRINKAGES), key=gp_error)
+    # A linear fit also gains from lags where they only mimic a curve, so the GPs themselves have the last word.
+    favourite, other = (best, plain) if lags_help else (plain, best)
+    return other if gp_error(other) < _FIRST_GAIN * gp_error(favourite) else favourite
 
 
 def _linear_errors(log: Log, horizon: int, lag_orders: tuple[int, ...]) -> dict[Shape, float]:
@@ -130,11 +133,12 @@ def _error(model: GaussianDynamics, lags: Lags, log: Log, origins: Indices, hori
     return float(np.nan_to_num(np.sqrt(np.mean((errors * Standard.of(log.outputs[0]).gain) ** 2)), nan=np.inf))
 
 
-def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: range) -> tuple[Array, Array]:
+def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: range, noise: Array) -> tuple[Array, Array]:
     """The range (2, inputs) of the data, cut short where an input's learned effect fades or changes its sign.
 
     Beyond such a point a plan that wants less of the effect asks for more of the input, and never comes back.
     Also gives each GP's least believable slope (GPs, inputs), signed, or zero where the effect has no one sign.
+    `noise` (GPs,) is the standard deviation of their errors.
     """
     probes, limits = x[thin(np.arange(len(x)), 12)], np.empty((2, len(columns)))
     floors = np.zeros((len(gps), len(columns)))
@@ -145,14 +149,19 @@ def trusted_inputs(posterior: Posterior, gps: list[int], x: Array, columns: rang
         queries = np.repeat(probes[None], len(grid), axis=0)
         queries[:, :, column] = grid[:, None]
         middle, sound = np.abs(grid - x[:, column].mean()).argmin(), np.zeros(len(grid), bool)
+        others = np.delete(x, column, axis=1)
+        excitation = np.linalg.norm(x[:, column] - linear_prior(others, x[:, column])(others))
         for number, gp in enumerate(gps):
             slopes = means_and_slopes(posterior, gp, queries.reshape(-1, x.shape[1]), column + 1)[1][:, column]
             slopes = slopes.reshape(len(grid), -1)
-            holds = (slopes * np.sign(slopes[middle].mean())).min(axis=1) > _LEAST_SLOPE * abs(slopes[middle].mean())
-            # An effect that has no one sign over the bulk of the data gives no reason to cut.
+            usual = slopes[middle].mean()
+            holds = (slopes * np.sign(usual)).min(axis=1) > _LEAST_SLOPE * abs(usual)
+            # No reason to cut is an effect without one sign over the bulk of the data, or one that chance explains,
+            # as behind a dead time.
             bulk = np.abs(grid - grid[middle]) <= x[:, column].std() / 2
-            sound |= holds if holds[bulk].all() else True
-            floors[number, index] = _LEAST_SLOPE * slopes[middle].mean() * holds[bulk].all()
+            signed = holds[bulk].all() and abs(usual) * excitation > _SIGNIFICANT * noise[number]
+            sound |= holds if signed else True
+            floors[number, index] = _LEAST_SLOPE * usual * signed
         unsound = np.flatnonzero(~sound)
         limits[0, index] = grid[unsound[unsound < middle].max(initial=-1) + 1]
         limits[1, index] = grid[unsound[unsound > middle].min(initial=len(grid)) - 1]

@@ -63,6 +63,17 @@ def test_sensor_noise_does_not_bias_it_as_it_does_least_squares():
     assert coefficients(fit(log, **FIRST_ORDER))[0] == pytest.approx(0.9, abs=0.03)
 
 
+def test_an_unstable_plant_is_learned_and_not_the_controller_that_held_it():
+    random, (outputs, inputs) = np.random.default_rng(0), np.zeros((2, 1500))
+    dither, load = np.repeat(random.uniform(-1, 1, 375), 4), np.repeat(random.uniform(-0.2, 0.2, 30), 50)
+    for k in range(1499):
+        inputs[k] = dither[k] - 4 * outputs[k]
+        outputs[k + 1] = 1.15 * outputs[k] + 0.1 * (inputs[k] + load[k]) + random.normal(0, 0.02)
+    log = replace(record(min, rows=1500), outputs=outputs[None, :, None], inputs=inputs[None, :, None])
+    assert coefficients(fit(log, **FIRST_ORDER)) == pytest.approx([1.15, 0.1], abs=0.02)
+    assert coefficients(fit(log, **FIRST_ORDER, simulation_steps=128))[0] < 1.05
+
+
 def test_products_are_chosen_where_they_are_needed_and_not_elsewhere():
     def bilinear(y, u):
         return 0.95 * y + 0.3 * u * (1 - y)

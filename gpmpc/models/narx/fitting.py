@@ -53,10 +53,10 @@ def cut_windows(log: Log, layout: StateLayout, steps: int, rows: int) -> Windows
 
 
 def short_and_long(log: Log, layout: StateLayout, purpose: Purpose, long_steps: int, rows: int) -> list[Windows]:
-    """Windows of one horizon and, where the log's stretches allow, longer ones."""
+    """Windows of one horizon and, where the log's stretches allow, longer ones. None is longer than `long_steps`."""
     lengths = np.diff(log.segments)[:, 0]
     usual = max(int(np.median(np.repeat(lengths, lengths))), 2)
-    windows = [cut_windows(log, layout, min(purpose.horizon, usual - 1), rows)]
+    windows = [cut_windows(log, layout, min(purpose.horizon, long_steps, usual - 1), rows)]
     if (long_steps := min(long_steps, usual // 2)) >= 2 * purpose.horizon:
         windows.append(cut_windows(log, layout, long_steps, min(rows, 4 * len(log))))
     return windows
@@ -95,6 +95,21 @@ def first_guess(log: Log, layout: StateLayout, products: int, output_range: Arra
     weights = fit_ridge(terms, changes, RIDGE).T
     arrays = (np.ascontiguousarray(array[None]) for array in (standard, pairs, weights, output_range))
     return NarxDynamics(*layout.ageing(), newer, *arrays)
+
+
+def growth(log: Log, layout: StateLayout) -> float:
+    """The factor by which a disturbed output moves off in each step, by the linear fit of one step."""
+    unclipped = np.tile([-np.inf, np.inf], (log.outputs.shape[2], 1))
+    model, (links, gains), newer = (
+        first_guess(log, layout, 0, unclipped, MOST_ROWS),
+        layout.ageing(),
+        layout.references(),
+    )
+    slopes, outputs = model.weights[0, :, :-1] * model.standard[0, :, 1], len(unclipped)
+    jacobian = np.eye(len(newer)) * (np.arange(len(newer)) < outputs)
+    jacobian[:outputs] += slopes - slopes @ (newer[:, None] == np.arange(len(newer)))
+    jacobian[links[:, 0], links[:, 1]] = gains
+    return float(np.abs(np.linalg.eigvals(jacobian)).max())
 
 
 def _best_pairs(z: Array, changes: Array, factors: Indices, count: int) -> Indices:

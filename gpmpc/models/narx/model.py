@@ -14,7 +14,7 @@ from gpmpc.logs.lags import Lags
 from gpmpc.logs.log import DAY, Log, Past
 from gpmpc.models.base import OneStepModel
 from gpmpc.models.narx.equations import NarxDynamics
-from gpmpc.models.narx.fitting import fit_device, mean_squares, short_and_long, usual_change
+from gpmpc.models.narx.fitting import fit_device, growth, mean_squares, short_and_long, usual_change
 from gpmpc.models.narx.state import AVERAGING_STEPS, StateLayout
 
 LEAST_STEPS = 30
@@ -22,6 +22,7 @@ FOLDS = 3
 TUNING_EFFORT = 0.4
 LONG_STEPS = 128
 UNEXPLAINED = 0.5  # share of an output's variance; long simulations that leave more may do more harm than good
+UNSTABLE = 1.02  # growth in a step; an integrator's stays below it
 CLEAR_GAIN = 0.01  # relative fall in the held-out errors that pays for a larger structure
 _BY_DEVICE = ("standard", "pairs", "weights", "output_range")
 
@@ -48,7 +49,7 @@ class Narx(OneStepModel):
         products: NonNegativeInt | None = None
         """Products of two signals, chosen by how much they explain. None = tuned."""
         simulation_steps: PositiveInt | None = None
-        """Length of the long simulations that the fit weighs too. None = 128, or none where they are in vain."""
+        """Longest simulation that the fit weighs. None = 128; the horizon where that is in vain; 1 if unstable."""
         output_range: dict[str, tuple[float, float]] = Field(default_factory=dict)
         """Least and most of an output, by name. Otherwise it is clipped only where the log shows it saturating."""
 
@@ -118,7 +119,10 @@ class Narx(OneStepModel):
         usable = log.origins(0, 1)
         starts = usable[len(usable) * np.arange(1, FOLDS) // FOLDS]
         folds = [hold_out_rows(log, starts, fold) for fold in range(FOLDS)]
-        longest = self.settings.simulation_steps or LONG_STEPS
+        # An unstable plant is logged under feedback. Its true model cannot simulate that log, as the inputs answer
+        # disturbances that it does not see, and a fit that must, even over a horizon, learns the controller.
+        unstable = growth(log, self._layout_of(Structure(3, 0, 0, 0))) > UNSTABLE
+        longest = self.settings.simulation_steps or (1 if unstable else LONG_STEPS)
 
         @cache
         def errors(structure: Structure, long_steps: int) -> Array:
@@ -133,7 +137,9 @@ class Narx(OneStepModel):
 
         step = log.signals.step_seconds
         has_days = log.signals.calendar and step <= DAY / 12 and len(log) * step >= 6 * DAY
-        options = {"lags": (1, 3), "averages": (0, 3), "harmonics": (0, 3)[: 1 + has_days], "products": (0, 3, 8)}
+        # In short episodes, long lags would mostly read the padding before the first row.
+        lags = (1, 3, 6) if len(log.origins(5, 1)) >= 0.85 * len(usable) else (1, 3)
+        options = {"lags": lags, "averages": (0, 3), "harmonics": (0, 3)[: 1 + has_days], "products": (0, 3, 8)}
         options |= {name: (value,) for name in options if (value := getattr(self.settings, name)) is not None}
 
         def grow(long_steps: int) -> Structure:
@@ -149,12 +155,11 @@ class Narx(OneStepModel):
                     best = larger
             return best
 
-        best = grow(longest)
-        # An unstable plant's true model cannot simulate its log for long, and a fit that must learns the controller.
+        best, horizon = grow(longest), self.purpose.horizon
         if self.settings.simulation_steps is None and len(both := errors(best, longest)) > 1:
             in_vain = (np.exp(2 * both[1]) > UNEXPLAINED * log.outputs[0].var(axis=0)).any()
-            if in_vain and errors(short := grow(1), 1)[0].mean() < both[0].mean() - CLEAR_GAIN:
-                return short, 1
+            if in_vain and errors(short := grow(horizon), horizon)[0].mean() < both[0].mean() - CLEAR_GAIN:
+                return short, horizon
         return best, longest
 
 

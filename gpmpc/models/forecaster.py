@@ -50,7 +50,7 @@ class Forecaster(NamedTuple):
         channels, day = np.flatnonzero(np.ptp(log.disturbances, axis=(0, 1))), DAY / log.signals.step_seconds
         if not len(channels) or (windows := len(log.origins(0, steps))) < LEAST_WINDOWS:
             return None
-        daily = log.signals.calendar and day.is_integer() and steps < day <= 24
+        daily = log.signals.calendar and day.is_integer() and 1 < day <= 24
         daily = daily and len(log.origins(2 * int(day), steps)) >= max(0.6 * windows, 20 * day)
         self = cls.empty(log.signals, delayed, log.devices, steps, channels, daily)
         origins = thin(log.origins(2 * self.day, steps), MOST_WINDOWS)
@@ -146,13 +146,7 @@ def _regressors(
     usual = (_known(forecaster, before, present, age) + _known(forecaster, before, present, age + day)) / 2
     floor = CLEARNESS_FLOOR * (high - low)
     clearness = min((latest - low + floor) / (yesterday - low + floor), 3.0) if floor > 1e-12 * abs(low) else 1.0
-    return (
-        latest,
-        previous,
-        yesterday,
-        usual,
-        low + clearness * (_known(forecaster, before, present, day - ahead) - low),
-    )
+    return latest, previous, yesterday, usual, low + clearness * (_known(forecaster, before, present, age) - low)
 
 
 @compiled

@@ -56,8 +56,8 @@ class Model(ABC):
     reads_coming_disturbances: ClassVar[bool] = True
     forecaster: Forecaster | None = None
     """Fitted beside the model and saved with it, for its controller to run."""
-    adaptation = 0.05
-    """The rate of offset correction, unless its controller sets one."""
+    adaptation: float | None = None
+    """The rate of offset correction, unless its controller sets one. None follows the evidence."""
     learns_online = False
     """Whether a controller should call `update`."""
     input_range: Array | None = None

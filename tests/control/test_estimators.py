@@ -65,6 +65,23 @@ def test_nor_behind_a_dead_time(name):
     assert abs(errors(controller, 300, -0.3, delay=2)[-48:].mean()) < NOISE
 
 
+def test_the_rate_is_high_after_a_load_and_low_without_one():
+    def cost(load, first, **settings):
+        return np.sum(errors(LiveController(fitted("arx"), TRACK, **settings), 400, load)[first:] ** 2)
+
+    assert cost(-0.4, 30) < 0.5 * cost(-0.4, 30, adaptation=0.05)
+    assert cost(0.0, 60) < 0.85 * cost(0.0, 60, adaptation=0.05)
+
+
+def test_a_given_rate_takes_that_share_of_each_error():
+    controller = LiveController(fitted("arx", lags=1, forecaster=False), Goal({"heat": (3, 3)}), adaptation=0.2)
+    gaps = []
+    for step in range(12):
+        controller.step([22, 0], HOUR * step)
+        gaps.append(22 - controller.plan["room"][0])
+    np.testing.assert_allclose(np.divide(gaps[3:], gaps[2:-1]), 0.8)
+
+
 def test_one_knock_is_not_taken_for_a_load():
     def heat_after(knock):
         controller = LiveController(fitted("arx", lags=1), TRACK)

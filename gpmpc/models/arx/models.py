@@ -32,8 +32,8 @@ class Arx(DirectModel):
         """Past steps that it reads, the older ones as block means. Chosen on held-out data if null."""
         ridge: PositiveFloat | None = None
         """Penalty per sample on standardised regressors, towards persistence. Chosen on held-out data if null."""
-        adaptation: float = Field(0.05, ge=0, le=1)
-        """Share of each one-step error that its controller takes for a lasting bias, unless that sets its own."""
+        adaptation: float | None = Field(None, ge=0, le=1)
+        """Share of each error that its controller takes for a lasting bias, unless that sets its own. Null adapts."""
         signs: StatedSigns = Field(default_factory=dict)
         """1 where an input can only raise the outputs, -1 where it can only lower them, by INPUT or INPUT:OUTPUT."""
 

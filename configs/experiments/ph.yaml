@@ -7,6 +7,9 @@ methods:
   known_model:
   rule_based:
   deepc:
+  omjs_tuned:
+    description: The best of the tree models and their settings, in closed loop on development seeds.
+    model: {name: omjs, output_lags: 0, leaf_size: 200, ridge: 1e-3}
   arx:
   narx:
   gp:

@@ -7,6 +7,9 @@ methods:
   known_model:
   rule_based:
   deepc:
+  sa_tuned:
+    description: The best of the tree models and their settings, in closed loop on development seeds.
+    model: {name: sa, output_lags: 6, leaf_size: 800, ridge: 0.1}
   arx:
   narx:
   gp:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, create_model
 
+from gpmpc._jit.arrays import Array
 from gpmpc.logs.log import Signals
 from gpmpc.plants.base import Rule
 from gpmpc.plants.standard import equations
@@ -122,3 +123,7 @@ class Neutralisation(Process):
     input_bounds, nominal_input = (10.0, 22.0), 15.6
     references, reference_steps = ((7.0,), (8.5,), (6.0,), (9.5,)), 40
     pi = ((-4.64,),), ((-2.33,),)
+
+    def output_function(self, state: Array) -> Array:
+        """From the invariants, so that process noise cannot part the pH from them."""
+        return np.array([equations.solve_ph(self.dynamics.pk, *state[1:].tolist())])

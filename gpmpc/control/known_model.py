@@ -90,7 +90,7 @@ def _under_rule(plant: Plant, scenario: Scenario, episode: Episode) -> Array:
 class KnownModel(MPC):
     """MPC on the true equations, with a Kalman filter on the same noisy readings as every method."""
 
-    Settings = Oracle.Settings  # type: ignore[misc]
+    Settings = Oracle.Settings
     needs_model = None
     reads_plant = True
 

@@ -26,7 +26,7 @@ def _settings(load: float, meaning: str, **defaults: Any) -> Any:
 class QuadrupleTank(Process):
     """Johansson's four tanks in their non-minimum-phase setting: two pumps steer the two lower levels."""
 
-    Settings = _settings(  # type: ignore[misc]
+    Settings = _settings(
         0.5,
         "flow into or out of the first tank, in cm³/s",
         sensor_noise=0.05,
@@ -58,7 +58,7 @@ class QuadrupleTank(Process):
 class Reactor(Process):
     """Henson and Seborg's stirred reactor, held near its unstable steady state without sight of the concentration."""
 
-    Settings = _settings(5.0, "change of the feed's temperature, in K", sensor_noise=0.1, dither=0.15)  # type: ignore[misc]
+    Settings = _settings(5.0, "change of the feed's temperature, in K", sensor_noise=0.1, dither=0.15)
     signals = Signals(
         outputs=("temperature",),
         inputs=("coolant",),
@@ -87,9 +87,7 @@ class Reactor(Process):
 class Transmission(Process):
     """Landau's flexible transmission: three pulleys on elastic belts, with two barely damped modes and a delay."""
 
-    Settings = _settings(  # type: ignore[misc]
-        0.0, "offset of the input", sensor_noise=0.1, excitation="steps", amplitude=0.433, hold=1
-    )
+    Settings = _settings(0.0, "offset of the input", sensor_noise=0.1, excitation="steps", amplitude=0.433, hold=1)
     signals = Signals(outputs=("position",), inputs=("drive",), disturbances=(), step_seconds=0.05, calendar=False)
     dynamics = equations.TransferFunction(
         a=np.array([-1.41833, 1.58939, -1.31608, 0.88642]), b=np.array([0.0, 0.0, 0.28261, 0.50666])
@@ -103,7 +101,7 @@ class Transmission(Process):
 class Neutralisation(Process):
     """Henson and Seborg's pH process at a constant level: a base neutralises an acid, along a titration curve."""
 
-    Settings = _settings(  # type: ignore[misc]
+    Settings = _settings(
         0.3, "change of the acid's flow, in ml/s", sensor_noise=0.03, excitation="steps", amplitude=0.25, hold=6
     )
     signals = Signals(

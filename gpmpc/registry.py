@@ -26,6 +26,7 @@ BUILT_IN = {
         "regime_arx": "gpmpc.models.arx.models:RegimeArx",
         "narx": "gpmpc.models.narx.model:Narx",
         "state_space": "gpmpc.models.state_space.linear:StateSpace",
+        "neural": "gpmpc.models.state_space.neural:Neural",
         "klinreg": "gpmpc.models.klinreg:KLinReg",
         "sa": "gpmpc.models.trees.models:SwitchingAffine",
         "nmjs": "gpmpc.models.trees.models:NaiveMarkovJump",

@@ -34,6 +34,10 @@ class FilteredModel(Model):
         return cast(Estimate, self.pasts(log, device, np.array([len(log) - 1]))).state[0]
 
     @abstractmethod
+    def advanced(self, device: int, past: Estimate, inputs: Array, disturbances: Array) -> Array:
+        """The states after one step with these (batch, ·), at whose end nothing is measured."""
+
+    @abstractmethod
     def filter_call(self, past: Estimate, before: Array, readings: Array) -> Callable[[], object]:
         """A call that fills `past.state` from the states `before` the newest step, which are NaN if unknown.
 
@@ -78,6 +82,9 @@ class StateModel(FilteredModel):
         if not (np.isfinite(before).all() and np.isfinite(disturbances).all()):
             return np.asarray(self.start(learned, outputs), np.float64)
         return np.asarray(self.correct(learned, self.advance(learned, before, inputs, disturbances), outputs))
+
+    def advanced(self, device: int, past: Estimate, inputs: Array, disturbances: Array) -> Array:
+        return self.advance(self.learned[device], past.state, inputs, disturbances)
 
     def filter_call(self, past: Estimate, before: Array, readings: Array) -> Callable[[], object]:
         return partial(self._filter_devices, past, before)

@@ -1,43 +1,42 @@
 """From fitted weights to an `Ensemble`: the noise, the first state, and how fast loads may drift."""
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 import numpy as np
 
 from gpmpc._jit.arrays import Array, dense
+from gpmpc.logs.holdout import thin
 from gpmpc.models.ridge import fit_ridge, penalised
 from gpmpc.models.state_space.equations import Ensemble, Weights
 from gpmpc.models.state_space.fitting import LEAST_SQUARE, Objective, Run, refine
+from gpmpc.models.state_space.penalties import local_slopes
 from gpmpc.models.state_space.record import Record
 
-MODES = ((np.inf, np.inf), (30, 100), (6, 30), (2, 6))
+MODES = ((30, 100), (6, 30), (2, 6))
 """Steps in which each mode would notice a change of an input's load, and of an output's."""
-ONSET = (2e-3, 1e-3, 1e-3)
+ONSET = (1e-4, 1e-4, 1e-4)
 """The chance in a step of going into each mode in which loads drift."""
-STAY = (0.95, 0.8, 0.6)
+STAY = (0.98, 0.9, 0.8)
 LARGEST_DRIFT = 0.1  # variance in a step, as a share of the signal's in the log
 START_INFLATION = 2.0
 FIRST_LOAD = 10.0
 
 
 def assemble(records: Sequence[Record], members: Sequence[Sequence[Weights]]) -> Ensemble:
-    """Each device has a record, and as many members as the others."""
+    """Each device has a record and members. Where it has fewer than another, they repeat."""
+    members = [list(islice(cycle(own), max(map(len, members)))) for own in members]
     every = [weights for own in members for weights in own]
     sizes = np.max([(weights.order, len(weights.hidden), len(weights.output_hidden)) for weights in every], axis=0)
     parts = [[_member(record, weights, sizes) for weights in own] for record, own in zip(records, members, strict=True)]
     stacked = [dense([[member[i] for member in own] for own in parts]) for i in range(len(parts[0][0]))]
-    switching = np.tile(np.r_[0, ONSET], (len(MODES), 1))
-    switching[1:, 1:] += np.diag(STAY)
+    switching = np.tile(np.r_[0, 1e-12, ONSET], (2 + len(MODES), 1))
+    switching[2:, 2:] += np.diag(STAY)
+    switching[1, 1] = 1 - 1e-4 - sum(ONSET)
     switching[:, 0] = 1 - switching.sum(axis=1)
     scales = dense([record.output_scale for record in records]), dense([record.exogenous_scale for record in records])
     delays = np.array([record.timing.delays for record in records], np.int64)
     return Ensemble._make([Weights(*stacked[:5]), *stacked[5:], switching, *scales, delays])
-
-
-def mean_slopes(outer: Array, inner: Array, points: Array) -> Array:
-    """A layer's derivatives, averaged over `points` (rows, z without its 1)."""
-    width, values = inner.shape[1], np.tanh(points @ inner[:, :-1].T + inner[:, -1])
-    return np.asarray(outer[:, :width] + outer[:, width:] * np.mean(1 - values**2, axis=0) @ inner)[:, :-1]
 
 
 def padded(weights: Weights, order: int, units: int, output_units: int) -> Weights:
@@ -58,19 +57,24 @@ def padded(weights: Weights, order: int, units: int, output_units: int) -> Weigh
 
 
 def _member(record: Record, weights: Weights, sizes: Array) -> list[Array]:
-    """Its weights, `loading`, `start`, `start_covariance`, `noise` and `drift`."""
+    """Its weights, `loading`, `start`, `settling`, `start_covariance`, `noise` and `drift`."""
     weights, rows, n_inputs = padded(weights, *sizes), record.rows(), len(record.timing.delays)
     order, run = weights.order, _settled(record, weights)
     errors, outputs = run.errors[:, 0], np.column_stack([record.outputs[rows], np.ones(len(rows))])
     noise = penalised(errors.T @ errors / len(rows), LEAST_SQUARE + 1e-6 * run.squares[0])
     start = fit_ridge(outputs, run.states, 1e-6)
     unknown = run.states - outputs @ start
-    moves = mean_slopes(weights.transition, weights.hidden, np.hstack([run.states, record.exogenous[rows]]))
+    points = np.hstack([run.states, record.exogenous[rows]])[thin(np.arange(len(rows)), 500)]
+    reading = local_slopes(weights.output, weights.output_hidden, points[:, :order]).mean(axis=0)
+    moves = local_slopes(weights.transition, weights.hidden, points).mean(axis=0)
     a, loading = moves[:, :order], moves[:, order : order + n_inputs]
-    drift = _drift(a, loading, mean_slopes(weights.output, weights.output_hidden, run.states), weights.gain, noise)
-    covariance = np.diag(np.r_[np.zeros(order), FIRST_LOAD * drift[1]])
-    covariance[:order, :order] = START_INFLATION * unknown.T @ unknown / len(rows)
-    return [*weights, loading, start.T, covariance, noise, drift]
+    drift = _drift(a, loading, reading, weights.gain, noise)
+    moving = np.diag(np.r_[np.zeros(order), FIRST_LOAD * drift[2]])
+    moving[:order, :order] = START_INFLATION * unknown.T @ unknown / len(rows)
+    # An integrator rests anywhere, so along it the first guess stays, and so does the doubt.
+    settling = fit_ridge(np.eye(order) - a, np.eye(order), 1e-10)
+    left = np.pad(np.eye(order) - settling @ (np.eye(order) - a), (0, len(moving) - order))
+    return [*weights, loading, start.T, settling, np.array([left @ moving @ left.T, moving]), noise, drift]
 
 
 def _settled(record: Record, weights: Weights) -> Run:
@@ -81,7 +85,7 @@ def _settled(record: Record, weights: Weights) -> Run:
 def _drift(a: Array, loading: Array, c: Array, gain: Array, noise: Array) -> Array:
     """Variances (modes, loads) at which a load's drift over a mode's steps would just show in the filter's errors."""
     n_inputs, n_outputs = loading.shape[1], len(c)
-    times = np.repeat(MODES[1:], [n_inputs, n_outputs], axis=1).astype(int)
+    times = np.repeat(MODES, [n_inputs, n_outputs], axis=1).astype(int)
     push, offset = np.pad(loading, ((0, 0), (0, n_outputs))), np.eye(n_outputs, times.shape[1], n_inputs)
     missed, precision, evidence = push, np.linalg.inv(noise), []
     for _ in range(times.max()):
@@ -89,4 +93,4 @@ def _drift(a: Array, loading: Array, c: Array, gain: Array, noise: Array) -> Arr
         evidence.append(np.sum(errors * (precision @ errors), axis=0))
         missed = a @ (missed - gain @ errors) + push
     shown = times * np.take_along_axis(np.cumsum(evidence, axis=0), times - 1, axis=0)
-    return np.vstack([np.zeros(times.shape[1]), 1 / np.fmax(shown, 1 / LARGEST_DRIFT)])
+    return np.vstack([np.zeros((2, times.shape[1])), 1 / np.fmax(shown, 1 / LARGEST_DRIFT)])

@@ -14,7 +14,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, dense
 from gpmpc._jit.compiled import compiled, kernel, subroutine
-from gpmpc._jit.vectors import dot
+from gpmpc._jit.vectors import dot, span
 from gpmpc.logs.log import DAY
 
 
@@ -54,7 +54,8 @@ class Ensemble(NamedTuple):
     weights: Weights  # each (devices, members, …), padded with zeros to one size
     loading: Array  # (devices, members, order, inputs): how the inputs' loads move x
     start: Array  # (devices, members, order, outputs + 1): x from a first reading and 1
-    start_covariance: Array  # (devices, members, state, state)
+    settling: Array  # (devices, members, order, order): about (I − A)⁻¹, which leads x to rest
+    start_covariance: Array  # (devices, members, 2, state, state): at rest, and in motion
     noise: Array  # (devices, members, outputs, outputs): the covariance of y − ŷ
     drift: Array  # (devices, members, modes, loads): the variance of a load's change in a step
     switching: Array  # (modes, modes): the probability of going from one to another in a step
@@ -101,17 +102,18 @@ def layer_slopes(outer: Array, inner: Array, features: Array, columns: int, slop
 
 @kernel
 def multiply(left: Array, right: Array, columns: int, result: Array) -> None:
-    """The first `columns` of `left · right`, over the rows of `right`. Two of those in a pass halve the stores."""
+    """The first `columns` of `left · right`, over the rows of `right`. Four of those in a pass spare most stores."""
     last = len(right) - 1
     for i in range(len(result)):
-        for c in range(columns):
+        for c in span(0, columns):
             result[i, c] = 0.0
-        for k in range(0, len(right), 2):
-            other = min(k + 1, last)
-            first, second = left[i, k], left[i, other] if other > k else 0.0
-            if first != 0 or second != 0:
-                for c in range(columns):
-                    result[i, c] += first * right[k, c] + second * right[other, c]
+        for k in range(0, len(right), 4):
+            p, q, r = min(k + 1, last), min(k + 2, last), min(k + 3, last)
+            by_k, by_p = left[i, k], left[i, p] if p > k else 0.0
+            by_q, by_r = left[i, q] if q > p else 0.0, left[i, r] if r > q else 0.0
+            if by_k != 0 or by_p != 0 or by_q != 0 or by_r != 0:
+                for c in span(0, columns):
+                    result[i, c] += by_k * right[k, c] + by_p * right[p, c] + by_q * right[q, c] + by_r * right[r, c]
 
 
 @kernel

@@ -38,7 +38,7 @@ class Family(FilteredModel):
 
     @abstractmethod
     def learn(self, record: Record, device: int) -> list[Weights]:
-        """A device's members, of which every device has as many."""
+        """A device's members."""
 
     @property
     def history(self) -> int:  # type: ignore[override]
@@ -75,11 +75,10 @@ class Family(FilteredModel):
         return self._track(log, device, slice(first, end), np.empty((end - first, 0)))
 
     def predict(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
-        self.check_batch(device, Past(*past[:4]), inputs, disturbances)
-        estimate, seconds = self._estimate(past, [device] * len(inputs)), float(self.signals.step_seconds)
-        return simulate(
-            self.ensemble, device, seconds, estimate, dense(inputs), dense(disturbances), self.purpose.horizon
-        )
+        return self._simulate(device, past, inputs, disturbances)[0]
+
+    def advanced(self, device: int, past: Estimate, inputs: Array, disturbances: Array) -> Array:
+        return self._simulate(device, past, inputs[:, None], disturbances[:, None])[1]
 
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         self.rollout_call(self._estimate(past, list(range(len(plan)))), dense(plan), dense(disturbances), result)()
@@ -107,18 +106,25 @@ class Family(FilteredModel):
         p, m, v, modes = len(signals.outputs), len(signals.inputs), model.exogenous_scale.shape[2], len(model.switching)
         (_, members, n, _), h, g = weights.gain.shape, weights.hidden.shape[2], weights.output_hidden.shape[2]
         own = [(n, n + v + 1 + h), (h, n + v + 1), (p, n + 1 + g), (g, n + 1), (n, p)]
-        own += [(n, m), (n, p + 1), (n + m + p, n + m + p), (p, p), (modes, m + p)]
+        own += [(n, m), (n, p + 1), (n, n), (2, n + m + p, n + m + p), (p, p), (modes, m + p)]
         shapes = [(self.devices, members, *shape) for shape in own] + [(modes, modes)]
         shapes += [(self.devices, *shape) for shape in ((3, p), (3, v), (m,), (self.purpose.horizon, p))]
         harmonics, odd = divmod(v - m - len(signals.disturbances), 2)
-        sound = min(members, modes, n) > 0 and harmonics >= 0 and not odd and (model.delays >= 0).all()
+        sound = min(members, modes - 1, n) > 0 and harmonics >= 0 and not odd and (model.delays >= 0).all()
         if not sound or [array.shape for array in (*weights, *model[1:], self.errors)] != shapes:
             raise ValueError("its arrays do not fit its signals")
 
     @property
     def _means(self) -> int:
         """How many of the numbers that are carried a prediction reads."""
-        return int(np.prod(self.ensemble.start_covariance.shape[1:3]))
+        return int(np.prod(self.ensemble.start_covariance.shape[1:4:2]))
+
+    def _simulate(self, device: int, past: Past, inputs: Array, disturbances: Array) -> tuple[Array, Array]:
+        """The outputs, and the last states."""
+        self.check_batch(device, Past(*past[:4]), inputs, disturbances)
+        estimate, seconds = self._estimate(past, [device] * len(inputs)), float(self.signals.step_seconds)
+        ahead = dense(inputs), dense(disturbances), self.purpose.horizon
+        return simulate(self.ensemble, device, seconds, estimate, *ahead), estimate.state
 
     def _track(self, log: Log, device: int, rows: slice, means: Array) -> Array:
         lagged = len(self.signals.inputs + self.signals.disturbances)
@@ -128,7 +134,7 @@ class Family(FilteredModel):
         return carried
 
     def _estimate(self, past: Past, devices: list[int]) -> Estimate:
-        """As compiled code reads it. A window without a state is filtered from its first row."""
+        """A copy that compiled code can read. A window without a state is filtered from its first row."""
         if isinstance(past, Estimate):
             if len(past.state) != len(devices) or past.state.shape[1] < self._means:
                 raise InputError(f"Expected a state of shape {len(devices), self._means}, but got {past.state.shape}.")

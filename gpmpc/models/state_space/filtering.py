@@ -30,12 +30,14 @@ from gpmpc.models.stateful import Estimate
 TAILS = 8.0  # degrees of freedom of the errors, so that one knock does not decide between the modes
 FORGETTING = 0.02  # of the noise's scale in a step
 LARGEST_SURPRISE = 9.0  # squared error, in units of that scale, that counts towards it
+REST_ITERATIONS = 20
+UNLIKELY = 1e-6
 LEAST_SCALE = 1e-2
 LOST = 1e4  # standard deviations of the log: a state beyond this is dropped
 
 
 def carried_size(model: Ensemble) -> int:
-    (_, members, size, _), modes = model.start_covariance.shape, len(model.switching)
+    (_, members, _, size, _), modes = model.start_covariance.shape, len(model.switching)
     return int(members * (size + 1 + modes * (1 + size + size**2)))
 
 
@@ -70,7 +72,7 @@ def track(model: Ensemble, device: int, outputs: Array, exogenous: Array, carrie
 @subroutine
 def _step(model: Ensemble, d: int, exogenous: Array, readings: Array, guesses: Array, carried: Array) -> None:
     """Take in `readings`, some of which may be NaN. Where there is no state to go on from, start from `guesses`."""
-    (_, members, size, _), modes = model.start_covariance.shape, len(model.switching)
+    (_, members, _, size, _), modes = model.start_covariance.shape, len(model.switching)
     own, known = 1 + modes * (1 + size + size**2), is_finite(carried[0])
     v, y = np.empty(len(exogenous)), np.empty(len(readings))
     standardise(model.exogenous_scale[d], exogenous, v)
@@ -83,20 +85,38 @@ def _step(model: Ensemble, d: int, exogenous: Array, readings: Array, guesses: A
         if not (known and dot(mean, mean) < LOST**2):
             standardise(model.output_scale[d], guesses, y)
             memory[0] = 1.0
-            _start(model.start[d, m], model.start_covariance[d, m], y, mean, bank)
+            _start(model, d, m, v, y, mean, bank)
 
 
-@kernel
-def _start(start: Array, covariance: Array, outputs: Array, mean: Array, bank: Array) -> None:
-    size = len(mean)
+@subroutine
+def _start(model: Ensemble, d: int, m: int, v: Array, y: Array, mean: Array, bank: Array) -> None:
+    """Mode 0 supposes that the plant is at rest under `v`. The others know only what `y` says of its state."""
+    weights, start, size = member_of(model.weights, d, m), model.start[d, m], len(mean)
     for i in range(size):
-        mean[i] = dot(outputs, start[i]) + start[i, len(outputs)] if i < len(start) else 0.0
+        mean[i] = dot(y, start[i]) + start[i, len(y)] if i < len(start) else 0.0
+    rest, moves, outputs = mean.copy(), np.empty(len(start)), np.empty(len(y))
+    features = np.empty(max(weights.transition.shape[1], weights.output.shape[1]))
+    for _ in range(REST_ITERATIONS):
+        layer(weights.transition, weights.hidden, rest, v, features, moves)
+        add_scaled(moves, -1.0, rest)
+        for i in range(len(moves)):
+            rest[i] += dot(moves, model.settling[d, m, i])
+    layer(weights.output, weights.output_hidden, rest, v[:0], features, outputs)
+    odds = 1.0
+    for o in range(len(y)):
+        variance = model.noise[d, m, o, o]
+        odds *= math.exp(-((y[o] - outputs[o]) ** 2) / (2 * variance)) / math.sqrt(variance)
+    resting = odds > UNLIKELY
     for mode in range(len(bank)):
-        bank[mode, 0] = 0.1**mode
+        bank[mode, 0], moving = UNLIKELY, mode > 0 or not resting
         for i in range(size):
-            bank[mode, 1 + i] = mean[i]
+            bank[mode, 1 + i] = mean[i] if moving else rest[i]
             for j in range(size):
-                bank[mode, 1 + size * (1 + i) + j] = covariance[i, j]
+                bank[mode, 1 + size * (1 + i) + j] = model.start_covariance[d, m, int(moving), i, j]
+    share = odds / (1 + odds) if resting else 0.5
+    bank[0, 0], bank[1, 0] = share, 1 - share + UNLIKELY
+    for i in range(size):
+        mean[i] += share * (bank[0, 1 + i] - mean[i])
 
 
 @subroutine

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from gpmpc._jit.arrays import Array, Mask
+from gpmpc._jit.arrays import Array, dense
 from gpmpc.models.ridge import penalised
 from gpmpc.models.state_space.equations import Weights
 from gpmpc.models.state_space.record import Record
@@ -19,6 +18,7 @@ LEAST_SQUARE = 1e-8  # of an output's variance: errors below it are rounding
 START_PRECISION = 0.1  # of the prior on each piece's initial state
 NUDGE = 1e-6
 TRIES = 8
+LEAST_GAIN = 1e-4  # in the log error: three smaller ones in a row end a fit
 FIRST_DAMPING = 1e-3
 DAMPING_POWER = 0.5
 
@@ -41,9 +41,8 @@ class Run:
     errors: Array
     states: Array
     squares: Array
-    """Mean squares (lanes, outputs) of the rows that are fitted."""
+    """Mean squares (lanes, outputs)."""
     loss: float
-    held_loss: float
 
 
 @dataclass(frozen=True)
@@ -57,39 +56,37 @@ class Fit:
     """With the prior and the penalties."""
     information: Array
     """The Gauss-Newton Hessian of the loss in the parameters, at the last iteration."""
+    iterations: int = 0
 
 
 class Objective:
     """Half the rows times the sum over outputs of the log mean squared error, averaged over the `leads`.
 
     Lead 1 is the filter's, which makes this a negative log likelihood. For each other, the record is covered by
-    simulations of about that length. The rows that are `held` out (a mask over `record.rows()`) are scored apart.
+    simulations of about that length.
     """
 
-    def __init__(
-        self, record: Record, leads: Sequence[int] = (1,), held: Mask | None = None, penalties: Sequence[Penalty] = ()
-    ) -> None:
+    def __init__(self, record: Record, leads: Sequence[int] = (1,), penalties: Sequence[Penalty] = ()) -> None:
         self.record, self.leads, self.penalties = record, sorted({1, *leads}), penalties
+        self.count, self.shares = len(record.rows()), np.full(len(self.leads), 1 / len(self.leads))
         self._ends = np.cumsum(np.diff(record.pieces)[:, 0])
-        self.held = np.zeros(self._ends[-1], bool) if held is None else held
-        self.count = int((~self.held).sum())
-        self.shares = np.full(len(self.leads), 1 / len(self.leads))
-        self._restarts, random = np.zeros((len(self.held), len(self.leads)), bool), random_stream(0, "simulations")
+        restarts, random = np.zeros((self.count, len(self.leads)), bool), random_stream(0, "simulations")
         for lane, lead in enumerate(self.leads):
             # Even lengths could lock onto the day.
-            rows = np.cumsum(random.integers(lead - lead // 3, lead + lead // 3 + 1, 2 * len(self.held) // lead + 1))
-            self._restarts[rows[rows < len(self.held)], lane] = True
+            rows = np.cumsum(random.integers(lead - lead // 3, lead + lead // 3 + 1, 2 * self.count // lead + 1))
+            restarts[rows[rows < self.count], lane] = True
+        self._pieces = [
+            (record.outputs[first:end], record.exogenous[first:end], own)
+            for (first, end), own in zip(record.pieces, np.split(restarts, self._ends[:-1]), strict=True)
+        ]
 
     def run(self, weights: Weights, starts: Array) -> Run:
         unweighted, none = np.empty((0, 0, 0)), np.empty((0, 0))
         runs = [run_lanes(weights, x, *piece, unweighted, none) for x, piece in zip(starts, self._pieces, strict=True)]
         errors, states = map(np.concatenate, zip(*runs, strict=True))
-        sums = self._means @ (errors**2).reshape(len(errors), -1)
-        squares = sums.reshape(2, *errors.shape[1:]) + LEAST_SQUARE
-        loss, held_loss = np.nan_to_num(
-            self.count / 2 * np.log(squares).sum(axis=2) @ self.shares, nan=np.inf, posinf=np.inf
-        )
-        return Run(errors, states, squares[0], loss + START_PRECISION / 2 * np.sum(starts**2), held_loss)
+        squares = np.einsum("rlo,rlo->lo", errors, errors) / self.count + LEAST_SQUARE
+        loss = (self.count * np.log(squares).sum(axis=1) @ self.shares + START_PRECISION * np.sum(starts**2)) / 2
+        return Run(errors, states, squares, loss if math.isfinite(loss) else math.inf)
 
     def normal_equations(self, weights: Weights, starts: Array, run: Run, chain: Array | None) -> tuple[Array, Array]:
         """[Hessian, descent] of the parameters with the initial states eliminated, and for each piece the matrix that
@@ -98,10 +95,9 @@ class Objective:
         factors, order = np.sqrt(self.shares[:, None] / run.squares), weights.order
         size, reduced, followers = sum(part.size for part in weights), np.zeros(()), []
         for start, piece, end in zip(starts, self._pieces, self._ends, strict=True):
-            fitted = ~self.held[(rows := slice(end - len(piece[0]), end))]
-            residuals = (run.errors[rows][fitted] * factors).ravel()
+            residuals = ((errors := run.errors[end - len(piece[0]) : end]) * factors).ravel()
             jacobian = np.empty((len(residuals), size + order))
-            run_lanes(weights, start, *piece, fitted[:, None, None] * factors, jacobian)
+            run_lanes(weights, start, *piece, dense(factors, errors.shape), jacobian)
             if chain is not None:
                 jacobian = np.hstack([jacobian[:, :size] @ chain, jacobian[:, size:]])
             system = np.column_stack([jacobian.T @ jacobian, residuals @ jacobian])
@@ -112,17 +108,12 @@ class Objective:
             reduced = reduced + others[:-order] - own[:-order] @ followers[-1]
         return reduced, np.array(followers)
 
-    @cached_property
-    def _means(self) -> Array:
-        return np.array([~self.held / self.count, self.held / max(self.held.sum(), 1)])
 
-    @cached_property
-    def _pieces(self) -> list[tuple[Array, Array, Mask]]:
-        record = self.record
-        return [
-            (record.outputs[first:end], record.exogenous[first:end], self._restarts[last - (end - first) : last])
-            for (first, end), last in zip(record.pieces, self._ends, strict=True)
-        ]
+def free_run(weights: Weights, start: Array, exogenous: Array) -> Array:
+    """The outputs (rows, ·) from the state `start`, without any reading."""
+    blind, rows = weights._replace(gain=np.zeros_like(weights.gain)), len(exogenous)
+    silence, restarts = np.zeros((rows, len(weights.output))), np.zeros((rows, 1), bool)
+    return -run_lanes(blind, start, silence, exogenous, restarts, np.empty((0, 0, 0)), np.empty((0, 0)))[0][:, 0]
 
 
 def refine(
@@ -132,13 +123,10 @@ def refine(
     prior: Prior = Prior(),
     iterations: int = 30,
     starts: Array | None = None,
-    tolerance: float = 0.1,
-    patience: int | None = None,
 ) -> Fit:
-    """Lower the loss from the parameters `start`, until a step gains less than `tolerance`.
+    """Lower the loss from the parameters `start`, and from these initial states.
 
-    `to_weights` maps the parameters to a model, or is one whose shapes they fill. With `patience`, the result is the
-    iterate that does best on the rows held out, and so many iterations without a better one end the search.
+    `to_weights` maps the parameters to a model, or is one whose shapes they fill.
     """
     mapping = to_weights.filled if isinstance(to_weights, Weights) else to_weights
 
@@ -165,9 +153,9 @@ def refine(
     with np.errstate(all="ignore"):
         if starts is None:
             starts = np.zeros((len(objective.record.pieces), mapping(start).order))
-        best = fit = evaluate(start, starts, np.eye(len(start)))
-        damping, waited, small = FIRST_DAMPING, 0, 0
-        for _ in range(iterations if math.isfinite(fit.loss) else 0):
+        fit = evaluate(start, starts, np.eye(len(start)))
+        damping, small, tolerance = FIRST_DAMPING, 0, 0.1 + LEAST_GAIN * objective.count
+        while fit.iterations < iterations and small < 3 and math.isfinite(fit.loss):
             try:
                 hessian, descent, followers = linearised(fit)
             except np.linalg.LinAlgError:
@@ -188,11 +176,6 @@ def refine(
             else:
                 break
             gain, expected = fit.loss - trial.loss, step @ (descent - hessian @ step / 2)
-            fit, damping = trial, max(damping / (5 if gain > 0.6 * expected else 1.5), 1e-10)
-            small = small + 1 if gain < tolerance else 0
-            best, waited = (
-                (fit, 0) if patience is None or fit.run.held_loss < best.run.held_loss else (best, waited + 1)
-            )
-            if small >= 2 or waited == patience:
-                break
-    return best
+            damping = max(damping / (5 if gain > 0.6 * expected else 1.5), 1e-10)
+            fit, small = replace(trial, iterations=fit.iterations + 1), small + 1 if gain < tolerance else 0
+    return fit

@@ -6,8 +6,11 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.models.state_space.equations import Weights
+from gpmpc.models.state_space.fitting import NUDGE
 
 STIFFNESS = 10.0
+SIGN_STIFFNESS = 1e4
+LEAST_RESPONSE = 1e-4  # in standard deviations of the output, for one of the input
 
 
 def linear_part(weights: Weights) -> tuple[Array, Array, Array]:
@@ -47,3 +50,39 @@ class Poles:
                 slopes.append(slope.flat())
         size = sum(part.size for part in weights)
         return STIFFNESS * np.array(residuals), STIFFNESS * np.reshape(slopes, (-1, size))
+
+
+@dataclass(frozen=True)
+class Signs:
+    """Holds the step responses over the horizon to known signs, for the model linearised at each of some points."""
+
+    signs: Array  # (inputs, outputs), with zero for unknown
+    steps: int
+    points: Array  # (points, x and v)
+
+    def __call__(self, weights: Weights) -> tuple[Array, Array]:
+        flat = weights.flat()
+        shortfall = (LEAST_RESPONSE - (responses := self._responses(weights, flat[None])))[0]
+        if not (wrong := shortfall > 0).any():
+            return np.empty(0), np.empty((0, len(flat)))
+        slopes = (responses - self._responses(weights, flat + NUDGE * np.eye(len(flat))))[:, wrong].T / NUDGE
+        stiffness = SIGN_STIFFNESS / np.sqrt(len(self.points))
+        return stiffness * shortfall[wrong], stiffness * slopes
+
+    def _responses(self, like: Weights, flats: Array) -> Array:
+        """Those with a known sign, times that sign, for each row of flattened weights."""
+        parts, order = np.split(flats, np.cumsum([part.size for part in like])[:-1], axis=1), like.order
+        stack = [part.reshape(len(flats), 1, *own.shape) for part, own in zip(parts, like, strict=True)]
+        moves, reading = local_slopes(*stack[:2], self.points), local_slopes(*stack[2:4], self.points[:, :order])
+        state = push = moves[..., order : order + len(self.signs)]
+        responses = []
+        for _ in range(self.steps):
+            responses.append((reading @ state * self.signs.T)[..., self.signs.T != 0].reshape(len(flats), -1))
+            state = moves[..., :order] @ state + push
+        return np.hstack(responses)
+
+
+def local_slopes(outer: Array, inner: Array, points: Array) -> Array:
+    """A layer's derivatives (…, points, rows, z without its 1) at `points`."""
+    width, values = inner.shape[-1], np.tanh(inner[..., :-1] @ points[..., None] + inner[..., -1:])
+    return np.asarray(outer[..., :width] + outer[..., width:] @ ((1 - values**2) * inner))[..., :-1]

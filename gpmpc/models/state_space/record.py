@@ -1,6 +1,7 @@
 """One device's log, as the family is fitted on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -46,16 +47,27 @@ class Record:
     def of(cls, log: Log, device: int, timing: Timing, skipped: int | None = None) -> Self:
         """The first rows after each gap are `skipped`: by default, those whose delayed inputs are unknown."""
         exogenous = np.concatenate([timing.exogenous(log, device, slice(*segment)) for segment in log.segments])
-        outputs, pieces = log.outputs[device], []
-        for first, end in log.segments + np.array([max(timing.delays, default=0) if skipped is None else skipped, 0]):
-            if end - first >= SHORTEST_PIECE:
-                edges = np.linspace(first, end, 2 + (end - first - 1) // LONGEST_PIECE).astype(np.int64)
-                pieces += np.column_stack([edges[:-1], edges[1:]]).tolist()
-        kept = thin(np.arange(len(pieces)), max(len(pieces) * MOST_ROWS // len(log), 1))
+        skipped = max(timing.delays, default=0) if skipped is None else skipped
+        outputs, pieces = log.outputs[device], _cut(log.segments + np.array([skipped, 0]), LONGEST_PIECE)
         output_scale, exogenous_scale = Standard.of(outputs), Standard.of(exogenous)
         scores = dense(output_scale.scores(outputs)), dense(exogenous_scale.scores(exogenous))
-        return cls(*scores, output_scale, exogenous_scale, np.array(pieces, np.int64).reshape(-1, 2)[kept], timing)
+        return cls(*scores, output_scale, exogenous_scale, pieces, timing).thinned(MOST_ROWS)
+
+    def thinned(self, most: int) -> Self:
+        """With about `most` rows in its pieces, if it has more."""
+        if (rows := len(self.rows())) <= most:
+            return self
+        pieces = _cut(self.pieces, min(most // 3, LONGEST_PIECE))
+        return replace(self, pieces=pieces[thin(np.arange(len(pieces)), -(-len(pieces) * most // rows))])
 
     def rows(self, before: int = 0, after: int = 0) -> Indices:
         """Those of the pieces, with so many others `before` and `after` them in their own."""
         return np.concatenate([np.arange(0), *(np.arange(first + before, end - after) for first, end in self.pieces)])
+
+
+def _cut(stretches: Indices, longest: int) -> Indices:
+    """Each in even pieces of at most that length. Those too short to fit on are dropped."""
+    pieces = []
+    for first, end in stretches[np.diff(stretches)[:, 0] >= SHORTEST_PIECE]:
+        pieces += pairwise(np.linspace(first, end, 2 + (end - first - 1) // longest).astype(np.int64))
+    return np.array(pieces, np.int64).reshape(-1, 2)

@@ -31,16 +31,17 @@ class Rollout:
     @compiled_method
     def linearise(self, first: int, last: int) -> None:
         model, past, plan = self.model, self.past, self.plan
+        means = model.start_covariance.shape[1] * model.start_covariance.shape[3]
         for d in range(first, last):
             v = _ahead(model, d, past.inputs[d], plan[d], self.disturbances[d], past.time[d], self.seconds)
-            _roll(model, d, past.state[d], v, len(v), self.outputs[d], self.sensitivity[d])
+            _roll(model, d, past.state[d, :means].copy(), v, len(v), self.outputs[d], self.sensitivity[d])
 
 
 @compiled
 def simulate(
     model: Ensemble, device: int, seconds: float, past: Estimate, inputs: Array, disturbances: Array, held: int
 ) -> Array:
-    """The outputs (batch, steps, ·). The loads are `held` for so many steps, and then fade as fast."""
+    """The outputs (batch, steps, ·), with `past.state` moved on. Loads are `held` for so many steps, and then fade."""
     outputs, none = np.empty((len(inputs), inputs.shape[1], model.noise.shape[2])), np.empty((0, 0))
     for b in range(len(inputs)):
         v = _ahead(model, device, past.inputs[b], inputs[b], disturbances[b], past.time[b], seconds)
@@ -68,7 +69,7 @@ def _ahead(
 
 @subroutine
 def _roll(model: Ensemble, d: int, means: Array, v: Array, held: int, outputs: Array, sensitivity: Array) -> None:
-    """Fill `outputs` and, unless it is empty, `sensitivity`."""
+    """Take `means` through the steps. Fill `outputs` and, unless it is empty, `sensitivity`."""
     (_, members, order, n_inputs), n_outputs, columns = model.loading.shape, outputs.shape[1], sensitivity.shape[1]
     size, scale = order + n_inputs + n_outputs, model.output_scale[d]
     features = np.empty(max(model.weights.transition.shape[3], model.weights.output.shape[3]))
@@ -80,7 +81,7 @@ def _roll(model: Ensemble, d: int, means: Array, v: Array, held: int, outputs: A
             for c in range(columns):
                 sensitivity[j * n_outputs + o, c] = 0.0
     for m in range(members):
-        weights, state = member_of(model.weights, d, m), means[m * size : (m + 1) * size].copy()
+        weights, state = member_of(model.weights, d, m), means[m * size : (m + 1) * size]
         loads, tangents = state[order:], np.zeros((2, order, columns))
         for j in range(len(v)):
             if j >= held:

@@ -17,7 +17,6 @@ MOST_REGRESSORS = 240
 ROWS_PER_REGRESSOR = 4
 MOST_SAMPLES = 6000
 RIDGE = 1e-9
-SIMULATED = False
 
 
 class Autoregression:
@@ -86,8 +85,6 @@ class Subspace:
         ahead = np.zeros((depth, n_outputs, regression.depth * width))
         for lead in range(depth):
             ahead[lead, :, : (depth - lead) * width] = lags[:, lead * width :]
-            for lag in range(lead if SIMULATED else 0):
-                ahead[lead] += lags[:, lag * width :][:, :n_outputs] @ ahead[lead - lag - 1]
         ahead /= np.sqrt(regression.squares[regression.columns(depth) - 1])[:, None]
         rows = thin(record.rows(regression.depth), MOST_SAMPLES)
         now, following = (

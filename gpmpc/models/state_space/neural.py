@@ -1,0 +1,161 @@
+"""The model with hidden layers."""
+
+from collections.abc import Iterator
+from itertools import cycle, product
+
+import numpy as np
+from pydantic import Field
+
+from gpmpc._jit.arrays import Array
+from gpmpc.models.state_space.assembly import padded
+from gpmpc.models.state_space.equations import Weights
+from gpmpc.models.state_space.fitting import Fit, Objective, Prior, free_run, refine
+from gpmpc.models.state_space.linear import StateSpace
+from gpmpc.models.state_space.record import Record
+from gpmpc.models.state_space.search import SEARCH_ITERATIONS, fit_linear, penalties_for
+from gpmpc.models.state_space.subspace import Subspace
+from gpmpc.settings import random_stream
+
+EXTRA_STATES = (3, 2, 4, 1)  # beyond the number of outputs
+MOST_EXTRA_STATES = 7
+MOST_NETWORKS = 8
+ITERATIONS = 15, 60  # of a network, where the budget allows least and most
+BUDGET = 1.2, 3e-4  # seconds of a usual core, and as many more for each row
+PRECISION = 3.0
+MOVE_PRECISION = 10.0
+READING_PRECISION = 3.0
+SPREAD = 1.0
+MARGIN = 0.2
+MOST_MEMBERS = 4
+QUESTIONS = 30
+DOUBT = 0.5
+
+
+class Neural(StateSpace):
+    """State space with a hidden layer in the state and one in the output."""
+
+    complexity = 5
+
+    class Settings(StateSpace.Settings):
+        units: int = Field(6, ge=1, le=64)
+        """In the state's hidden layer."""
+        output_units: int = Field(4, ge=0, le=64)
+        """In the output's."""
+
+    def learn(self, record: Record, device: int) -> list[Weights]:
+        near, far = self._linear_fits(record, device)
+        leads = self._leads(record, near.weights)
+        scored = sorted(self._networks(record, near.weights, leads), key=lambda pair: pair[0])
+        least, fits = scored[0][0], [fit for _, fit in scored]
+        good = [fit for score, fit in scored[:MOST_MEMBERS] if score <= least + MARGIN]
+        earned = least < _score(far, PRECISION) and _filters_better(fits[0], far, least)
+        share = _linear_share(record, far, fits[: max(len(good), 2)], leads[-1]) if earned else 1.0
+        members = _mixture([far, near], good, share)
+        if not device:
+            self.chosen = {**self.chosen, "order": [fit.weights.order for fit in members]}
+            self.chosen["networks"] = sum(len(fit.weights.hidden) > 0 for fit in members)
+        return [fit.weights for fit in members]
+
+    def _networks(self, record: Record, linear: Weights, leads: tuple[int, ...]) -> Iterator[tuple[float, Fit]]:
+        """Fits of several orders and random starts, each with its score, for as long as the budget lasts."""
+        given, rows, n_outputs = self.settings, len(record.rows()), record.outputs.shape[1]
+        extras = int(np.clip(linear.order - n_outputs, 1, MOST_EXTRA_STATES)), *EXTRA_STATES
+        orders = [given.order] if given.order else [n_outputs + extra for extra in extras]
+        subspace, budget, starts = Subspace(record, max(orders)), BUDGET[0] + BUDGET[1] * rows, {}
+        for member, order in zip(range(MOST_NETWORKS), cycle(orders)):
+            if order not in starts:
+                first = linear if order == linear.order else subspace.model(min(order, subspace.largest))
+                starts[order] = fit_linear(record, first, (1,), SEARCH_ITERATIONS // 2)
+            random = random_stream(self.purpose.seed, f"network {member}")
+            weights, states, initial = _with_layers(record, starts[order], given.units, given.output_units, random)
+            seconds = _iteration_seconds(weights, rows * len(set(leads)))
+            if member > 1 and budget < ITERATIONS[0] * seconds:
+                return
+            iterations = int(np.clip(budget / seconds / (1 if member else 2), *ITERATIONS))
+            penalties = penalties_for(record, weights, self._signs, self.purpose.horizon, states)
+            prior = Prior(weights.flat(), _precision(weights, states))
+            fit = refine(Objective(record, leads, penalties), weights.flat(), weights, prior, iterations, initial)
+            budget -= fit.iterations * seconds
+            yield _score(fit, prior.precision), fit
+
+
+def _filters_better(network: Fit, linear: Fit, score: float) -> bool:
+    """Whether its one-step errors pay for half of its complexity.
+
+    A few long simulations are easily fitted by chance, as where loads act. The filter's errors are independent.
+    """
+    complexity = score - network.loss / network.run.errors[:, 0].size
+    return bool(np.log(linear.run.squares[0] / network.run.squares[0]).mean() / 2 > complexity / 2)
+
+
+def _linear_share(record: Record, linear: Fit, networks: list[Fit], steps: int) -> float:
+    """The weight that the linear model deserves: the networks' disagreement, against what they gain in the log.
+
+    They are asked what the log does not show: what would have followed some of its states under other parts' inputs.
+    """
+    rows, random = record.rows(), random_stream(0, "questions")
+    origins, others = random.integers(len(rows) - steps, size=(2, QUESTIONS))
+    answers, ramp = [], np.sin(np.pi * np.minimum(np.arange(steps + 1) / steps, 0.5))[:, None] ** 2
+    for at, other in zip(origins, others, strict=True):
+        own, others_inputs = (record.exogenous[rows[first : first + steps + 1]] for first in (at, other))
+        inputs = own + ramp * (others_inputs - own)  # a jump would be foreign to a log of smooth inputs
+        answers.append([free_run(fit.weights, fit.run.states[at], inputs) for fit in networks])
+    with np.errstate(all="ignore"):
+        doubt = DOUBT * np.median(np.var(answers, axis=1, ddof=1).mean(axis=1), axis=0)
+        gain = np.maximum(linear.run.squares[-1] - np.mean([fit.run.squares[-1] for fit in networks], axis=0), 0)
+        return float(np.nan_to_num(doubt / (doubt + gain), nan=1).mean())
+
+
+def _mixture(linear: list[Fit], networks: list[Fit], share: float) -> list[Fit]:
+    """The best of each, in the numbers that come nearest to that `share` of linear ones."""
+    counts = [(len(linear), 0), *product(range(len(linear) + 1), range(len(networks), 0, -1))]
+    plain, bent = min(counts, key=lambda count: abs(count[0] / sum(count) - share) - 0.02 * count[1])
+    return networks[:bent] + linear[:plain]
+
+
+def _score(fit: Fit, precision: Array | float) -> float:
+    """The negative log evidence by Laplace's approximation, for each row and output."""
+    rows, _, n_outputs = fit.run.errors.shape
+    root = np.sqrt(np.broadcast_to(precision, len(fit.information)))
+    gains = np.maximum(np.linalg.eigvalsh(fit.information / np.outer(root, root)), 1)
+    return float((fit.loss + np.log(gains).sum() / 2) / (rows * n_outputs))
+
+
+def _iteration_seconds(weights: Weights, errors: int) -> float:
+    """Reckoned and not timed, so that fits repeat."""
+    size, (order, n_outputs) = len(weights.flat()), weights.gain.shape
+    each = 0.5 + 1.5e-4 * size * (order + n_outputs) * (order + 2) + 5e-5 * n_outputs * size**2
+    return 1e-6 * (errors * each + 2e-5 * size**3 + 500)
+
+
+def _precision(weights: Weights, states: Array) -> Array:
+    """Of the prior. A hidden unit may move a state by a share of its usual change in a step."""
+    precision = weights.filled(np.full(len(weights.flat()), PRECISION))
+    change = np.clip(np.diff(states, axis=0).std(axis=0), 1e-3, 1)
+    precision.transition[:, weights.hidden.shape[1] :] = MOVE_PRECISION / change[:, None] ** 2
+    precision.output[:, weights.order + 1 :] = READING_PRECISION
+    return precision.flat()
+
+
+def _with_layers(
+    record: Record, linear: Fit, units: int, output_units: int, random: np.random.Generator
+) -> tuple[Weights, Array, Array]:
+    """The same model with hidden units that have no effect yet, and its filtered and initial states, all rescaled to
+    states of unit variance. The units bend at places spread over the data."""
+    order, size = linear.weights.order, linear.run.states.std(axis=0) + 1e-6
+    weights, states = padded(linear.weights, order, units, output_units), linear.run.states / size
+    weights.transition[:, :order] *= size
+    weights.output[:, :order] *= size
+    weights.transition[:] /= size[:, None]
+    weights.gain[:] /= size[:, None]
+    weights.hidden[:] = random.normal(size=weights.hidden.shape)
+    # Most sensors bend what is nearly linear in the state.
+    along_outputs = random.normal(size=(output_units, len(weights.output))) @ weights.output[:, :order]
+    weights.output_hidden[:, :-1] = along_outputs + 0.3 * random.normal(size=(output_units, order)) / np.sqrt(order)
+    points = np.hstack([states, record.exogenous[record.rows()]])
+    for inner in (weights.hidden, weights.output_hidden):
+        for unit, share in zip(inner, random.permutation(np.linspace(0.05, 0.95, len(inner))), strict=True):
+            values = points[:, : len(unit) - 1] @ unit[:-1]
+            unit[-1] = -np.quantile(values, share)
+            unit *= SPREAD / (values.std() + 1e-3)
+    return weights, states, linear.starts / size

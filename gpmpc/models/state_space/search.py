@@ -1,0 +1,99 @@
+"""How the dead times, the harmonics and the order of a linear model are chosen."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array
+from gpmpc.logs.log import DAY, Log
+from gpmpc.models.state_space.equations import Weights
+from gpmpc.models.state_space.fitting import Fit, Objective, Penalty, Prior, refine
+from gpmpc.models.state_space.penalties import Poles, Signs, linear_part, radius
+from gpmpc.models.state_space.record import Record, Timing
+from gpmpc.models.state_space.subspace import Autoregression, Subspace
+
+ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
+HARMONICS = 3
+SEARCH_ROWS = 2500
+SEARCH_ITERATIONS = 8
+CLEAR_GAIN = 0.005  # relative fall in an output's error that pays for a state, however long the log
+FILTER_MEMORY = 0.1  # share of the rows in which the filter's slowest mode must decay by 1/e
+PRECISION = 0.01  # of the prior that holds a linear fit to its start, in directions that the log says nothing of
+SIGN_POINTS = 8
+
+
+@dataclass(frozen=True)
+class Candidate:
+    timing: Timing
+    weights: Weights
+    score: float
+
+
+def timings(log: Log, delays: Mapping[str, int], harmonics: int | None) -> list[Timing]:
+    """Those worth a fit, for the first device, with the likeliest first. What is given stays."""
+    names, step = log.signals.inputs, log.signals.step_seconds
+    has_days = log.signals.calendar and step <= DAY / 12 and len(log) * step >= 6 * DAY
+    options = (0, HARMONICS)[: 1 + has_days] if harmonics is None else (harmonics * log.signals.calendar,)
+    regressions = [Autoregression(Record.of(log, 0, Timing((0,) * len(names), count))) for count in options]
+    regression = min(regressions, key=lambda each: each.criterion(each.best_depth()))
+    found = regression.dead_times()
+    shortened = (
+        tuple(delays.get(name, max(delay - less, 0)) for name, delay in zip(names, found, strict=True))
+        for less in (1, 0, 2, max(found, default=0))
+    )
+    return [replace(regression.record.timing, delays=each) for each in dict.fromkeys(shortened)]
+
+
+def choose(log: Log, options: Sequence[Timing], order: int | None) -> Candidate:
+    """The best for the first device. Later timings try only orders near the best so far."""
+    skipped = max(max(timing.delays, default=0) for timing in options)
+    orders, found = ORDERS if order is None else (order,), []
+    for timing in options:
+        found.append(best_order(Record.of(log, 0, timing, skipped), orders))
+        best = min(found, key=lambda candidate: candidate.score)
+        if order is None:
+            at = int(np.searchsorted(ORDERS, best.weights.order))
+            orders = ORDERS[max(at - 1, 0) : at + 1 + (best.weights.order < 6)]
+    return best
+
+
+def best_order(record: Record, orders: Sequence[int]) -> Candidate:
+    """By Schwarz's criterion on the filter's errors. The `orders` rise until two in a row are no better."""
+    subspace, record, found = Subspace(record, max(orders)), record.thinned(SEARCH_ROWS), []
+    rows, (n_outputs, n_exogenous) = len(record.rows()), (record.outputs.shape[1], record.exogenous.shape[1])
+    for order in dict.fromkeys(min(order, subspace.largest) for order in orders):
+        fit = fit_linear(record, subspace.model(order), (1,), SEARCH_ITERATIONS)
+        price = max((n_exogenous + 2 * n_outputs + len(record.pieces)) * math.log(rows) / 2, CLEAR_GAIN * rows)
+        # Of two that fit as well, the one with dead times has no first effects that are mere noise.
+        score = fit.loss + order * price - min(2 * sum(record.timing.delays), 4)
+        found.append(Candidate(record.timing, fit.weights, score))
+        if len(found) - np.argmin([candidate.score for candidate in found]) > 2 and order > 3:
+            break
+    return min(found, key=lambda candidate: candidate.score)
+
+
+def penalties_for(record: Record, weights: Weights, signs: Array | None, steps: int, states: Array) -> list[Penalty]:
+    """For a fit that starts from `weights`, whose filter goes through `states`. Only a stable start must stay so."""
+    rate = min(1 / (FILTER_MEMORY * len(record.rows())), 0.05)
+    poles = Poles(rate, radius(linear_part(weights)[0]) < 1 + 3 * rate)
+    if signs is None or not signs.any():
+        return [poles]
+    at = np.linspace(0, len(states) - 1, SIGN_POINTS if len(weights.hidden) else 1).astype(np.int64)
+    return [poles, Signs(signs, steps, np.hstack([states[at], record.exogenous[record.rows()[at]]]))]
+
+
+def fit_linear(
+    record: Record,
+    weights: Weights,
+    leads: Sequence[int],
+    iterations: int,
+    starts: Array | None = None,
+    signs: Array | None = None,
+    steps: int = 1,
+) -> Fit:
+    """From `weights`, with step responses of these `signs` for so many `steps`."""
+    penalties = penalties_for(record, weights, signs, steps, np.zeros((1, weights.order)))
+    start = weights.flat()
+    return refine(Objective(record, leads, penalties), start, weights, Prior(start, PRECISION), iterations, starts)

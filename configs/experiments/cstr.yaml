@@ -12,5 +12,7 @@ methods:
     model: {name: sa, output_lags: 16, leaf_size: 800, ridge: 1e-3}
   arx:
   narx:
+  state_space:
+  neural:
   gp:
   auto:

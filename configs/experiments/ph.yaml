@@ -12,5 +12,7 @@ methods:
     model: {name: omjs, output_lags: 0, leaf_size: 200, ridge: 1e-3}
   arx:
   narx:
+  state_space:
+  neural:
   gp:
   auto:

@@ -12,5 +12,7 @@ methods:
     model: {name: sa, output_lags: 6, leaf_size: 800, ridge: 0.1}
   arx:
   narx:
+  state_space:
+  neural:
   gp:
   auto:

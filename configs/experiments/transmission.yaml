@@ -12,5 +12,7 @@ methods:
     model: {name: nmjs, output_lags: 2, leaf_size: 50, ridge: 1e-3}
   arx:
   narx:
+  state_space:
+  neural:
   gp:
   auto:

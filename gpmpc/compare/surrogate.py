@@ -27,7 +27,7 @@ from gpmpc.logs.holdout import settling_rows
 from gpmpc.logs.log import Log, Past, Signals
 from gpmpc.models.auto.responses import behaviour, objections
 from gpmpc.models.base import Model, Purpose
-from gpmpc.models.stateful import Estimate, StateModel
+from gpmpc.models.stateful import Estimate, FilteredModel
 from gpmpc.models.store import load_model
 from gpmpc.plants.base import Plant, Rule, Scenario
 from gpmpc.plants.default_rule import default_rule
@@ -154,8 +154,8 @@ class Surrogate(Plant):
         newest = model.predict(0, past, inputs, exogenous), inputs, exogenous
         joined = [np.concatenate(pair, axis=1) for pair in zip(past[:3], newest, strict=True)]
         kept = []
-        if isinstance(model, StateModel):
-            kept = [model.advance(model.learned[0], past.state, inputs[:, 0], exogenous[:, 0])]
+        if isinstance(model, FilteredModel):
+            kept = [model.advanced(0, past, inputs[:, 0], exogenous[:, 0])]
         return _pack([*joined, past.time + model.signals.step_seconds, *kept], model.history)
 
     def _goal(self, time: Array) -> Goal:
@@ -243,4 +243,4 @@ def _unpack(state: Array, model: Model) -> Any:
         for signal, width in zip(signals, widths, strict=True)
     )
     past = Past(outputs, inputs, disturbances, dense(rest[:, 0]))
-    return Estimate(*past, rest[:, 1:]) if isinstance(model, StateModel) else past
+    return Estimate(*past, rest[:, 1:]) if isinstance(model, FilteredModel) else past

@@ -9,4 +9,4 @@ methods:
 sweep:
   kind: {set: methods.tree.model, values: [&sa {name: sa, ridge: 1e-4, disturbance_lags: 0}, {<<: *sa, name: nmjs}, {<<: *sa, name: omjs}]}
   output_lags: {set: methods.tree.model.output_lags, values: [0, 1]}
-  leaf_size: {set: methods.tree.model.leaf_size, values: [15, 30, 60]}
+  leaf_size: {set: methods.tree.model.leaf_size, values: [15, 30]}

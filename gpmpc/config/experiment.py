@@ -28,10 +28,14 @@ TABLE_COLUMNS = frozenset(
     recommended cost excess_cost cost_energy cost_tracking cost_violation cost_network violation violation_rate
     worst_violation limit_excess energy peak_power travel step_ms_median step_ms_p99 max_iterations budget_steps
     failed_steps id source statement verdict estimate ci_low ci_high least most seeds step device time net_power
-    power_reference power_lower power_upper study complexity chosen objections place reading output_travel
-    excess_over_hindsight excess_over_known_model rms_error iae fit_seconds input at_lower at_upper
-    at_bound mean_return episode_steps terminated success""".split()  # noqa: SIM905
+    power_reference power_lower power_upper study complexity""".split()  # noqa: SIM905
 )
+NEWER_COLUMNS = frozenset(
+    """chosen objections place reading output_travel excess_over_hindsight excess_over_known_model
+    rms_error iae fit_seconds input at_lower at_upper at_bound mean_return episode_steps terminated
+    success""".split()  # noqa: SIM905
+)
+"""Stored experiment files may have a sweep of such a name, which is then read as `swept_NAME`."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,8 @@ def _spelt_out(values: dict[str, Any]) -> dict[str, Any]:
         return entry | {kind: {"name": entry[kind]} for kind in kinds if isinstance(entry.get(kind), str)}
 
     values = with_names(values, "plant")
+    if isinstance(sweep := values.get("sweep"), dict):
+        values["sweep"] = {f"swept_{name}" if name in NEWER_COLUMNS else name: entry for name, entry in sweep.items()}
     for group, kinds in (("methods", ("model", "discomfort", "controller")), ("studies", ())):
         if isinstance(values.get(group), dict):
             values[group] = {label: with_names(entry, *kinds) for label, entry in values[group].items()}

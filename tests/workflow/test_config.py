@@ -177,3 +177,9 @@ def test_a_named_reference_must_run_in_closed_loop(experiment, label, message):
     path = experiment(f"methods: {{oracle: , arx: {{controller: }}}}\nonly: [arx]\nreference: {label}")
     with pytest.raises(InputError, match=f"reference: .*{message}"):
         read_experiment(path)
+
+
+def test_a_stored_sweep_whose_name_a_newer_column_took_still_opens(experiment):
+    found = read_experiment(experiment("methods: {oracle: }\nsweep: {input: {set: plant.max_torque, values: [1, 2]}}"))
+    assert [point.columns for point in found.points] == [{"swept_input": 1}, {"swept_input": 2}]
+    assert [point.plant["settings"]["max_torque"] for point in found.points] == [1, 2]

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpmpc.config.experiment import TABLE_COLUMNS, read_experiment
+from gpmpc.config.experiment import NEWER_COLUMNS, TABLE_COLUMNS, read_experiment
 from gpmpc.errors import InputError
 from gpmpc.evaluation.results import MethodInfo, where
 from gpmpc.plants.network import CoolingNetwork
@@ -40,7 +40,7 @@ def test_the_tables_hold_the_right_numbers(experiment, tmp_path):
     rmse = where(results.tables["validation"], seed=1, output="angle").set_index(["split", "horizon"]).rmse
     assert rmse["test", 2] == pytest.approx(np.sqrt(np.mean((angles[:, 2:5] - angles[:, :3]) ** 2)))
     assert rmse["free_run", 1] == pytest.approx(np.sqrt(np.mean((angles[:, 1:] - angles[:, :1]) ** 2)))
-    assert {column for table in results.tables.values() for column in table} <= TABLE_COLUMNS
+    assert {column for table in results.tables.values() for column in table} <= TABLE_COLUMNS | NEWER_COLUMNS
 
 
 def test_excess_is_over_the_named_reference_and_over_hindsight_by_any_label(experiment, tmp_path):

@@ -24,11 +24,11 @@ plant:
     electricity: Electricity:Facility
     gas: {meter: NaturalGas:Facility, tariff: 0.04}
   tariff: {"Mon-Fri 07:00": 0.3, "Mon-Fri 22:00": 0.1}
-  # Comfort is what its own set points ask for. Cooling stays with the building.
+  # Comfort is what its own set points ask for, and at night its fans wait for 1 K less. Cooling stays with the building.
   bounds:
-    core: &comfort [{"Mon-Fri 08:00": 21, "Mon-Fri 19:00": 15.5}, null]
+    core: &comfort [{"Mon-Fri 08:00": 21, "Mon-Fri 19:00": 14.5}, null]
     south: *comfort
-    east: [{"Mon-Fri 08:00": 20.5, "Mon-Fri 19:00": 15.5}, null]
+    east: [{"Mon-Fri 08:00": 20.5, "Mon-Fri 19:00": 14.5}, null]
     north: *comfort
     west: *comfort
     set_core: &range [15.5, 23.5]

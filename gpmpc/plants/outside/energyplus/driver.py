@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Callable
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from gpmpc.errors import InputError, SimulatorError, naming
 from gpmpc.plants.outside.child import Link
 from gpmpc.plants.outside.energyplus.house import house
 from gpmpc.plants.outside.energyplus.model import write_model
-from gpmpc.plants.outside.energyplus.points import Point, Points, UnknownVariableError, unknown
+from gpmpc.plants.outside.energyplus.points import Point, Points, Reader, UnknownVariableError, unknown
 
 HOUSE = "house"
 _DAY = 86400
@@ -19,41 +18,41 @@ _WEATHER_RUN = 3  # of `kind_of_sim`; the others are design days and sizing
 _MOST_ERROR_LINES = 12
 
 
+def command_line(model: str, weather: str, start: int, end: int, step_seconds: int, special_days: bool) -> list[str]:
+    """Write the model into the working folder, to run from the midnight before `start`, and say how to run it."""
+    source = Path(model)
+    if model == HOUSE:
+        (source := Path("house.idf").resolve()).write_text(house())
+    return ["--weather", weather, *write_model(source, _date(start - 1), _date(end - 1), step_seconds, special_days)]
+
+
 def run(
     link: Link,
     root: str,
-    model: str,
-    weather: str,
-    start: int,
-    end: int,
-    step_seconds: int,
-    special_days: bool,
+    simulation: dict[str, Any],
     readings: dict[str, dict[str, Point]],
     actuators: dict[str, Point],
 ) -> None:
-    """Simulate from the midnight before `start`, under the model's own control until then."""
+    """`simulation` is as `command_line` takes it. Until its start, the model is under its own control."""
     sys.path.insert(0, root)
     from pyenergyplus.api import EnergyPlusAPI
 
-    source, midnight = Path(model), (start - 1) // _DAY * _DAY
-    if model == HOUSE:
-        (source := Path("house.idf").resolve()).write_text(house())
-    arguments = write_model(source, _date(midnight), _date(end - 1), step_seconds, special_days)
+    arguments = command_line(**simulation)
     api = EnergyPlusAPI()
     state = api.state_manager.new_state()
     api.runtime.set_console_output_status(state, False)
     for name in {point.get("variable") for points in readings.values() for point in points.values()} - {None}:
         api.exchange.request_variable(state, name, "*")  # every key, so that a misspelt one can be told the others
-    stepper = _Stepper(link, api, midnight, start, step_seconds, readings, actuators)
-    api.runtime.callback_end_zone_timestep_after_zone_reporting(state, lambda _: stepper.after_time_step(state))
-    api.runtime.run_energyplus(state, ["--weather", weather, *arguments])
+    stepper = _Stepper(link, api, simulation["start"], simulation["step_seconds"], readings, actuators)
+    api.runtime.callback_end_zone_timestep_after_zone_reporting(state, stepper.after_time_step)
+    api.runtime.run_energyplus(state, arguments)
     if stepper.unknown_variable:
         names = re.findall(r"^(?:Zone|HVAC),\w+,(.*) \[", _written("eplusout.rdd"), re.MULTILINE)
         place, variable = stepper.unknown_variable
         raise unknown(f"{place}: the model has no variable", variable, names)
     complaints = _complaints(_written("eplusout.err") + _written("expandedidf.err"))
     if not stepper.began:
-        raise InputError(f"EnergyPlus cannot run {model} with {weather}:\n{complaints}")
+        raise InputError(f"EnergyPlus cannot run {simulation['model']} with {simulation['weather']}:\n{complaints}")
     raise SimulatorError(f"stopped before the run's end:\n{complaints}")
 
 
@@ -64,14 +63,13 @@ class _Stepper:
         self,
         link: Link,
         api: Any,
-        midnight: int,
         start: int,
         step_seconds: int,
         readings: dict[str, dict[str, Point]],
         actuators: dict[str, Point],
     ) -> None:
         self._link, self._api, self._readings, self._actuators = link, api, readings, actuators
-        self._time, self._start, self._step_seconds = midnight, start, step_seconds
+        self._time, self._start, self._step_seconds = (start - 1) // _DAY * _DAY, start, step_seconds
         self.began = False
         self.unknown_variable: tuple[str, ...] = ()
         """Its place in the settings, and its name."""
@@ -95,28 +93,33 @@ class _Stepper:
     def _begin(self, state: Any) -> bool:
         points = Points(self._api.exchange, state, self._step_seconds)
         self._tick = 3600 // self._api.exchange.num_time_steps_in_hour(state)
-        self._samples = round(self._step_seconds / self._tick)
         self._writers = []
         for name, point in self._actuators.items():
             with naming(f"inputs.{name}"):
                 self._writers.append(points.writer(point))
-        self._readers: dict[str, list[Callable[[], float]]] = {group: [] for group in self._readings}
+        self._readers: dict[str, list[Reader]] = {group: [] for group in self._readings}
         for group, named in self._readings.items():
             for name, point in named.items():
                 try:
                     with naming(f"{group}.{name}"):
-                        self._readers[group].append(points.reader(point, self._samples))
+                        self._readers[group].append(points.reader(point))
                 except UnknownVariableError:
                     self.unknown_variable = f"{group}.{name}", point["variable"]
                     self._api.runtime.stop_simulation(state)
                     return False
-        metered = zip(self._readers["outputs"], self._readings["outputs"].values(), strict=True)
-        always = [read for read, point in metered if point.get("meter")]
-        always += self._readers["disturbances"] + self._readers["meters"]
-        self._always, self._hands_off = always, always + self._readers["inputs"]
-        self._take(None)
+        self._inputs: list[float] | None = None
+        self._watch()
         self.began = True
         return True
+
+    def _watch(self) -> None:
+        """Begin a control step. Outputs are read at its end, except meters; all else in each time step."""
+        self._samples: dict[Reader, list[float]] = {
+            reader: []
+            for group, readers in self._readers.items()
+            for reader in readers
+            if (reader.summed or group != "outputs") and (group != "inputs" or self._inputs is None)
+        }
 
     def _advance(self, state: Any) -> None:
         if not self._time % _DAY and self._api.exchange.day_of_month(state) != _date(self._time).day:
@@ -124,24 +127,21 @@ class _Stepper:
         self._time += self._tick
         if self._time <= self._start - self._step_seconds:
             return
-        sums = self._sums
-        for read in sums:
-            sums[read] += read()
+        for reader, samples in self._samples.items():
+            samples.append(reader.read())
         if (self._time - self._start) % self._step_seconds:
             return
-        reading = {
-            group: [sums[read] / self._samples if read in sums else read() for read in readers]
-            for group, readers in self._readers.items()
-            if group != "inputs" or self._inputs is None
-        }
-        reading.setdefault("inputs", self._inputs)
-        self._take(self._link.exchange(reading))
-
-    def _take(self, inputs: Any) -> None:
+        groups = (group for group in self._readers if group != "inputs" or self._inputs is None)
+        inputs = self._link.exchange({group: list(map(self._value, self._readers[group])) for group in groups})
+        if inputs != self._inputs:
+            for write, value in zip(self._writers, inputs or [None] * len(self._writers), strict=True):
+                write(value)
         self._inputs = inputs
-        for write, value in zip(self._writers, inputs or [None] * len(self._writers), strict=True):
-            write(value)
-        self._sums = dict.fromkeys(self._hands_off if inputs is None else self._always, 0.0)
+        self._watch()
+
+    def _value(self, reader: Reader) -> float:
+        samples = self._samples.get(reader) or [reader.read()]
+        return reader.scale * sum(samples) / (1 if reader.summed else len(samples)) + reader.offset
 
 
 def _date(time: float) -> date:

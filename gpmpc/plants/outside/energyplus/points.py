@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpmpc.errors import InputError
 from gpmpc.plants.units import convert
@@ -16,33 +16,39 @@ class UnknownVariableError(Exception):
     """EnergyPlus tells which variables a model has only when its run has ended."""
 
 
+class Reader(NamedTuple):
+    read: Callable[[], float]
+    """The value of the last time step, in EnergyPlus's unit."""
+    scale: float
+    offset: float
+    summed: bool
+
+
 class Points:
+    """Values pass through the C functions themselves, since their Python wrappers take longer than they do."""
+
     def __init__(self, exchange: Any, state: Any, step_seconds: float) -> None:
         self._exchange, self._state, self._step_seconds = exchange, state, step_seconds
         self._listed = exchange.get_api_data(state)
 
-    def reader(self, point: Point, samples: int) -> Callable[[], float]:
-        """Gives the value of the last time step. That of a meter is as if all `samples` of a step were like it."""
+    def reader(self, point: Point) -> Reader:
         if point.get("meter"):
             meters = self._of("OutputMeter")
             found = _find("meter", point["meter"], {each.key or each.name: each for each in meters})
             # Some versions give -1 for the first meter, whose handle is 0.
             handle = max(self._exchange.get_meter_handle(self._state, point["meter"]), 0)
-            read = partial(self._exchange.get_meter_value, self._state, handle)
-            scale, offset = self._conversion(point["meter"], found.unit, point["unit"])
-            scale *= samples
-        else:
-            name = point["variable"]
-            keys = {each.key: each for each in self._of("OutputVariable") if each.name.upper() == name.upper()}
-            if not keys:
-                raise UnknownVariableError(name)
-            found = _find(f"key of '{name}' named", point["key"], keys)
-            if found.unit == "J":
-                raise InputError(f"'{name}' is summed over EnergyPlus's own time steps. Name its rate, or a meter.")
-            handle = self._exchange.get_variable_handle(self._state, name, point["key"])
-            read = partial(self._exchange.get_variable_value, self._state, handle)
-            scale, offset = self._conversion(name, found.unit, point["unit"])
-        return read if (scale, offset) == (1, 0) else lambda: scale * read() + offset
+            read = partial(self._exchange.api.getMeterValue, self._state, handle)
+            return Reader(read, *self._conversion(point["meter"], found.unit, point["unit"]), summed=True)
+        name = point["variable"]
+        keys = {each.key: each for each in self._of("OutputVariable") if each.name.upper() == name.upper()}
+        if not keys:
+            raise UnknownVariableError(name)
+        found = _find(f"key of '{name}' named", point["key"], keys)
+        if found.unit == "J":
+            raise InputError(f"'{name}' is summed over EnergyPlus's own time steps. Name its rate, or a meter.")
+        handle = self._exchange.get_variable_handle(self._state, name, point["key"])
+        read = partial(self._exchange.api.getVariableValue, self._state, handle)
+        return Reader(read, *self._conversion(name, found.unit, point["unit"]), summed=False)
 
     def writer(self, point: Point) -> Callable[[float | None], None]:
         """Sets an actuator. None gives it back to the model."""
@@ -62,7 +68,7 @@ class Points:
             if value is None:
                 self._exchange.reset_actuator(self._state, handle)
             else:
-                self._exchange.set_actuator_value(self._state, handle, (value - offset) / scale)
+                self._exchange.api.setActuatorValue(self._state, handle, (value - offset) / scale)
 
         return write
 

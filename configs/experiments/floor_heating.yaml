@@ -56,4 +56,14 @@ methods:
   arx: {forecast: true}
   narx: {forecast: true}
   gp: {forecast: true}
-  sa: {forecast: true}
+  sa_tuned:
+    description: The tree model that did best on development seeds.
+    model:
+      name: sa
+      signs: {heat_living: 1, heat_kitchen: 1, heat_bedroom: 1, heat_study: 1}
+      clock: true
+      leaf_size: 20
+      ridge: 1e-2
+      output_lags: 6
+      disturbance_lags: 0
+    forecast: true

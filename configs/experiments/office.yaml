@@ -54,4 +54,14 @@ methods:
   arx: {forecast: true}
   narx: {forecast: true}
   gp: {forecast: true}
-  sa: {forecast: true}
+  sa_tuned:
+    description: The tree model that did best on development seeds.
+    model:
+      name: sa
+      signs: {set_core: 1, set_south: 1, set_east: 1, set_north: 1, set_west: 1}
+      clock: true
+      leaf_size: 60
+      ridge: 1e-2
+      output_lags: 6
+      disturbance_lags: 0
+    forecast: true

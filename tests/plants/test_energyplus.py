@@ -127,6 +127,7 @@ def test_an_epjson_and_an_idf_as_windows_saves_it_give_the_same_log(tmp_path):
 
 
 def test_a_model_finds_its_schedule_files_and_gets_a_time_step_that_fits(tmp_path):
+    (tmp_path := tmp_path / "house, new; é!").mkdir()
     (tmp_path / "hours.csv").write_text("\n".join(map(str, range(8760))))
     (model := tmp_path / "house.idf").write_text(house() + "Schedule:File, hours, any, hours.csv, 1, 0;")
     hours = {"hours": {"variable": "Schedule Value", "key": "hours"}}
@@ -170,6 +171,8 @@ def test_an_official_installation_is_used_if_it_is_named(tmp_path):
         ),
         ({"inputs": {"heat": HEAT | {"key": "living heater"}}}, "inputs.heat: .* nearest: 'LIVING HEAT'"),
         ({"inputs": {"heat": HEAT | {"control": "Air Mass Flow Rate"}}}, "inputs.heat: needs the variable that shows"),
+        ({"inputs": {"heat": HEAT | {"key": "living drive"}}}, "inputs.heat: a program in the model sets this"),
+        ({"outputs": {"room": {"variable": "Zone Infiltration Total Heat Loss Energy", "key": "study"}}}, "its rate"),
         ({"disturbances": {"next": ROOM | {"key": "study"}}}, "disturbances.next: depends on the inputs"),
         ({"weather": "energyplus:USA_IL_Chicago.epw"}, "weather: .* nearest: 'USA_IL_Chicago-OHare"),
         ({"installation": CHECKOUT}, "installation: .* no EnergyPlus installation"),

@@ -3,6 +3,7 @@
 import re
 import sys
 from datetime import UTC, date, datetime
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -93,10 +94,10 @@ class _Stepper:
     def _begin(self, state: Any) -> bool:
         points = Points(self._api.exchange, state, self._step_seconds)
         self._tick = 3600 // self._api.exchange.num_time_steps_in_hour(state)
-        self._writers = []
+        self._writers = {}
         for name, point in self._actuators.items():
             with naming(f"inputs.{name}"):
-                self._writers.append(points.writer(point))
+                self._writers[name] = points.writer(point)
         self._readers: dict[str, list[Reader]] = {group: [] for group in self._readings}
         for group, named in self._readings.items():
             for name, point in named.items():
@@ -133,9 +134,10 @@ class _Stepper:
             return
         groups = (group for group in self._readers if group != "inputs" or self._inputs is None)
         inputs = self._link.exchange({group: list(map(self._value, self._readers[group])) for group in groups})
-        if inputs != self._inputs:
-            for write, value in zip(self._writers, inputs or [None] * len(self._writers), strict=True):
-                write(value)
+        for (name, writer), value in zip(self._writers.items(), inputs or repeat(None), strict=False):
+            if writer.overruled():
+                raise InputError(f"inputs.{name}: a program in the model sets this actuator too, and overrules ours.")
+            writer.write(value)
         self._inputs = inputs
         self._watch()
 

@@ -1,6 +1,7 @@
 """The copy of a user's IDF or epJSON that a run simulates: the same building, with our dates and time step."""
 
 import json
+import os
 import re
 from datetime import date
 from pathlib import Path
@@ -44,6 +45,14 @@ def _steps_an_hour(own: Any, step_seconds: float) -> int:
     return next(steps for steps in _STEPS_AN_HOUR if steps >= least and step_seconds * steps % 3600 == 0)
 
 
+def _linked(source: Path, name: str) -> str | None:
+    """A plain name in the working folder for a file that the model names, if there is such a file."""
+    if not (file := source.parent / name).is_file():
+        return None
+    (link := Path(f"schedule{len(os.listdir())}{file.suffix}")).symlink_to(file)
+    return link.name
+
+
 def _kept(kind: str, dropped: tuple[str, ...]) -> bool:
     return kind.lower() not in _REPLACED and not kind.lower().startswith(dropped)
 
@@ -67,8 +76,8 @@ def _edit_idf(
             for place, (_, value) in _RUN_FLAGS.items():
                 fields[place] = "\n" * fields[place].count("\n") + value
         elif kind.startswith("schedule:file") and len(fields) > (place := 3 if kind == "schedule:file" else 1):
-            beside = bytes(source.parent).decode("latin-1")
-            fields[place] = "\n" * fields[place].count("\n") + str(Path(beside, fields[place].strip()))
+            name = fields[place].strip()
+            fields[place] = fields[place].replace(name, _linked(source, os.fsdecode(name.encode("latin-1"))) or name)
         edited.append(",".join(fields) + ";" if _kept(kind, dropped) else "\n" * written.count("\n"))
     edited.append(f"\nRunPeriod,gpmpc,{','.join(map(str, period.values()))};")
     edited.append(f"\nTimestep,{_steps_an_hour(own_steps, step_seconds)};\nOutput:VariableDictionary,Regular;\n")
@@ -85,7 +94,7 @@ def _edit_json(
         for control in model.get("SimulationControl", {}).values():
             control.update(_RUN_FLAGS.values())
         for schedule in (*model.get("Schedule:File", {}).values(), *model.get("Schedule:File:Shading", {}).values()):
-            schedule["file_name"] = str(source.parent / schedule.get("file_name", ""))
+            schedule["file_name"] = _linked(source, name := schedule.get("file_name", "")) or name
     except (ValueError, AttributeError) as error:
         raise InputError(f"{source}: is no epJSON ({error}).") from None
     model["RunPeriod"] = {"gpmpc": {field: value for field, value in period.items() if value}}

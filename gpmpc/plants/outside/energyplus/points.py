@@ -24,6 +24,24 @@ class Reader(NamedTuple):
     summed: bool
 
 
+class Writer:
+    def __init__(self, functions: Any, state: Any, handle: int, scale: float, offset: float) -> None:
+        self._functions, self._actuator, self._scale, self._offset = functions, (state, handle), scale, offset
+        self._written: float | None = None
+
+    def write(self, value: float | None) -> None:
+        """None gives the actuator back to the model."""
+        if value is not None:
+            self._written = (value - self._offset) / self._scale
+            self._functions.setActuatorValue(*self._actuator, self._written)
+        elif self._written is not None:
+            self._written = None
+            self._functions.resetActuator(*self._actuator)
+
+    def overruled(self) -> bool:
+        return self._written is not None and self._functions.getActuatorValue(*self._actuator) != self._written
+
+
 class Points:
     """Values pass through the C functions themselves, since their Python wrappers take longer than they do."""
 
@@ -50,8 +68,7 @@ class Points:
         read = partial(self._exchange.api.getVariableValue, self._state, handle)
         return Reader(read, *self._conversion(name, found.unit, point["unit"]), summed=False)
 
-    def writer(self, point: Point) -> Callable[[float | None], None]:
-        """Sets an actuator. None gives it back to the model."""
+    def writer(self, point: Point) -> Writer:
         component, control, key = point["component"], point["control"], point["key"]
         actuators = self._of("Actuator")
         for what, field, name in (
@@ -63,14 +80,7 @@ class Points:
             actuators = [each for each in actuators if getattr(each, field).upper() == name.upper()]
         handle = self._exchange.get_actuator_handle(self._state, component, control, key)
         scale, offset = self._conversion(control, found.unit.strip("[ ]"), point["unit"])
-
-        def write(value: float | None) -> None:
-            if value is None:
-                self._exchange.reset_actuator(self._state, handle)
-            else:
-                self._exchange.api.setActuatorValue(self._state, handle, (value - offset) / scale)
-
-        return write
+        return Writer(self._exchange.api, self._state, handle, scale, offset)
 
     def _of(self, what: str) -> list[Any]:
         return [each for each in self._listed if each.what == what]

@@ -207,6 +207,6 @@ def test_a_run_that_energyplus_gives_up_fails_with_its_words():
 
 def test_the_example_goes_through_the_workflow(tmp_path):
     assert len(EXAMPLE.read_text().splitlines()) < 30
-    runs = run_experiment(EXAMPLE, tmp_path).closed_loop.set_index("method")
+    runs = run_experiment(EXAMPLE, tmp_path).tables["closed_loop"].set_index("controller")
     assert (runs.status == "ok").all() and (runs.energy > 100).all()
     assert runs.cost_energy["arx_forecast"] == pytest.approx(runs.cost_energy["rule_based"], rel=0.05)

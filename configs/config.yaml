@@ -8,6 +8,8 @@ experiments:
   - transmission
   - ph
   - swing_up
+  - office
+  - floor_heating
   - heat_pump
   - fleet
   - second_climate
@@ -23,6 +25,8 @@ experiments:
   - tcl_horizons
   - drift
   - chance
+  - floor_heating_thermostat_log
+  - floor_heating_april
   - transmission_load
   - quad_tank_noise
   - cstr_noise

@@ -61,7 +61,7 @@ def _edit_idf(
     source: Path, period: dict[str, Any], step_seconds: float, dropped: tuple[str, ...]
 ) -> tuple[bytes, list[str]]:
     # Bytes pass through as they are, and lines keep their numbers for EnergyPlus's messages.
-    text = re.sub("!.*", "", source.read_bytes().removeprefix(b"\xef\xbb\xbf").decode("latin-1"))
+    text = re.sub(r"![^\r\n]*", "", source.read_bytes().removeprefix(b"\xef\xbb\xbf").decode("latin-1"))
     *objects, rest = text.split(";")
     if rest.strip():
         raise InputError(f"{source}: its last object, '{rest.split(',')[0].strip():.40}', ends with no semicolon.")

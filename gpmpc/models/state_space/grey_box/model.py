@@ -1,5 +1,6 @@
 """The grey box, and its fit: zone by zone, so that the work grows with their number and not with its cube."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,7 +24,7 @@ HARMONICS = 5
 LEAST_DAYS = 6
 ROUNDS = 3
 ITERATIONS = 30  # for each zone, over all rounds
-LEADS = (6, 24)  # hours
+LEAD_HOURS = 3  # under a thermostat, later inputs answer the noise, which biases the errors of longer simulations
 
 
 class GreyBox(Family):
@@ -72,7 +73,7 @@ def _fit(record: Record, zones: Sequence[Zone]) -> tuple[list[Array], Weights]:
         exogenous = np.hstack([record.exogenous, temperatures])
         for i, zone in enumerate(zones):
             own = replace(record, outputs=dense(record.outputs[:, [i]]), exogenous=exogenous)
-            objective = Objective(own, [max(round(lead * zone.hour), 1) for lead in LEADS])
+            objective = Objective(own, [math.ceil(LEAD_HOURS * zone.hour)])
             fit = refine(objective, parameters[i], partial(_alone, zone), zone.prior, ITERATIONS // rounds)
             parameters[i], sensors[i] = fit.parameters, fit.run.squares[0, 0] * (1 - fit.weights.gain[AIR, 0])
         balances = [zone.balance(own) for zone, own in zip(zones, parameters, strict=True)]

@@ -102,7 +102,22 @@ def test_finds_which_way_an_input_acts(sign, thermostat):
     log = replace(log, outputs=20 + sign * (log.outputs - 20), disturbances=20 + sign * (log.disturbances - 20))
     model = fit(log)
     assert (sign * step_responses(model, log) > 0).all()
-    assert model.chosen["heat_loss"] == pytest.approx(LOSS[0], rel=0.35 if thermostat else 0.1)
+    assert model.chosen["heat_loss"] == pytest.approx(LOSS[0], rel=0.15)
+
+
+@pytest.mark.parametrize("fault", ["spikes", "coarse"])
+def test_a_poor_sensor_leaves_the_response(fault):
+    log = record()
+    spikes = 3.0 * (np.random.default_rng(1).random(log.outputs.shape) < 0.02)
+    model = fit(replace(log, outputs=log.outputs - spikes if fault == "spikes" else np.round(2 * log.outputs) / 2))
+    np.testing.assert_allclose(step_responses(model, log), true_step_responses(1), rtol=0.1, atol=0.1)
+
+
+def test_inputs_may_differ_in_their_units():
+    log, units = record(2), {"heat": "kW", "heat_2": "W"}
+    chosen = fit(replace(log, signals=replace(log.signals, units=units), inputs=log.inputs * [1, 1000])).chosen
+    assert "heat_loss" not in chosen
+    assert chosen["heat_loss_by_input"] == pytest.approx({"heat": LOSS[0], "heat_2": 1000 * LOSS[1]}, rel=0.1)
 
 
 def test_a_stated_sign_holds_against_the_log():

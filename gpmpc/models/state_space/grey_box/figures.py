@@ -7,6 +7,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.log import HOUR, Signals
+from gpmpc.models.state_space.grey_box.fitting import heat_gains, strongest_inputs
 from gpmpc.models.state_space.grey_box.network import AIR, NODES, Balance, Zone, rates
 from gpmpc.models.state_space.record import Record
 
@@ -16,11 +17,10 @@ def figures(record: Record, signals: Signals, zones: Sequence[Zone], balances: S
     (within, sources), hours = rates(balances), signals.step_seconds / HOUR
     found: dict[str, Any] = {"time_constants_h": _rounded(np.sort(-hours / np.linalg.eigvals(within).real)[::-1])}
     std, gain = record.output_scale.std, record.exogenous_scale.gain
-    heats = np.abs([each.capacities @ each.sources[:, :-1] for each in balances])[:, : len(signals.inputs)]
-    heats *= np.outer(std, gain[: len(signals.inputs)]) > 0
+    heats = heat_gains(record, balances)
     if not len(heated := np.flatnonzero(heats.any(axis=1))):
         return found
-    strongest = heats[heated].argmax(axis=1)
+    strongest = strongest_inputs(record, heats)[heated]
     inputs = np.unique(strongest)
     if len(outside := zones[0].outside) and gain[outside[0]]:
         steady = (np.linalg.solve(-within, sources)[AIR::NODES, :-1] * np.outer(std, gain))[heated]
@@ -28,7 +28,7 @@ def figures(record: Record, signals: Signals, zones: Sequence[Zone], balances: S
         found |= _in_units("heat_loss", losses, inputs, signals, "")
     if len(inputs) == len(heated) and (np.count_nonzero(heats[:, inputs], axis=0) == 1).all():  # none is shared
         stored = hours * np.array([balances[i].capacities.sum() for i in heated])
-        capacities = stored / (heats[heated, strongest] * std[heated] * gain[strongest])
+        capacities = stored / heats[heated, strongest]
         found |= _in_units("capacity", capacities[np.argsort(strongest)], inputs, signals, "·h")
     return found
 

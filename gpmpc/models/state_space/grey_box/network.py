@@ -38,6 +38,8 @@ class Balance:
 
     capacities: Array
     """In scaled heat for an hour."""
+    coupling: Array
+    """H_j, for each other zone."""
     within: Array
     sources: Array
     noise: Array
@@ -82,6 +84,13 @@ class Zone:
         means = np.concatenate([mean for mean, _ in self._groups])
         return Prior(means, np.concatenate([np.full(len(mean), spread**-2) for mean, spread in self._groups]))
 
+    def prior_with(self, coupling: Array, precision: Array) -> Prior:
+        """The prior, and this further evidence of each H_j, with that precision in its logarithm."""
+        mean, total, part = np.array(self.prior.mean), np.array(self.prior.precision), self._slices[1]
+        total[part] += precision
+        mean[part] += precision / total[part] * (np.log(coupling) - mean[part])
+        return Prior(mean, total)
+
     @cached_property
     def _slices(self) -> list[slice]:
         ends = np.cumsum([len(mean) for mean, _ in self._groups])
@@ -106,7 +115,7 @@ class Zone:
         sources[AIR, self.harmonics] = self.pace * daily
         sources[MASS, -1] = self.pace * gains[-1]
         inertia = self.hour * capacities[:, None]
-        return Balance(capacities, within / inertia, sources / inertia, np.exp(noise))
+        return Balance(capacities, coupling, within / inertia, sources / inertia, np.exp(noise))
 
 
 def rates(balances: Sequence[Balance]) -> tuple[Array, Array]:

@@ -1,0 +1,94 @@
+"""The fit of a network. It takes one zone at a time, so that no step has more than three states."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gpmpc._jit.arrays import Array, Indices, dense
+from gpmpc.models.state_space.equations import Weights
+from gpmpc.models.state_space.fitting import Fit, Objective, Prior, free_run, refine
+from gpmpc.models.state_space.grey_box.network import AIR, NODES, Balance, Zone, network_weights, zone_weights
+from gpmpc.models.state_space.record import Record
+
+ROUNDS = 3
+ITERATIONS = 10  # for a zone in a round
+LEAD_HOURS = 3  # under a thermostat, later inputs answer the noise, which biases the errors of longer simulations
+OUTLIER = 6.0  # median errors, or four standard deviations
+MOST_OUTLIERS = 0.1
+CLEANINGS = 4
+ASYMMETRY = 0.3  # of the logarithm of a conductance between zones
+UNLIKE = 10.0  # a ratio of two zones' capacities that rather tells of inputs in different units
+
+
+def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[list[Balance], Weights]:
+    """Only the first round takes the neighbours' temperatures as measured. They share the zone's unmeasured weather
+    and gains, which would pass for conduction, so later rounds take them from a simulation of the network so far.
+    """
+    parameters, sensors = [np.asarray(zone.prior.mean) for zone in zones], np.ones(len(zones))
+    balances = [zone.balance(own) for zone, own in zip(zones, parameters, strict=True)]
+    temperatures, inner = record.outputs.copy(), record.rows(after=1)
+    readings = [dense(column[:, None]) for column in record.outputs.T]
+    starts = np.zeros((len(zones), len(record.pieces), NODES))
+    for rounds in range(ROUNDS):
+        temperatures[inner] = (temperatures[inner] + temperatures[inner + 1]) / 2  # over each step
+        exogenous = np.hstack([record.exogenous, temperatures])
+        for i, zone in enumerate(zones):
+            own = replace(record, outputs=readings[i], exogenous=exogenous)
+            objective = Objective(own, [math.ceil(LEAD_HOURS * zone.hour)])
+            prior = _reciprocal(record, zones, balances, i) if rounds else zone.prior
+            fit = refine(objective, parameters[i], partial(_alone, zone), prior, ITERATIONS, starts[i])
+            parameters[i], starts[i], balances[i] = fit.parameters, fit.starts, zone.balance(fit.parameters)
+            sensors[i] = fit.run.squares[0, 0] * (1 - fit.weights.gain[AIR, 0])
+            readings[i] = _cleaned(own, fit, record.outputs[:, i])
+        weights = network_weights(balances, sensors)
+        for first, end in record.pieces:
+            start = record.outputs[first].repeat(NODES)
+            temperatures[first:end] = free_run(weights, start, record.exogenous[first:end])
+    return balances, weights
+
+
+def heat_gains(record: Record, balances: Sequence[Balance]) -> Array:
+    """(zones, inputs): the heat that a unit of each input gives or takes in a step, in degrees of the zone's mass."""
+    inputs = len(record.timing.delays)
+    scaled = np.abs([each.capacities @ each.sources[:, :inputs] for each in balances])
+    return np.asarray(scaled * np.outer(record.output_scale.std, record.exogenous_scale.gain[:inputs]))
+
+
+def strongest_inputs(record: Record, gains: Array) -> Indices:
+    """For each zone, the input that has given it the most heat."""
+    return np.asarray(np.argmax(gains * record.exogenous_scale.std[: gains.shape[1]], axis=1))
+
+
+def _alone(zone: Zone, parameters: Array) -> Weights:
+    return zone_weights(zone.balance(parameters))
+
+
+def _cleaned(own: Record, fit: Fit, measured: Array) -> Array:
+    """The readings (rows, 1), with the filter's prediction where an open window or a fault has upset them."""
+    rows, cleaned, steps = own.rows(), own.outputs.copy(), np.diff(np.unique(measured))
+    coarse = 2 * np.median(steps) if len(steps) else np.inf  # a step of a coarse sensor is no outlier
+    for _ in range(CLEANINGS):  # an outlier spoils the next prediction, until it has been replaced itself
+        errors = Objective(replace(own, outputs=cleaned)).run(fit.weights, fit.starts).errors[:, 0, 0]
+        sizes = np.abs(measured[rows] - (predicted := cleaned[rows, 0] - errors))
+        limit = max(OUTLIER * np.median(sizes), np.quantile(sizes, 1 - MOST_OUTLIERS), coarse)
+        cleaned[rows, 0] = np.where(sizes > limit, predicted, measured[rows])
+    return cleaned
+
+
+def _reciprocal(record: Record, zones: Sequence[Zone], balances: Sequence[Balance], i: int) -> Prior:
+    """Zone `i`'s prior, given that the heat which it gains from a neighbour is what that one loses.
+
+    Without this, a plan would heat one zone through another for less than it costs. It is no strict rule, since only
+    inputs in the same unit, each with a zone to itself, let the two flows be compared.
+    """
+    gains = heat_gains(record, balances)
+    strongest = strongest_inputs(record, gains)
+    units = gains[np.arange(len(zones)), strongest] * (np.count_nonzero(gains, axis=0)[strongest] == 1)
+    others = np.delete(np.arange(len(zones)), i)
+    theirs = np.array([balances[j].coupling[i - (i > j)] for j in others])
+    comparable = (units[others] < UNLIKE * units[i]) & (units[i] < UNLIKE * units[others])
+    ratios = np.divide(units[i], units[others], out=np.ones(len(others)), where=comparable)
+    return zones[i].prior_with(theirs * ratios, comparable / ASYMMETRY**2)

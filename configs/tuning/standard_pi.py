@@ -61,11 +61,9 @@ class Trial:
             return np.inf
         plant, wanted, total = self.plant, self.scenario.discomfort, 0.0
         regulator = Regulator(plant.rule._replace(gain=gain, integral=integral), wanted)
-        run = Simulation(Equations(plant.advance, plant.observe), self.episode)
+        run = Simulation(Equations(plant.advance, plant.true_outputs), self.episode)
         for step in range(self.scenario.steps):
-            inputs = regulator.wanted(step, run.measure()).clip(*plant.input_bounds)
-            regulator.integrate(inputs)
-            run.apply(inputs)
+            run.apply(inputs := regulator.act(step, run.measure(), self.scenario.task))
             total += np.sum((run.outputs - wanted.arrays.reference[:, step]) ** 2)
             total += plant.input_weight * np.sum(inputs**2)
         return total / len(SEEDS)

@@ -15,7 +15,6 @@ from gpmpc.plants.base import Plant, Scenario, Truth
 from gpmpc.plants.regulator import Regulator
 from gpmpc.plants.simulator import Episode, Equations
 from gpmpc.problem.dynamics import simulate
-from gpmpc.problem.schedules import row_at
 
 LEAST_NOISE = 1e-4  # of a state's usual distance from the start, so that the filter never stops listening
 
@@ -53,7 +52,7 @@ class Observer:
 
     def correct(self, readings: Array) -> None:
         for device, estimate in enumerate(self._filters):
-            estimate.correct(lambda points: self._plant.observe(points[:, : self._states]), readings[device])
+            estimate.correct(lambda points: self._plant.true_outputs(points[:, : self._states]), readings[device])
             self.state[device] = estimate.mean[: self._states]
 
     def loads(self, steps: int) -> Array:
@@ -76,13 +75,10 @@ class Observer:
 
 def _under_rule(plant: Plant, scenario: Scenario, episode: Episode) -> Array:
     """The states (devices, steps, states) while the plant's rule does the scenario's task in another episode."""
-    simulator, regulator = Equations(plant.advance, plant.observe), Regulator(plant.rule, scenario.discomfort)
+    simulator, regulator = Equations(plant.advance, plant.true_outputs), Regulator(plant.rule, scenario.discomfort)
     task, outputs, states = scenario.task, simulator.reset(episode), []
     for step in range(scenario.steps):
-        row = row_at(step, task.price)
-        inputs = regulator.wanted(step, outputs).clip(task.input_lower[:, row], task.input_upper[:, row])
-        regulator.integrate(inputs)
-        outputs = simulator.step(inputs)
+        outputs = simulator.step(regulator.act(step, outputs, task))
         states.append(simulator.state)
     return np.stack(states, axis=1)
 

@@ -50,7 +50,7 @@ class UncompiledTrueModel(TrueModel):
         outputs = np.empty((*inputs.shape[:2], len(self.signals.outputs)))
         for step in range(inputs.shape[1]):
             states = self._plant.advance(states, inputs[:, step], disturbances[:, step])
-            outputs[:, step] = self._plant.observe(states)
+            outputs[:, step] = self._plant.true_outputs(states)
         return outputs
 
 

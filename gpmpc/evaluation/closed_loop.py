@@ -66,6 +66,13 @@ class Run:
     """Those of the simulator's own."""
     fit: tuple[float, dict[str, Any]] | None = None
     """The seconds that the controller's own `fit` took, and the settings that it chose."""
+    lengths: tuple[int, ...] = ()
+    """Of its episodes, if it has several."""
+
+    @property
+    def rows(self) -> Indices:
+        """Each step's row of the task, which begins anew with each episode."""
+        return np.concatenate([np.arange(length) for length in self.lengths or [len(self.time)]])
 
 
 class DivergedError(RuntimeError):
@@ -104,7 +111,8 @@ def _joined(runs: list[Run]) -> Run:
         for name in dict.fromkeys(name for run in runs for name in run.diagnostics)
     }
     measures = {name: float(np.mean([run.measures[name] for run in runs])) for name in runs[0].measures}
-    return Run(**arrays, diagnostics=diagnostics, measures=measures, fit=runs[0].fit)
+    lengths = tuple(len(run.time) for run in runs)
+    return Run(**arrays, diagnostics=diagnostics, measures=measures, fit=runs[0].fit, lengths=lengths)
 
 
 def _run(truth: Truth, entrant: Entrant, observer: Observer | None) -> Run:
@@ -205,14 +213,14 @@ def _without_surprises(plant: Plant, scenario: Scenario) -> Scenario:
 
 
 def _build(entrant: Entrant, truth: Truth) -> Controller:
-    plant, _, scenario = truth
+    plant, simulation, scenario = truth
     briefing = Briefing(
         signals=plant.signals,
         devices=plant.devices,
         horizon=entrant.horizon,
         discomfort=entrant.discomfort or deepcopy(scenario.discomfort),
         model=entrant.model,
-        rule=deepcopy(plant.rule),
+        rule=deepcopy(simulation.simulator.resumed(plant.rule)),
         terminal_weight=entrant.terminal_weight,
         warm_up=deepcopy(scenario.warm_up),
         delayed=entrant.sight is not None and entrant.sight.delayed,

@@ -17,7 +17,7 @@ def measure(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
     """A row of `closed_loop.csv`. `violation` (K·h for a room), `energy` and `peak_power` follow BOPTEST."""
     episodes = 1 + len(scenario.further_episodes)  # sums are means over these, as the cost is
     hours, task = plant.signals.step_seconds / HOUR / episodes, scenario.task.during(0, len(run.time))
-    lower, upper = task.output_lower, task.output_upper
+    lower, upper = task.output_lower[:, run.rows], task.output_upper[:, run.rows]
     outside = np.abs(run.outputs - np.clip(run.outputs, lower, upper))
     bounded = np.isfinite(lower) | np.isfinite(upper)
     beyond_limit = np.abs(run.net_power - np.clip(run.net_power, task.power_lower, task.power_upper))
@@ -31,8 +31,8 @@ def measure(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
         "limit_excess": float(beyond_limit.sum() * hours),
         **_tracking_errors(run, scenario.discomfort, plant.signals, hours),
         **_energy(run, scenario, plant, hours),
-        "travel": float(np.abs(np.diff(run.inputs, axis=1)).sum(axis=(1, 2)).mean() / episodes),
-        "output_travel": float(np.abs(np.diff(run.outputs, axis=1)).sum(axis=(1, 2)).mean() / episodes),
+        "travel": _travel(run.inputs, run) / episodes,
+        "output_travel": _travel(run.outputs, run) / episodes,
         "step_ms_median": float(np.median(milliseconds)),
         "step_ms_p99": float(np.percentile(milliseconds, 99)),
         "max_iterations": int(run.iterations.max()),
@@ -42,11 +42,16 @@ def measure(run: Run, scenario: Scenario, plant: Plant) -> dict[str, float]:
     }
 
 
+def _travel(values: Array, run: Run) -> float:
+    """Without the jumps from one episode to the next."""
+    return float(np.abs(np.diff(values, axis=1))[:, run.rows[1:] > 0].sum(axis=(1, 2)).mean())
+
+
 def _tracking_errors(run: Run, discomfort: Tracking, signals: Signals, hours: float) -> dict[str, float]:
     """Over all outputs with a reference if their units agree, and for each unless they are stated to."""
     errors = {
         name: run.outputs[:, :, signals.outputs.index(name)] - reference
-        for name, reference in references(discomfort, signals, len(run.time)).items()
+        for name, reference in references(discomfort, signals, run.rows).items()
     }
     units = {signals.units.get(name, "") for name in errors}
     groups = {"": list(errors.values())} if len(units) == 1 else {}

@@ -4,21 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from gpmpc._jit.arrays import Array, Mask
+from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.logs.log import Log, Signals
 from gpmpc.plants.base import Plant, Scenario
 from gpmpc.problem.costs import Tracking
-from gpmpc.problem.schedules import rows_from
 from gpmpc.problem.task import Task
 
 _AT_BOUND = 1e-6  # of an input's range
 
 
-def references(discomfort: Tracking, signals: Signals, steps: int) -> dict[str, Array]:
-    """By output that has one, its reference (devices, steps). It is NaN for a device whose error has no weight."""
+def references(discomfort: Tracking, signals: Signals, rows: Indices) -> dict[str, Array]:
+    """By output that has one, its reference (devices, rows). It is NaN for a device whose error has no weight."""
     reference, above, below = discomfort.arrays
     weighed = (above > 0) | (below > 0)
-    reference = np.where(weighed[:, None], rows_from(reference, 0, steps, 1), np.nan)
+    reference = np.where(weighed[:, None], reference.take(rows, axis=1, mode="clip"), np.nan)
     return {name: reference[:, :, i] for i, name in enumerate(signals.outputs) if weighed[:, i].any()}
 
 
@@ -27,7 +26,7 @@ def goal_facts(plant: Plant, scenario: Scenario) -> dict[str, Any]:
     task, signals = scenario.task, plant.signals
     bounded = (np.isfinite(task.output_lower) | np.isfinite(task.output_upper)).any(axis=(0, 1))
     return {
-        "tracked": list(references(scenario.discomfort, signals, 1)),
+        "tracked": list(references(scenario.discomfort, signals, np.arange(1))),
         "bounded": np.compress(bounded, signals.outputs).tolist(),
         "power_unit": power_unit(plant, task),
     }
@@ -44,11 +43,11 @@ def priced(task: Task) -> Mask:
     return np.asarray(task.price.any(axis=(0, 1)))
 
 
-def saturation(log: Log, task: Task) -> list[dict[str, Any]]:
-    """For each input that can move, the shares of the log's rows in which it is at or beyond its widest bounds."""
-    lower, upper = task.input_lower.min(axis=1, keepdims=True), task.input_upper.max(axis=1, keepdims=True)
+def saturation(log: Log, lower: Array, upper: Array) -> list[dict[str, Any]]:
+    """For each input that can move, the shares of the log's rows in which it is at or beyond these limits."""
     margin = _AT_BOUND * (upper - lower)
     low, high = log.inputs <= lower + margin, log.inputs >= upper - margin
+    high &= ~low  # where the two limits meet
     return [
         {"input": name, "at_lower": low[..., i].mean(), "at_upper": high[..., i].mean()}
         | {"at_bound": (low | high)[..., i].mean()}

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -66,9 +67,9 @@ class Plant(ABC):
     packages: ClassVar[tuple[str, ...]] = ()
     """The modules that it needs of the extra `simulators`."""
     power_unit: str = "kW"
+    """Of its net power. If it is empty, only inputs with a price count as using energy."""
     own_control = False
     """Whether `rule_based` means leaving it alone: its simulator's `step` then takes None."""
-    """Of its net power. If it is empty, only inputs with a price count as using energy."""
 
     signals: Signals
     devices = 1
@@ -97,9 +98,18 @@ class Plant(ABC):
     def check(self, horizon: int) -> None:  # noqa: B027
         """Raise `InputError` if the user's files cannot carry a run with this horizon."""
 
+    @classmethod
+    def implied_files(cls, settings: Any) -> list[Path]:
+        """The user's files that it reads though no setting is their path. An edit to one reruns it."""
+        return []
+
+    def input_limits(self, log: Log, task: Task) -> tuple[Array, Array]:
+        """Those under which its `log` was recorded, each (devices, rows or 1, inputs). By default the task's widest."""
+        return task.input_lower.min(axis=1, keepdims=True), task.input_upper.max(axis=1, keepdims=True)
+
     def simulator(self) -> Simulator:
         """A new one for each run. By default it runs `advance`; a plant with another has no equations and no oracle."""
-        return Equations(self.advance, self.observe)
+        return Equations(self.advance, self.true_outputs)
 
     def advance(self, state: Array, inputs: Array, exogenous: Array) -> Array:
         """The next state (devices, states), before process noise."""
@@ -107,7 +117,7 @@ class Plant(ABC):
             :, 0
         ]
 
-    def observe(self, state: Array) -> Array:
+    def true_outputs(self, state: Array) -> Array:
         """The true outputs (devices, outputs). With compiled `dynamics` they must be the first states."""
         return state[:, : len(self.signals.outputs)]
 

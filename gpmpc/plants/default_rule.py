@@ -80,13 +80,13 @@ def default_rule(plant: Plant, episode: Episode, task: Task, discomfort: Trackin
 def _run(plant: Plant, state: Array, exogenous: Array, rule: Rule, added: Array, limits: Array) -> Array:
     """The outputs after each step; NaN once the equations fail, which they may far from where they are meant for."""
     outputs = np.full((len(added), rule.setpoint.shape[1]), np.nan)
-    measured = plant.observe(state)
+    measured = plant.true_outputs(state)
     with np.errstate(all="ignore"):
         for step, extra in enumerate(added):
             inputs = (rule(measured).clip(*limits) + extra).clip(*limits)
             try:
                 state = plant.advance(state, inputs, exogenous)
-                measured = plant.observe(state)
+                measured = plant.true_outputs(state)
             except (ArithmeticError, ValueError):
                 if not step:
                     raise

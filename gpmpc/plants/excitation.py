@@ -88,6 +88,9 @@ def prbs(random: np.random.Generator, rows: int, columns: int, hold: int) -> Arr
     from scipy.signal import max_len_seq
 
     bits = max_len_seq(max(-(-rows // hold), columns, 2).bit_length())[0]
+    # Every k-th bit makes another such sequence if k is prime to the length, so that two logs do not share one.
+    strides = np.flatnonzero(np.gcd(np.arange(len(bits)), len(bits)) == 1)
+    bits = bits[random.choice(strides) * np.arange(len(bits)) % len(bits)]
     shifts = random.integers(len(bits)) + np.arange(columns) * len(bits) // columns
     return 2.0 * bits[(np.arange(rows)[:, None] // hold + shifts) % len(bits)] - 1
 

@@ -1,8 +1,12 @@
 """The base of a user's plant, in plain NumPy."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cached_property
+from inspect import get_annotations
+from types import CodeType
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +28,7 @@ from gpmpc.problem.task import Task
 LOOKAHEAD = 200  # rows past the end of the closed-loop run, for its last horizons
 RUNAWAY = 30.0
 TYPICAL_RUNS = 10
+_YIELDING = {"process_noise", "excitation", "operating_point", "amplitude", "hold", "band"}
 
 
 class SimplePlant(Plant):
@@ -69,9 +74,9 @@ class SimplePlant(Plant):
         """The outputs in this state, before the sensors' noise. By default they are its first entries."""
         return state[: len(self.signals.outputs)]
 
-    def observe(self, state: Array) -> Array:
+    def true_outputs(self, state: Array) -> Array:
         if type(self).output_function is SimplePlant.output_function:  # spares the oracle a call for each row
-            return super().observe(state)
+            return super().true_outputs(state)
         outputs, expected = np.array([self.output_function(row) for row in state.copy()], float), self.signals.outputs
         if outputs[0].size != len(expected):
             raise InputError(f"{self._name}.output_function gave {outputs[0].size} outputs, not {len(expected)}.")
@@ -112,6 +117,10 @@ class SimplePlant(Plant):
         task, discomfort = self.goal(episode.time).build(self.signals, self._habits)
         return Scenario(self.settings.steps, episode, task, discomfort, np.zeros(rows), self._at_rest(episode, task))
 
+    def input_limits(self, log: Log, task: Task) -> tuple[Array, Array]:
+        task = self.goal(log.time).build(self.signals)[0]
+        return task.input_lower, task.input_upper
+
     def typical_episode(self) -> Episode:
         """Several runs end to end, since a load may change only a few times in one."""
         runs = [self._episode(f"typical {run}", 2, self.settings.steps + LOOKAHEAD) for run in range(TYPICAL_RUNS)]
@@ -130,7 +139,7 @@ class SimplePlant(Plant):
         middle = np.full(span.shape[1], 0.5)
         size = np.abs(change(middle)).max() or 1.0
         inputs = lower + span * least_squares(lambda shares: change(shares) / size, middle, bounds=(0, 1)).x
-        outputs = dense(self.observe(episode.state)[:, None] + episode.sensor_noise[:, -1:])
+        outputs = dense(self.true_outputs(episode.state)[:, None] + episode.sensor_noise[:, -1:])
         time = episode.time[:1] - self.signals.step_seconds
         return Log(
             self.signals,
@@ -164,6 +173,14 @@ class SimplePlant(Plant):
         gentle = Excitation(dither=min(self.settings.dither, GENTLE_DITHER))
         return Habits.of(self._log(self._standard_episode, gentle, settings.random_stream(0, "habits")))
 
+    @cached_property
+    def _protocol(self) -> Any:
+        """The settings, less those that a subclass declares and reads itself: noise must not be added twice."""
+        own = {key for kind in _below(self.Settings, SimplePlant.Settings) for key in get_annotations(kind)}
+        own &= {name for kind in _below(type(self), SimplePlant) for name in _names_read(vars(kind).values())}
+        ours = SimplePlant.Settings()
+        return self.settings.model_copy(update={key: getattr(ours, key) for key in own & _YIELDING})
+
     @property
     def _name(self) -> str:
         return type(self).__name__
@@ -181,15 +198,15 @@ class SimplePlant(Plant):
                 f"{self._name}.disturbances must give finite numbers of shape {expected}, not {exogenous.shape}."
             )
         start = np.array(self.start, float, ndmin=1)
-        if start.ndim > 1 or self.observe(start[None]).size < len(self.signals.outputs):
+        if start.ndim > 1 or self.true_outputs(start[None]).size < len(self.signals.outputs):
             raise InputError(f"{self._name}.start must be a vector that begins with the outputs.")
-        if np.shape(noise := self.settings.process_noise) not in ((), start.shape):
+        if np.shape(noise := self._protocol.process_noise) not in ((), start.shape):
             raise InputError(f"process_noise: {self._name} has {len(start)} states, but there are {len(noise)} values.")
         by_state = np.broadcast_to(noise, start.shape)
         return self.episode(name, time, start, exogenous.reshape(expected).T, self.settings.sensor_noise, by_state)
 
     def _excite(self, name: str, period: int, rows: int) -> Log:
-        return self._log(self._episode(name, period, rows), self.settings, self.random(f"{name} dither"))
+        return self._log(self._episode(name, period, rows), self._protocol, self.random(f"{name} dither"))
 
     def _log(self, episode: Episode, how: Excitation, random: np.random.Generator) -> Log:
         task, wanted = self.goal(episode.time).build(self.signals)
@@ -206,6 +223,18 @@ class SimplePlant(Plant):
         if not np.isfinite(log.outputs).all() or _runs_away(log.outputs[0]):
             raise InputError(remedy)
         return log
+
+
+def _below(kind: type, base: type) -> list[type]:
+    return [each for each in kind.__mro__ if each not in base.__mro__]
+
+
+def _names_read(members: Iterable[Any]) -> Iterator[str]:
+    """The attributes and globals that these methods and properties mention."""
+    for member in members:
+        function = getattr(member, "fget", getattr(member, "func", member))
+        if isinstance(code := getattr(function, "__code__", function), CodeType):
+            yield from (*code.co_names, *_names_read(code.co_consts))
 
 
 def _runs_away(outputs: Array) -> bool:

@@ -6,6 +6,7 @@ from gpmpc._jit.arrays import Array
 from gpmpc.plants.base import Rule
 from gpmpc.problem.costs import Discomfort, Tracking
 from gpmpc.problem.schedules import row_at
+from gpmpc.problem.task import Task
 
 
 class Regulator:
@@ -32,3 +33,14 @@ class Regulator:
         """End the step, in which the limits left `granted` of what was wanted."""
         blocked = (self._wanted - granted) * self._increment > 0
         self._integral = self._integral + np.where(blocked, 0.0, self._increment)
+
+    def act(self, step: int, outputs: Array, task: Task) -> Array:
+        """A whole step, within the task's bounds."""
+        row = row_at(step, task.price)
+        self.integrate(inputs := self.wanted(step, outputs).clip(task.input_lower[:, row], task.input_upper[:, row]))
+        return inputs
+
+    def handed_over(self, rule: Rule) -> Rule:
+        """A rule for the steps that follow, whose offset holds the integral so far."""
+        schedule = None if rule.schedule is None else rule.schedule + self._integral[:, None]
+        return rule._replace(offset=rule.offset + self._integral, schedule=schedule)

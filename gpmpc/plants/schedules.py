@@ -141,8 +141,6 @@ def _read_version(source: Column, unit: str, new_year: float | None, version: tu
         starts, values, stated = new_year + timed[0], timed[1], timed[2]
         step = float(np.median(np.diff(np.unique(starts))))
         ends = np.r_[starts[1:], starts[-1] + step]
-        if not (source.unit or stated) and unit in ("degC", "°C") and values.min() > _KELVIN_ABOVE:
-            raise InputError(f"{file}: {column} seems to be in kelvin. State its unit, as in `unit: K`.")
     else:
         log = read_log(file, outputs=[column], inputs=[], implausible="keep").log  # a price may spike
         if not log.signals.calendar:
@@ -150,6 +148,8 @@ def _read_version(source: Column, unit: str, new_year: float | None, version: tu
         starts, values, stated = log.time, log.outputs[0, :, 0], log.signals.units.get(column, "")
         step, utc_offset = log.signals.step_seconds, log.signals.utc_offset
         ends = starts + step
+    if not (source.unit or stated) and unit in ("degC", "°C") and values.min() > _KELVIN_ABOVE:
+        raise InputError(f"{file}: {column} seems to be in kelvin. State its unit, as in `unit: K`.")
     with naming(file):
         return _Rows(starts, ends, convert(column, values, source.unit or stated, unit, step), utc_offset)
 

@@ -38,6 +38,10 @@ class Simulator(ABC):
     def step(self, inputs: Array) -> Array:
         """Apply `inputs` (devices, inputs) for one step, and give the outputs at its end."""
 
+    def resumed(self, rule: Any) -> Any:
+        """The plant's `rule` as the episode finds it, if `reset` has already run it through a warm-up."""
+        return rule
+
     def score(self, task: Task, inputs: Array, cost: Expansion) -> dict[str, float]:
         """Put what it knows better, such as a meter or a reward, into the episode's `cost`. Gives further measures."""
         return {}

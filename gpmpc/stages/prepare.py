@@ -110,7 +110,9 @@ def _check_plant(experiment: Experiment) -> None:
             checked.append((point.plant, horizon))
             try:
                 build(point.plant, experiment.seeds[0]).check(horizon)
-            except (InputError, SimulatorError) as error:
+            except SimulatorError:  # it fails its own cases, and the rest of the run goes on
+                pass
+            except InputError as error:
                 raise InputError(f"{_place_of(str(error), point.document) or experiment.name}: {error}") from None
             except Exception as error:
                 raise InputError(f"{experiment.name}: the plant fails.\n{own_traceback(error).rstrip()}") from None

@@ -67,9 +67,9 @@ def _trajectory(run: Run, scenario: Scenario, signals: Signals, seed: int) -> Na
     columns: NamedArrays = {"seed": np.array(seed), "step": steps, "device": devices, "time": run.time}
     for index, name in enumerate(signals.outputs):
         columns[f"output:{name}"] = run.outputs[kept, :, index]
-        columns[f"lower:{name}"] = task.output_lower[kept, :, index]
-        columns[f"upper:{name}"] = task.output_upper[kept, :, index]
-    for name, reference in references(scenario.discomfort, signals, len(steps)).items():
+        columns[f"lower:{name}"] = task.output_lower[kept, run.rows, index]
+        columns[f"upper:{name}"] = task.output_upper[kept, run.rows, index]
+    for name, reference in references(scenario.discomfort, signals, run.rows).items():
         columns[f"reference:{name}"] = reference[kept]
     columns |= {f"input:{name}": run.inputs[kept, :, index] for index, name in enumerate(signals.inputs)}
     columns |= {"cost": run.costs.sum(axis=1), "net_power": run.net_power, "status": run.status}

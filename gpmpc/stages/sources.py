@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from gpmpc.config.checking import leaves
-from gpmpc.config.parts import Part, class_of, forget_plugins, plugin_file
+from gpmpc.config.parts import Part, class_of, forget_plugins, plugin_file, settings_of
 from gpmpc.files import file_digest
 from gpmpc.registry import BUILT_IN
 
@@ -41,12 +41,14 @@ class Sources:
         found = class_of(part)
         modules = [base.__module__ for base in found.__mro__]
         driver = str(getattr(found, "driver", "")).partition(":")[0]  # only the simulator's own process imports it
-        files = self._closure([*_files_of([*modules, driver]), *_loaded_files(part, modules)])
+        named = named_files(part)
+        scripts = [path for path in named if path.suffix == ".py"]
+        files = self._closure([*_files_of([*modules, driver]), *_loaded_files(part, modules), *scripts])
         _USERS_CODE.update({path: self._of_file(path) for path in files if not path.is_relative_to(PACKAGE)})
         if part["kind"] == "plant" and self._registry in files:  # a surrogate plant looks its model up by name
             targets = [target.partition(":")[0] for target in BUILT_IN["model"].values()]
             files |= self._closure(_files_of(targets))
-        return f"{found.__qualname__} {self._digest(files | named_files(part))}"
+        return f"{found.__qualname__} {self._digest(files | named)}"
 
     def _digest(self, files: set[Path]) -> str:
         # The registry only points at classes, and each part's digest says which. So a new entry reruns nothing.
@@ -71,8 +73,10 @@ class Sources:
 
 
 def named_files(part: Part) -> set[Path]:
-    """The files that its settings name, and those in the folders that they name."""
-    paths = (value for _, value in leaves(part["settings"]) if isinstance(value, Path))
+    """The files that its settings name or imply, and those in the folders that they name."""
+    paths = [value for _, value in leaves(part["settings"]) if isinstance(value, Path)]
+    if part["kind"] == "plant":
+        paths += class_of(part).implied_files(settings_of(part))
     return {file for path in paths for file in _within(path) if file.is_file()}
 
 

@@ -54,6 +54,25 @@ def run(plant, kind, scenario=None, observer=None, horizon=4):
     return run_closed_loop(plant, scenario or plant.scenario(), Entrant(kind, horizon=horizon), observer=observer)
 
 
+def test_a_subclass_keeps_the_settings_that_it_reads_itself():
+    class OtherDefault(Linear):
+        class Settings(Linear.Settings):
+            process_noise: float = 0.5
+
+    class Own(Linear):
+        class Settings(OtherDefault.Settings):
+            excitation: float = 2.0
+
+        def observe(self):
+            return [self.settings.process_noise * self.settings.excitation for _ in range(2)]
+
+        def disturbances(self, time, random):
+            return np.array(super().disturbances(time, random)) * np.c_[self.observe()]
+
+    np.testing.assert_array_equal(Own().training_log().outputs, Linear().training_log().outputs)
+    assert OtherDefault().scenario().episode.process_noise.std() == pytest.approx(0.5, rel=0.1)
+
+
 def test_the_filter_is_the_kalman_filter_on_a_linear_plant():
     mean, covariance, random = np.ones(3), np.diag([4.0, 1, 2]), np.random.default_rng(0)
     ours = ExtendedKalmanFilter(mean, covariance, PROCESS**2, SENSORS**2)

@@ -60,4 +60,16 @@ def test_saturation_counts_each_bound_and_skips_an_input_that_cannot_move():
     task = Goal(bounds={"u": (-1, 3), "fixed": (0, 0)}).build(signals)[0]
     inputs = np.array([[[-1, 0], [0, 0], [2.99, 0], [3, 0], [3, 0]]], float)
     log = Log(signals, np.arange(5.0), inputs[..., :1], inputs, inputs[..., :0])
-    assert saturation(log, task) == [{"input": "u", "at_lower": 0.2, "at_upper": 0.4, "at_bound": 0.6}]
+    assert saturation(log, task.input_lower, task.input_upper) == [
+        {"input": "u", "at_lower": 0.2, "at_upper": 0.4, "at_bound": 0.6}
+    ]
+
+
+def test_each_episode_meets_the_schedules_from_their_start():
+    signals, zeros = Signals(("y",), ("u",), (), 3600.0), np.zeros(5)
+    task, discomfort = Goal({"u": (0, 9), "y": ([0, 1, 2], None)}, {"y": [0, 1, 2]}).build(signals)
+    values = np.array([0.0, 1, 0, 1, 2])[None, :, None]
+    run = Run(zeros, values, values, np.zeros((5, 4)), zeros, zeros, zeros, zeros, {}, lengths=(2, 3))
+    scenario = Scenario(3, None, task, discomfort, zeros, None, (None,))
+    row = measure(run, scenario, SimpleNamespace(signals=signals, devices=1, power_unit=""))
+    assert (row["rms_error"], row["violation"], row["travel"]) == (0, 0, 1.5)

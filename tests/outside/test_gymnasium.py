@@ -16,6 +16,8 @@ from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.plants.outside.gym.plant import Gymnasium
 from gpmpc.stages import prepare
 from gpmpc.stages.local import run_experiment
+from gpmpc.stages.report import write_report
+from gpmpc.stages.sources import Sources
 
 gymnasium = pytest.importorskip("gymnasium")
 CART = {"environment": "Cart", "file": str(Path(__file__).parent / "toy/carts.py"), "steps": 50, "training_steps": 400}
@@ -80,11 +82,36 @@ def test_a_reward_for_lasting_is_earned_in_full_without_a_goal(tmp_path):
         ({"outputs": ["a", "b"]}, "has 2 names, but the environment has 1"),
         ({"reference": {"y": 1}}, "Did you mean 'y0'"),
         ({"arguments": {"pay": "nothing"}}, "show no goal"),
+        ({"arguments": {"pay": "leaving"}}, "show no goal"),
     ],
 )
 def test_mistakes_are_refused(changes, message):
     with pytest.raises(InputError, match=message):
         cart(**changes).check(3)
+
+
+def test_an_environment_that_crashes_as_it_is_made_fails_only_its_cases(tmp_path, leftovers):
+    (tmp_path / "broken.py").write_text("import os\nprint('no licence')\nos.abort()\n")
+    (path := tmp_path / "a.yaml").write_text(
+        "plant: {name: gymnasium, environment: A, file: broken.py}\nmethods: {rule_based: , arx: }"
+    )
+    results = run_experiment(path, tmp_path / "out", seeds=1)
+    table = results.tables["closed_loop"]
+    assert table.status.tolist() == ["simulator_failed"] * 2 and table.error.str.endswith("no licence").all()
+    write_report(results, tmp_path / "page")
+    assert not leftovers()
+
+
+@pytest.mark.parametrize("source", ["environment: A, file: world.py", "environment: 'world:A-v0'"])
+def test_an_edit_to_what_an_environment_imports_changes_the_stamp(tmp_path, monkeypatch, source):
+    (tmp_path / "world.py").write_text("import gravity\n")
+    (path := tmp_path / "a.yaml").write_text(f"plant: {{name: gymnasium, {source}}}\nmethods: {{rule_based: }}")
+    monkeypatch.syspath_prepend(tmp_path)
+    plant, stamps = read_experiment(path).points[0].plant, set()
+    for gravity in (9.8, 1.6):
+        (tmp_path / "gravity.py").write_text(f"G = {gravity}\n")
+        stamps.add(Sources().of_part(plant))
+    assert len(stamps) == 2
 
 
 def test_a_missing_package_is_refused_with_both_ways_out(monkeypatch):

@@ -9,6 +9,7 @@ from gpmpc.config.parts import build
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
+from gpmpc.evaluation.plant_facts import saturation
 from gpmpc.stages.local import run_experiment
 from gpmpc.stages.report import write_report
 
@@ -82,6 +83,31 @@ def test_an_integral_removes_the_offset(experiment):
     )
 
 
+def test_an_integral_goes_on_after_the_warm_up(experiment):
+    rule = {"heater": {"offset": 0, "gain": {"room": 0.5}, "integral": {"room": 0.1}, "setpoint": {"room": 19}}}
+    plant = plant_of(experiment(rule=rule, dither=0, warm_up=40))
+    scenario = plant.scenario()
+    run, past = run_closed_loop(plant, scenario, Entrant(RuleBased)), scenario.warm_up
+    errors = 19 - past.outputs[0, :, 0]
+    first = 0.9 * past.outputs[0, -1, 0] + 0.1 * past.disturbances[0, -1, 0] + past.inputs[0, -1, 0]
+    integral = past.inputs[0, -1, 0] - 0.5 * errors[-1] + 0.1 * errors[-1]
+    assert run.inputs[0, 0, 0] == pytest.approx(0.5 * (19 - first) + integral)
+    assert np.abs(plant.training_log().outputs[0, :10] - 19).max() < 0.5
+
+
+def test_saturation_is_counted_against_each_row_s_bounds(experiment):
+    plant = plant_of(experiment(bounds={"heater": [0, {"06:00": 3, "18:00": 1}]}, rule={"heater": 2}, dither=0))
+    log = plant.training_log()
+    assert saturation(log, *plant.input_limits(log, plant.scenario().task))[0]["at_upper"] == 0.5
+
+
+@pytest.mark.parametrize(("header", "price"), [("price", 200), ("price [EUR/kWh]", 200), ("price (€ per MWh)", 0.2)])
+def test_a_tariff_is_converted_to_the_price_of_a_kwh(experiment, tmp_path, header, price):
+    (tmp_path / "prices.csv").write_text(f"time;{header}\n0;200\n9000000;200\n", encoding="utf-8")
+    plant = plant_of(experiment(tariff={"file": "prices.csv", "column": "price"}))
+    np.testing.assert_allclose(plant.tariff(plant.times("run")), price)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -90,6 +116,8 @@ def test_an_integral_removes_the_offset(experiment):
         ({"training": {"start": "01-01"}}, r"line \d+: training: its warm_up would begin before the year"),
         ({"training": {"start": "02-30"}}, "training.start: should be a day"),
         ({"run": {"length": "2 weeks"}}, "run.length: should be a whole number of steps, or a time"),
+        ({"run": {"start": "01-13", "length": 30}}, r"line \d+: run: 24 of its steps lie within the training log"),
+        ({"validation": {"start": "01-06", "length": 60}}, "validation: 12 of its steps lie within"),
         ({"lookahead": 3}, "at least the horizon, 6"),
     ],
 )

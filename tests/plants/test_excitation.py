@@ -38,6 +38,11 @@ def test_the_prbs_has_the_autocorrelation_of_a_maximum_length_sequence():
     assert [held[:, 0] @ np.roll(held[:, 0], lag) for lag in range(127)] == [127] + [-1] * 126
 
 
+def test_two_logs_do_not_share_a_prbs():
+    one, other = (inputs(127, seed, excitation="prbs", hold=1)[:, 1] for seed in (0, 1))
+    assert max(one @ np.roll(other, lag) for lag in range(127)) < 64
+
+
 def test_the_multisines_share_the_band_between_them():
     spectra = np.abs(np.fft.rfft(inputs(1000, excitation="multisine", band=(10, 100)) - [5, 0], axis=0))
     for column, spectrum in enumerate(spectra.T):

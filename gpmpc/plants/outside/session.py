@@ -14,6 +14,8 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.errors import SimulatorError
+from gpmpc.plants.base import Rule
+from gpmpc.plants.regulator import Regulator
 from gpmpc.plants.simulator import Episode, Simulator
 from gpmpc.problem.costs import ENERGY, Expansion
 from gpmpc.problem.task import Task
@@ -38,10 +40,15 @@ class Session(Simulator):
         time = plant.with_warm_up(episode.time)
         self._readings = [self._process.start(plant.driver, **plant.arguments(time))]
         outputs = np.array([self._readings[0]["outputs"]], float)
-        policy = plant.rule_policy(time[: plant.warm_up_steps]) if plant.warm_up_steps else None
+        if not plant.own_control:
+            task, discomfort = plant.goal(time := time[: plant.warm_up_steps + 1], needed=0, scored=False)
+            self._regulator = Regulator(plant.rule_during(time, task, discomfort, 0), discomfort)
         for step in range(plant.warm_up_steps):
-            outputs = self.step(None if policy is None else policy(step, outputs))
+            outputs = self.step(None if plant.own_control else self._regulator.act(step, outputs, task))
         return outputs
+
+    def resumed(self, rule: Rule) -> Rule:
+        return rule if self._plant.own_control else self._regulator.handed_over(rule)
 
     def step(self, inputs: Array | None) -> Array:
         sent = None if inputs is None else inputs[0].tolist()

@@ -17,6 +17,7 @@ from gpmpc.plants.outside.base import OutsidePlant
 from gpmpc.plants.outside.session import Session, differ
 from gpmpc.plants.outside.timed_settings import TimedSettings, steps_in
 from gpmpc.plants.simulator import Episode, Simulation
+from gpmpc.plants.units import PER_KWH
 from gpmpc.plants.weather.hourly import stamp
 from gpmpc.problem.costs import Tracking
 from gpmpc.problem.task import Task
@@ -36,6 +37,8 @@ class TimedPlant(OutsidePlant):
     """As `Process.start` takes it."""
     has_own_control = False
     """Whether the model can run without our inputs, and tell those that it chose."""
+    repeats_yearly = False
+    """Whether every year has the same weather."""
 
     @abstractmethod
     def arguments(self, time: Array) -> dict[str, Any]:
@@ -85,8 +88,7 @@ class TimedPlant(OutsidePlant):
 
     @property
     def most_shift_days(self) -> int:
-        dated = any(isinstance(getattr(self.settings, period).start, str) for period in LENGTHS)
-        return _SHIFT_DAYS * dated if self.settings.shift_days is None else self.settings.shift_days
+        return _SHIFT_DAYS * self._has_days if self.settings.shift_days is None else self.settings.shift_days
 
     @cached_property
     def shift_days(self) -> int:
@@ -122,7 +124,7 @@ class TimedPlant(OutsidePlant):
         """The cost of a kW for each step."""
         own = self.settings.meters[meter].tariff if meter else None
         with naming("tariff" if own is None else f"meters.{meter}"):
-            prices = self.sample(self.settings.tariff if own is None else own, time, 1.0, needed, "")
+            prices = self.sample(self.settings.tariff if own is None else own, time, 1.0, needed, PER_KWH)
         return prices * self.settings.step_seconds / HOUR
 
     def known_disturbances(self, time: Array, needed: int | None = None) -> dict[str, Array]:
@@ -137,12 +139,17 @@ class TimedPlant(OutsidePlant):
     def check(self, horizon: int) -> None:
         if horizon > self.settings.lookahead:
             raise InputError(f"lookahead: is {self.settings.lookahead}, but must be at least the horizon, {horizon}.")
-        self.check_names()
         self.check_distinct()
         for days in {0, self.most_shift_days}:
             extreme = type(self)(self.settings, self.seed)
             extreme.shift_days = days
             extreme._check_periods(horizon)
+        self._check_overlap()
+        self.check_names()  # last, since the simulator may crash
+
+    def input_limits(self, log: Log, task: Task) -> tuple[Array, Array]:
+        task = self.goal(log.time, 0, scored=False)[0]
+        return task.input_lower, task.input_upper
 
     def probe(self, steps: int) -> None:
         """Two short runs with other inputs, which show a disturbance that is none."""
@@ -171,20 +178,19 @@ class TimedPlant(OutsidePlant):
     def scenario(self) -> Scenario:
         """A run under the rule shows the disturbances beforehand, since no input moves them."""
         time, steps = self.times("run", self.settings.lookahead), len(self.times("run"))
-        whole = self.logged("warm-up", time, self.rule_policy(time, steps))
+        whole = self._logged("warm-up", time, None if self.own_control else Excitation(dither=0), steps)
         warm_up = whole.rows(slice(self.warm_up_steps)) if self.warm_up_steps else None
         episode = self._episode("closed loop", time)._replace(exogenous=whole.disturbances[:, self.warm_up_steps :])
         return Scenario(steps, episode, *self.goal(time, steps), np.zeros(len(time)), warm_up)
 
-    def rule_policy(self, time: Array, needed: int | None = None) -> Policy | None:
-        """The rule alone, or None where the model's own control acts."""
-        return None if self.own_control else self._policy(Excitation(dither=0), "rule", time, needed)
-
-    def logged(self, name: str, time: Array, policy: Policy | None) -> Log:
-        """The warm-up, and then the steps that begin at `time`."""
+    def _logged(
+        self, name: str, time: Array, how: Excitation | None, needed: int | None = None, own_inputs: Array | None = None
+    ) -> Log:
+        """The warm-up, and then the steps that begin at `time`. Without `how`, the model's own control acts."""
         episode, whole = self._episode(name, time), self.with_warm_up(time)
         with closing(self.simulator()) as session:
             run = Simulation(session, episode)
+            policy = how and self._policy(how, name, time, needed, own_inputs, session)
             for step in range(len(time)):
                 run.apply(None if policy is None else policy(step, run.measure()))
         outputs, inputs, shown = session.table("outputs")[:-1], session.table("inputs"), session.table("disturbances")
@@ -198,6 +204,10 @@ class TimedPlant(OutsidePlant):
             self.signals, whole, measured, inputs[None], dense(np.reshape(disturbances, (-1, len(whole))).T[None])
         )
 
+    @property
+    def _has_days(self) -> bool:
+        return any(isinstance(getattr(self.settings, period).start, str) for period in LENGTHS)
+
     @cached_property
     def _power(self) -> Array:
         return np.array([entry.power for entry in self.settings.inputs.values()])
@@ -206,10 +216,17 @@ class TimedPlant(OutsidePlant):
         return self.episode(name, time, np.empty(0), np.empty((len(time), 0)), self.settings.sensor_noise)
 
     def _policy(
-        self, how: Excitation, name: str, time: Array, needed: int | None = None, own_inputs: Array | None = None
+        self,
+        how: Excitation,
+        name: str,
+        time: Array,
+        needed: int | None = None,
+        own_inputs: Array | None = None,
+        session: Session | None = None,
     ) -> Policy:
         task, discomfort = self.goal(time, needed, scored=False)
         rule = self.rule_during(time, task, discomfort, needed)
+        rule = rule if session is None else session.resumed(rule)
         rule = rule if own_inputs is None else rule._replace(schedule=own_inputs)
         return excite(how, self.random(f"{name} dither"), self.signals, len(time), task, rule, discomfort)
 
@@ -217,13 +234,25 @@ class TimedPlant(OutsidePlant):
         """Dither on a model's own control is added to the inputs that this chose when left alone."""
         time, after_warm_up, own_inputs = self.times(period), slice(self.warm_up_steps, None), None
         if self.own_control and self.settings.excitation == "dither":
-            plain = self.logged(period, time, None).rows(after_warm_up)
+            plain = self._logged(period, time, None).rows(after_warm_up)
             if not self.settings.dither:
                 return plain
             own_inputs = plain.inputs
-        return self.logged(period, time, self._policy(self.settings, period, time, None, own_inputs)).rows(
-            after_warm_up
-        )
+        return self._logged(period, time, self.settings, None, own_inputs).rows(after_warm_up)
+
+    def _check_overlap(self) -> None:
+        """Models must not learn from the weather that they are judged in. Without any, the clock means nothing."""
+        if not (self.settings.disturbances or self._has_days):
+            return
+        training, step = self.times("training"), self.settings.step_seconds
+        for period in ("validation", "run"):
+            apart = self.times(period) - training[0] + step / 2
+            apart = apart % (365 * DAY) if self.repeats_yearly else apart
+            if shared := np.count_nonzero((apart >= 0) & (apart < len(training) * step)):
+                raise InputError(
+                    f"{period}: {shared} of its steps lie within the training log, which runs from "
+                    f"{stamp(training[0])} to {stamp(training[-1] + step)}. Move it, or give training a shorter length."
+                )
 
     def _check_periods(self, horizon: int) -> None:
         for period in LENGTHS:
@@ -234,7 +263,7 @@ class TimedPlant(OutsidePlant):
                     f"{period}: its warm_up would begin before the year does. Start later, or shorten that."
                 )
             self._episode(period, time)
-            self.rule_policy(whole)
+            self._policy(Excitation(dither=0), "rule", whole)
             self.known_disturbances(whole)
             if period != "run":
                 self._policy(self.settings, period, time)

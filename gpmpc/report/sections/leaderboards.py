@@ -188,7 +188,7 @@ def or_failed(show: Callable[[float], str]) -> Callable[[float], str]:
 def _difference_unit(experiment: ExperimentInfo, outputs: tuple[str, ...] = ()) -> str:
     """Of a difference between two values of these outputs, or of all, if they share a unit."""
     units = {experiment.signals.units.get(name, "") for name in outputs or experiment.signals.outputs}
-    return units.pop().replace("°C", "K") if len(units) == 1 else ""
+    return units.pop().replace("degC", "K").replace("°C", "K") if len(units) == 1 else ""
 
 
 def _energy_unit(experiment: ExperimentInfo) -> str:

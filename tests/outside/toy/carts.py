@@ -19,4 +19,5 @@ class Cart(gymnasium.Env):
     def step(self, action):
         self.x = self.growth * self.x + action
         rewards = {"lasting": 1.0, "near": -3 * (self.x.item() - 0.3) ** 2 - 0.5 * action.item() ** 2, "nothing": 0.0}
+        rewards["leaving"] = 100.0 * (abs(self.x.item()) > 1) - 0.1
         return self.x, rewards[self.pay], abs(self.x.item()) > 1, False, {}

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 
 from gpmpc import settings
 from gpmpc._jit.arrays import Array
-from gpmpc.errors import InputError, SimulatorError, naming
+from gpmpc.errors import InputError, naming
 from gpmpc.plants.outside import timed_settings as timed
 from gpmpc.plants.outside.fmu.description import Description, stated
 from gpmpc.plants.outside.fmu.port import FLOATS, Port, Wiring
@@ -89,8 +89,7 @@ class Fmu(TimedPlant):
 
     def check_names(self) -> None:
         if self._wiring.disturbances:
-            with suppress(SimulatorError):  # the jobs will tell of that, case by case
-                self.probe(min(_PROBE_STEPS, len(self.times("run"))))
+            self.probe(min(_PROBE_STEPS, len(self.times("run"))))
 
     def arguments(self, time: Array) -> dict[str, Any]:
         known, step_seconds = self.known_disturbances(time, 0), self.settings.step_seconds

@@ -2,6 +2,7 @@
 
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def run(link: Link, environment: str, file: str | None, arguments: dict[str, Any
         {
             "outputs": int(np.prod(observations.shape)),
             "bounds": np.column_stack([np.ravel(actions.low), np.ravel(actions.high)]).tolist(),
-            "step_seconds": float(step_seconds) if isinstance(step_seconds, int | float) and step_seconds > 0 else 1.0,
+            "step_seconds": float(step_seconds) if isinstance(step_seconds, Real) and float(step_seconds) > 0 else 1.0,
             "steps": env.spec and env.spec.max_episode_steps,
         }
     )
@@ -65,6 +66,9 @@ def _environments_in(file: Path) -> dict[str, Any]:
     if file.stem in sys.modules:
         raise InputError(f"file: '{file.stem}' means another module to Python. Rename {file}.")
     module = sys.modules[file.stem] = module_from_spec(spec)
-    exec(compile(file.read_bytes(), file, "exec"), vars(module))  # never from cached bytecode, which can miss an edit
+    try:
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))  # never cached bytecode, which can miss an edit
+    except (SyntaxError, ImportError) as error:
+        raise InputError(f"file: {file} cannot be imported: {error}") from None
     found = vars(module).items()
     return {name: value for name, value in found if isinstance(value, type) and issubclass(value, gymnasium.Env)}

@@ -3,6 +3,7 @@
 import json
 from contextlib import closing, suppress
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
@@ -67,6 +68,14 @@ class Gymnasium(OutsidePlant):
     title, packages, power_unit = "The environment", ("gymnasium",), ""
     driver = "gpmpc.plants.outside.gym.driver:run"
 
+    @classmethod
+    def implied_files(cls, settings: Any) -> list[Path]:
+        """The module in `module:id`."""
+        with suppress(ImportError, ValueError):  # `check` tells of that
+            if (spec := find_spec(settings.environment.rpartition(":")[0])) and spec.has_location:
+                return [Path(str(spec.origin))]
+        return []
+
     @cached_property
     def arguments(self) -> dict[str, Any]:
         """The driver's."""
@@ -102,9 +111,7 @@ class Gymnasium(OutsidePlant):
     def check(self, horizon: int) -> None:
         self.check_distinct()
         check_names("success", self.settings.success, self.signals.outputs)
-        self._policy("training", self.settings.training_steps)
-        with suppress(SimulatorError):  # the jobs will tell of that, case by case
-            self.scenario()
+        self.scenario()
 
     def simulator(self) -> "Environment":
         return Environment(self)

@@ -25,7 +25,7 @@ def goal_from_rewards(log: Log, rewards: Array, terminates: bool) -> Goal:
     centre = values.mean(axis=0)
     shown = (values - centre)[:, :split] @ slope[:split] + (values - centre)[:, :split] ** 2 @ weight[:split]
     if shown.var() <= LEAST_EXPLAINED * costs.var() or not np.ptp(costs):
-        if not terminates or costs.mean() >= 0:
+        if not terminates or np.median(costs) >= 0:  # the mean would count a prize for terminating
             raise InputError(
                 "environment: its rewards in the training log hardly depend on the observations, so they show no goal "
                 "to plan with. State one, with a reference or bounds for some outputs."

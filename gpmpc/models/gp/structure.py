@@ -84,10 +84,12 @@ def choose_shape(
 
     lags_help = errors[linear] < _FIRST_GAIN * errors[shapes[0]]
     x, y = samples(head, 0, lags_of(linear.lag_order), head.origins(linear.lag_order - 1, 1))
+    # A linear fit gains from lags that only mimic a curve, and too little from those that it needs behind one. So the
+    # GPs themselves have the last word.
+    rivals = [linear._replace(prior=prior or "linear", shrinkage=shrinkage) for shrinkage in SHRINKAGES]
     if not lags_help and _FIRST_GAIN * gp_error(plain) <= error(linear, prior_alone(log, linear, x, y)):
-        return plain
-    best = min((linear._replace(prior=prior or "linear", shrinkage=each) for each in SHRINKAGES), key=gp_error)
-    # A linear fit also gains from lags where they only mimic a curve, so the GPs themselves have the last word.
+        rivals = rivals[: linear.lag_order > 1]
+    best = min(rivals, key=gp_error, default=plain)
     favourite, other = (best, plain) if lags_help else (plain, best)
     return other if gp_error(other) < _FIRST_GAIN * gp_error(favourite) else favourite
 

@@ -23,6 +23,7 @@ TUNING_EFFORT = 0.4
 LONG_STEPS = 128
 UNEXPLAINED = 0.5  # share of an output's variance; long simulations that leave more may do more harm than good
 UNSTABLE = 1.02  # growth in a step; an integrator's stays below it
+RUNAWAY = 100.0  # growth over a stretch of the log, which feedback must have stopped
 CLEAR_GAIN = 0.01  # relative fall in the held-out errors that pays for a larger structure
 _BY_DEVICE = ("standard", "pairs", "weights", "output_range")
 
@@ -49,7 +50,7 @@ class Narx(OneStepModel):
         products: NonNegativeInt | None = None
         """Products of two signals, chosen by how much they explain. None = tuned."""
         simulation_steps: PositiveInt | None = None
-        """Longest simulation that the fit weighs. None = 128; the horizon where that is in vain; 1 if unstable."""
+        """Longest simulation that the fit weighs. None = 128, the horizon if that is in vain, or 1 if unstable."""
         output_range: dict[str, tuple[float, float]] = Field(default_factory=dict)
         """Least and most of an output, by name. Otherwise it is clipped only where the log shows it saturating."""
 
@@ -121,8 +122,9 @@ class Narx(OneStepModel):
         folds = [hold_out_rows(log, starts, fold) for fold in range(FOLDS)]
         # An unstable plant is logged under feedback. Its true model cannot simulate that log, as the inputs answer
         # disturbances that it does not see, and a fit that must, even over a horizon, learns the controller.
-        unstable = growth(log, self._layout_of(Structure(3, 0, 0, 0))) > UNSTABLE
-        longest = self.settings.simulation_steps or (1 if unstable else LONG_STEPS)
+        rate = growth(log, self._layout_of(Structure(3, 0, 0, 0)))
+        held = rate > max(UNSTABLE, RUNAWAY ** (len(log.segments) / len(usable)))
+        longest = self.settings.simulation_steps or (1 if held else LONG_STEPS)
 
         @cache
         def errors(structure: Structure, long_steps: int) -> Array:
@@ -137,9 +139,10 @@ class Narx(OneStepModel):
 
         step = log.signals.step_seconds
         has_days = log.signals.calendar and step <= DAY / 12 and len(log) * step >= 6 * DAY
-        # In short episodes, long lags would mostly read the padding before the first row.
-        lags = (1, 3, 6) if len(log.origins(5, 1)) >= 0.85 * len(usable) else (1, 3)
-        options = {"lags": lags, "averages": (0, 3), "harmonics": (0, 3)[: 1 + has_days], "products": (0, 3, 8)}
+        # In short episodes, long lags and averages would mostly read the padding before the first row.
+        lags = tuple(count for count in (1, 3, 6) if len(log.origins(count - 1, 1)) >= 0.75 * len(usable))
+        options = {"lags": lags, "averages": (0, 3)[: 1 + (6 in lags)], "harmonics": (0, 3)[: 1 + has_days]}
+        options["products"] = 0, 3, 8
         options |= {name: (value,) for name in options if (value := getattr(self.settings, name)) is not None}
 
         def grow(long_steps: int) -> Structure:

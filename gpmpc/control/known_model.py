@@ -7,6 +7,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, dense
 from gpmpc.control.base import Briefing, Decision, Observation, Status
+from gpmpc.control.hedging import Hedge
 from gpmpc.control.kalman import ExtendedKalmanFilter
 from gpmpc.control.mpc import MPC
 from gpmpc.control.oracles import Oracle, true_model
@@ -101,8 +102,12 @@ class KnownModel(MPC):
             len(model.signals.disturbances) - len(logged),
         )
         model.purpose, warm_up = replace(model.purpose, delayed=briefing.delayed), briefing.warm_up
+        self._hedge = None
         if logged:
-            model.forecaster = Forecaster.fitted(plant.training_log(), briefing.horizon, briefing.delayed)
+            log = plant.training_log()
+            model.forecaster = Forecaster.fitted(log, briefing.horizon, briefing.delayed)
+            if briefing.delayed and model.forecaster is not None:
+                self._hedge, model.has_modes = Hedge(model, model.forecaster, log), True
         if warm_up is not None:
             warm_up = replace(warm_up, signals=model.signals, disturbances=self._padded(warm_up.disturbances))
         super().__init__(settings, replace(briefing, model=model, signals=model.signals, warm_up=warm_up))
@@ -113,6 +118,8 @@ class KnownModel(MPC):
 
     def step(self, observation: Observation) -> Decision:
         forecast = None if observation.forecast is None else self._padded(observation.forecast)
+        if forecast is not None:
+            self._hedge = None
         return super().step(
             observation._replace(disturbances=self._padded(observation.disturbances), forecast=forecast)
         )
@@ -122,6 +129,11 @@ class KnownModel(MPC):
         self._filter(past.inputs[:, -1], past.disturbances[:, -1], self.readings.outputs)
         self.expected[:, :, self._hidden] = self.observer.loads(self.briefing.horizon)
         return super().solve(observation)
+
+    def _evaluate(self, step: int) -> float:
+        if self._hedge is not None:
+            self._hedge.fill(self.estimator.past, self.plan.inputs, self.expected, self._linearisation.covariance)
+        return super()._evaluate(step)
 
     def _filter(self, last_inputs: Array, last_disturbances: Array, readings: Array) -> None:
         if self._has_past:

@@ -15,6 +15,8 @@ from gpmpc.control.oracles import Oracle
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
 from gpmpc.evaluation.sight import Sight
+from gpmpc.models.forecaster import first_variance
+from gpmpc.plants.building.plant import Building
 from gpmpc.registry import resolve
 
 # The third state is the load.
@@ -186,3 +188,16 @@ def test_no_method_is_shown_the_load():
 def test_mistakes_are_named(members, settings, message):
     with pytest.raises(gpmpc.InputError, match=message):
         type("Wrong", (Linear,), members)(Linear.Settings(**settings)).check(5)
+
+
+def test_it_hedges_against_the_sun_that_it_cannot_yet_see():
+    plant, seen = Building(Building.Settings(training_months=(2,), test_days=2), seed=100), []
+
+    def watch(controller, observation):
+        expected, covariance = controller.expected[0, 0, 1], controller._linearisation.covariance[0, 0]
+        seen.append((first_variance(controller.model.forecaster, 0, 1, observation.time, expected), covariance[0, 0]))
+
+    run_closed_loop(plant, plant.scenario(), Entrant(KnownModel, sight=Sight(delayed=True)), observer=watch)
+    variance, curvature = max(seen)
+    # The blinds let in a share of one disturbance, so the curvature along them comes from that one's variance alone.
+    assert 0 < curvature == pytest.approx(plant.dynamics.Bvu[0, 0, 1] ** 2 * variance, rel=0.02)

@@ -17,6 +17,7 @@ experiments:
   - sensor_noise
   - forecast_error
   - delayed
+  - day_ahead
   - one_month
   - leaf_size
   - dither

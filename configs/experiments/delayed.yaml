@@ -1,4 +1,5 @@
 extends: building
 description: Disturbances are measured one step late.
 sight: {delayed: true}
-only: [oracle, rule_based, omjs, omjs_tuned, arx, regime_arx]
+methods: {known_model: }
+only: [oracle, known_model, rule_based, omjs, omjs_tuned, arx, regime_arx, auto]

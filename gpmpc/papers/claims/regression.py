@@ -1,4 +1,4 @@
-"""Our claims for the ARX family on the building."""
+"""Our claims for the ARX family and `auto` on the building."""
 
 import pandas as pd
 
@@ -11,9 +11,17 @@ def _cost(name: str, experiment: str, rival: str, most: float, every_seed: bool 
 
     margin = f"at most {most:.0%} more" if most else "no more"
     statement = f"Without a forecast, regime_arx costs {margin} than {rival}{' in every seed' * every_seed}."
-    if rival != "oracle":
+    if not most:
         statement += " That runs as published, without offset correction or a forecaster."
     return Claim(name, (experiment,), statement, excess, most=most, every_seed=every_seed)
+
+
+def _near_hindsight(label: str, sight: str) -> Claim:
+    def excess(evidence: Evidence) -> pd.Series:
+        return evidence.closed_loop(label) / evidence.closed_loop("hindsight") - 1
+
+    statement = f"With a horizon of a day, and {sight} a forecast, {label} costs at most 2% more than hindsight."
+    return Claim(f"near_hindsight_{sight}_forecast", ("day_ahead",), statement, excess, most=0.02)
 
 
 def _against_tuned_trees(evidence: Evidence) -> pd.Series:
@@ -29,7 +37,9 @@ CLAIMS = [
     _cost("near_oracle", "building", "oracle", 0.02),
     _cost("near_oracle_in_every_seed", "building", "oracle", 0.05, every_seed=True),
     _cost("near_oracle_with_heat_pump", "heat_pump", "oracle", 0.1),
-    _cost("near_oracle_when_delayed", "delayed", "oracle", 0.12),
+    _cost("near_known_model_when_delayed", "delayed", "known_model", 0.05),
+    _near_hindsight("auto", "without"),
+    _near_hindsight("auto_forecast", "with"),
     *(_cost(f"cheaper_than_{rival}", "building", rival, 0) for rival in ("klinreg", "sa", "nmjs", "omjs")),
     Claim(
         "cheaper_than_tuned_trees",

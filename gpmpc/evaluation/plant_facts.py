@@ -40,7 +40,8 @@ def power_unit(plant: Plant, task: Task) -> str:
 
 
 def priced(task: Task) -> Mask:
-    return np.asarray(task.price.any(axis=(0, 1)))
+    """The inputs that draw power and have a price."""
+    return np.asarray(task.price.any(axis=(0, 1)) & (task.power != 0))
 
 
 def saturation(log: Log, lower: Array, upper: Array) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ from gpmpc.control.rule_based import RuleBased
 from gpmpc.control.swing_up import SwingUp
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
+from gpmpc.evaluation.plant_facts import goal_facts
 from gpmpc.plants.outside.gym.plant import Gymnasium
 from gpmpc.stages import prepare
 from gpmpc.stages.local import run_experiment
@@ -60,7 +61,8 @@ def test_an_episode_that_terminates_earns_no_more():
 
 
 def test_without_a_goal_the_reward_is_fitted():
-    scenario = cart(arguments={"pay": "near"}).scenario()
+    scenario = (plant := cart(arguments={"pay": "near"})).scenario()
+    assert not goal_facts(plant, scenario)["power_unit"]
     found = scenario.discomfort.arrays.reference[0, 0], scenario.discomfort.arrays.weight_above[0]
     np.testing.assert_allclose([*found, scenario.task.input_weight], [[0.3], [3], [0.5]], rtol=1e-4)
 

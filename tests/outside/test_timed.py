@@ -9,6 +9,7 @@ from gpmpc.config.parts import build
 from gpmpc.control.rule_based import RuleBased
 from gpmpc.errors import InputError
 from gpmpc.evaluation.closed_loop import Entrant, run_closed_loop
+from gpmpc.evaluation.measures import measure
 from gpmpc.evaluation.plant_facts import saturation
 from gpmpc.stages.local import run_experiment
 from gpmpc.stages.report import write_report
@@ -95,6 +96,12 @@ def test_an_integral_goes_on_after_the_warm_up(experiment):
     assert np.abs(plant.training_log().outputs[0, :10] - 19).max() < 0.5
 
 
+def test_without_a_meter_or_a_power_the_priced_inputs_are_the_energy(experiment):
+    plant = plant_of(experiment(inputs={"heater": "Q"}, meters={}, price={"heater": 0.1}, rule={"heater": 2}))
+    run = run_closed_loop(plant, scenario := plant.scenario(), Entrant(RuleBased))
+    assert measure(run, scenario, plant)["energy"] == 48
+
+
 def test_saturation_is_counted_against_each_row_s_bounds(experiment):
     plant = plant_of(experiment(bounds={"heater": [0, {"06:00": 3, "18:00": 1}]}, rule={"heater": 2}, dither=0))
     log = plant.training_log()
@@ -125,6 +132,13 @@ def test_mistakes_are_refused_before_any_job(experiment, tmp_path, changes, mess
     with pytest.raises(InputError, match=message):
         run_experiment(experiment(**changes), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_dated_table_in_kelvin_needs_its_unit(experiment, tmp_path):
+    (tmp_path / "least.csv").write_text("date,T\n" + "".join(f"2018-01-{day:02},{290 + day}\n" for day in range(1, 32)))
+    bounds = {"heater": [0, 3], "room": [{"file": "least.csv", "column": "T"}, None]}
+    with pytest.raises(InputError, match="T seems to be in kelvin"):
+        plant_of(experiment(outputs={"room": {"variable": "T", "unit": "degC"}}, bounds=bounds)).scenario()
 
 
 def test_a_crash_is_charged_to_no_method_and_is_tried_again(experiment, tmp_path, leftovers):

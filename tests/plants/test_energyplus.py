@@ -133,6 +133,13 @@ def test_a_model_finds_its_schedule_files_and_gets_a_time_step_that_fits(tmp_pat
     hours = {"hours": {"variable": "Schedule Value", "key": "hours"}}
     log = living_room(model=model, disturbances=hours, step_seconds=900).training_log()
     np.testing.assert_allclose(log.disturbances[0, :, 0], np.arange(9 * 24, 10 * 24).repeat(4))
+    heated = living_room(model=model)
+    assert heated.implied_files(heated.settings) == [tmp_path / "hours.csv"]
+
+
+def test_a_test_may_not_meet_the_training_weather_a_year_earlier():
+    with pytest.raises(InputError, match="run: 24 of its steps lie within the training log"):
+        plant(training={"start": "12-25", "length": "20 d"}, validation={"start": "02-01", "length": "1 d"}).check(4)
 
 
 def test_a_period_may_cross_the_new_year_and_seeds_meet_other_weather():
@@ -181,7 +188,7 @@ def test_an_official_installation_is_used_if_it_is_named(tmp_path):
 )
 def test_a_mistake_is_refused_by_its_place(changes, message):
     with pytest.raises(InputError, match=message):
-        living_room(**changes).check(4)
+        living_room(**changes).check_names()
 
 
 @pytest.mark.parametrize(
@@ -196,7 +203,7 @@ def test_a_mistake_is_refused_by_its_place(changes, message):
 def test_a_model_that_cannot_run_is_refused_with_the_cause(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"{name}(?s:.*){message}"):
-        plant(model=tmp_path / name).check(4)
+        plant(model=tmp_path / name).check_names()
 
 
 def test_a_run_that_energyplus_gives_up_fails_with_its_words():

@@ -118,7 +118,7 @@ class TimedPlant(OutsidePlant):
         drawing = {name: entry.power for name, entry in self.settings.inputs.items() if entry.power}
         goal = goal.changed(price={name: goal.price.get(name, 0) + tariff * kW for name, kW in drawing.items()})
         task, discomfort = goal.build(self.signals)
-        return task._replace(power=self._power), discomfort
+        return task._replace(power=self._power) if self.power_unit else task, discomfort
 
     def tariff(self, time: Array, needed: int | None = None, meter: str = "") -> Array:
         """The cost of a kW for each step."""

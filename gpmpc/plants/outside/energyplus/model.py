@@ -3,12 +3,14 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from gpmpc.errors import InputError
 
+_Linker = Callable[[Path, str], str | None]
 _STEPS_AN_HOUR = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60)  # those that EnergyPlus takes
 _DEFAULT_STEPS = 6
 _SPECIAL_DAYS = ("runperiodcontrol:",)
@@ -33,10 +35,21 @@ def write_model(source: Path, first: date, last: date, step_seconds: float, spec
         "use_weather_file_daylight_saving_period": flag,
     }
     dropped = _REPORTS + (() if special_days else _SPECIAL_DAYS)
-    edit, copy = (_edit_json, "in.epJSON") if source.suffix.lower() == ".epjson" else (_edit_idf, "in.idf")
-    content, kinds = edit(source, period, step_seconds, dropped)
+    edit, copy = _format_of(source)
+    content, kinds = edit(source, period, step_seconds, dropped, _linked)
     Path(copy).write_bytes(content)
     return ["--expandobjects"] * any(kind.lower().startswith(_TEMPLATES) for kind in kinds) + [copy]
+
+
+def schedule_files(source: Path) -> list[Path]:
+    """Those that the model names."""
+    files: list[Path] = []
+    _format_of(source)[0](source, {}, 3600, (), lambda _, name: files.append(source.parent / name))
+    return [file for file in files if file.is_file()]
+
+
+def _format_of(source: Path) -> tuple[Callable[..., tuple[bytes, list[str]]], str]:
+    return (_edit_json, "in.epJSON") if source.suffix.lower() == ".epjson" else (_edit_idf, "in.idf")
 
 
 def _steps_an_hour(own: Any, step_seconds: float) -> int:
@@ -58,7 +71,7 @@ def _kept(kind: str, dropped: tuple[str, ...]) -> bool:
 
 
 def _edit_idf(
-    source: Path, period: dict[str, Any], step_seconds: float, dropped: tuple[str, ...]
+    source: Path, period: dict[str, Any], step_seconds: float, dropped: tuple[str, ...], linked: _Linker
 ) -> tuple[bytes, list[str]]:
     # Bytes pass through as they are, and lines keep their numbers for EnergyPlus's messages.
     text = re.sub(r"![^\r\n]*", "", source.read_bytes().removeprefix(b"\xef\xbb\xbf").decode("latin-1"))
@@ -77,7 +90,7 @@ def _edit_idf(
                 fields[place] = "\n" * fields[place].count("\n") + value
         elif kind.startswith("schedule:file") and len(fields) > (place := 3 if kind == "schedule:file" else 1):
             name = fields[place].strip()
-            fields[place] = fields[place].replace(name, _linked(source, os.fsdecode(name.encode("latin-1"))) or name)
+            fields[place] = fields[place].replace(name, linked(source, os.fsdecode(name.encode("latin-1"))) or name)
         edited.append(",".join(fields) + ";" if _kept(kind, dropped) else "\n" * written.count("\n"))
     edited.append(f"\nRunPeriod,gpmpc,{','.join(map(str, period.values()))};")
     edited.append(f"\nTimestep,{_steps_an_hour(own_steps, step_seconds)};\nOutput:VariableDictionary,Regular;\n")
@@ -85,7 +98,7 @@ def _edit_idf(
 
 
 def _edit_json(
-    source: Path, period: dict[str, Any], step_seconds: float, dropped: tuple[str, ...]
+    source: Path, period: dict[str, Any], step_seconds: float, dropped: tuple[str, ...], linked: _Linker
 ) -> tuple[bytes, list[str]]:
     try:
         model = json.loads(source.read_bytes())
@@ -94,7 +107,7 @@ def _edit_json(
         for control in model.get("SimulationControl", {}).values():
             control.update(_RUN_FLAGS.values())
         for schedule in (*model.get("Schedule:File", {}).values(), *model.get("Schedule:File:Shading", {}).values()):
-            schedule["file_name"] = _linked(source, name := schedule.get("file_name", "")) or name
+            schedule["file_name"] = linked(source, name := schedule.get("file_name", "")) or name
     except (ValueError, AttributeError) as error:
         raise InputError(f"{source}: is no epJSON ({error}).") from None
     model["RunPeriod"] = {"gpmpc": {field: value for field, value in period.items() if value}}

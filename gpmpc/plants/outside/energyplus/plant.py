@@ -1,6 +1,7 @@
 """An EnergyPlus model as a plant."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -13,6 +14,7 @@ from gpmpc._jit.arrays import Array
 from gpmpc.errors import InputError, naming
 from gpmpc.logs.log import DAY, Signals
 from gpmpc.plants.outside.energyplus import driver
+from gpmpc.plants.outside.energyplus.model import schedule_files
 from gpmpc.plants.outside.energyplus.points import unknown
 from gpmpc.plants.outside.energyplus.settings import SHIPPED, EnergyPlusSettings
 from gpmpc.plants.outside.timed import TimedPlant
@@ -30,7 +32,13 @@ class EnergyPlus(TimedPlant):
     Settings = EnergyPlusSettings
     title = "EnergyPlus"
     driver = f"{driver.__name__}:run"
-    has_own_control = True
+    has_own_control = repeats_yearly = True
+
+    @classmethod
+    def implied_files(cls, settings: Any) -> list[Path]:
+        with suppress(InputError, OSError):  # `check` tells of that
+            return schedule_files(settings.model) if isinstance(settings.model, Path) else []
+        return []
 
     @cached_property
     def signals(self) -> Signals:  # type: ignore[override]

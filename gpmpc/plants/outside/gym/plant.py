@@ -146,7 +146,8 @@ class Gymnasium(OutsidePlant):
         return self.signals.step_seconds * np.arange(rows, dtype=np.float64)
 
     def _built(self, time: Array, defaults: Goal) -> tuple[Task, Tracking]:
-        return self.sampled_goal(defaults, time).build(self.signals)
+        task, discomfort = self.sampled_goal(defaults, time).build(self.signals)
+        return task._replace(power=0 * task.power), discomfort  # a price stands for a part of the reward
 
     def _episode(self, name: str, time: Array) -> Episode:
         """Its state is the seed that the environment is reset with."""

@@ -13,14 +13,15 @@ from gpmpc.models.state_space.record import Record
 
 
 def figures(record: Record, signals: Signals, zones: Sequence[Zone], balances: Sequence[Balance]) -> dict[str, Any]:
-    """Heat is counted in each zone's strongest input, since nothing in a log tells how many watts that delivers."""
+    """A log does not tell what an input delivers, so heat is counted in a zone's strongest, if possible with a unit."""
     (within, sources), hours = rates(balances), signals.step_seconds / HOUR
     found: dict[str, Any] = {"time_constants_h": _rounded(np.sort(-hours / np.linalg.eigvals(within).real)[::-1])}
     std, gain = record.output_scale.std, record.exogenous_scale.gain
     heats = heat_gains(record, balances)
     if not len(heated := np.flatnonzero(heats.any(axis=1))):
         return found
-    strongest = strongest_inputs(record, heats)[heated]
+    named = heats * [bool(signals.units.get(name)) for name in signals.inputs]
+    strongest = strongest_inputs(record, np.where(named.any(axis=1, keepdims=True), named, heats))[heated]
     inputs = np.unique(strongest)
     if len(outside := zones[0].outside) and gain[outside[0]]:
         steady = (np.linalg.solve(-within, sources)[AIR::NODES, :-1] * np.outer(std, gain))[heated]

@@ -10,7 +10,7 @@ import numpy as np
 from gpmpc._jit.arrays import Array, Indices, dense
 from gpmpc.models.state_space.equations import Weights
 from gpmpc.models.state_space.fitting import Fit, Objective, Prior, free_run, refine
-from gpmpc.models.state_space.grey_box.network import AIR, NODES, Balance, Zone, network_weights, zone_weights
+from gpmpc.models.state_space.grey_box.network import AIR, BUILD, NODES, Balance, Zone, network_weights, zone_weights
 from gpmpc.models.state_space.record import Record
 
 ROUNDS = 3
@@ -19,7 +19,7 @@ LEAD_HOURS = 3  # under a thermostat, later inputs answer the noise, which biase
 OUTLIER = 6.0  # median errors, or four standard deviations
 MOST_OUTLIERS = 0.1
 CLEANINGS = 4
-ASYMMETRY = 0.3  # of the logarithm of a conductance between zones
+KINSHIP = 0.3  # the standard deviation of a parameter's logarithm around what the other zones suggest
 UNLIKE = 10.0  # a ratio of two zones' capacities that rather tells of inputs in different units
 
 
@@ -28,7 +28,6 @@ def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[list[Balance], W
     and gains, which would pass for conduction, so later rounds take them from a simulation of the network so far.
     """
     parameters, sensors = [np.asarray(zone.prior.mean) for zone in zones], np.ones(len(zones))
-    balances = [zone.balance(own) for zone, own in zip(zones, parameters, strict=True)]
     temperatures, inner = record.outputs.copy(), record.rows(after=1)
     readings = [dense(column[:, None]) for column in record.outputs.T]
     starts = np.zeros((len(zones), len(record.pieces), NODES))
@@ -38,11 +37,12 @@ def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[list[Balance], W
         for i, zone in enumerate(zones):
             own = replace(record, outputs=readings[i], exogenous=exogenous)
             objective = Objective(own, [math.ceil(LEAD_HOURS * zone.hour)])
-            prior = _reciprocal(record, zones, balances, i) if rounds else zone.prior
+            prior = _prior_among(record, zones, parameters, i) if rounds and len(zones) > 1 else zone.prior
             fit = refine(objective, parameters[i], partial(_alone, zone), prior, ITERATIONS, starts[i])
-            parameters[i], starts[i], balances[i] = fit.parameters, fit.starts, zone.balance(fit.parameters)
+            parameters[i], starts[i] = fit.parameters, fit.starts
             sensors[i] = fit.run.squares[0, 0] * (1 - fit.weights.gain[AIR, 0])
             readings[i] = _cleaned(own, fit, record.outputs[:, i])
+        balances = [zone.balance(own) for zone, own in zip(zones, parameters, strict=True)]
         weights = network_weights(balances, sensors)
         for first, end in record.pieces:
             start = record.outputs[first].repeat(NODES)
@@ -78,17 +78,18 @@ def _cleaned(own: Record, fit: Fit, measured: Array) -> Array:
     return cleaned
 
 
-def _reciprocal(record: Record, zones: Sequence[Zone], balances: Sequence[Balance], i: int) -> Prior:
-    """Zone `i`'s prior, given that the heat which it gains from a neighbour is what that one loses.
+def _prior_among(record: Record, zones: Sequence[Zone], parameters: Sequence[Array], i: int) -> Prior:
+    """Zone `i`'s prior, given that it is built much as the others are, and gains from them the heat that they lose.
 
-    Without this, a plan would heat one zone through another for less than it costs. It is no strict rule, since only
-    inputs in the same unit, each with a zone to itself, let the two flows be compared.
+    Without the latter, a plan would heat one zone through another for less than it costs. It is no strict rule, since
+    only inputs in the same unit, each with a zone to itself, let the two flows be compared.
     """
-    gains = heat_gains(record, balances)
+    balances = [zone.balance(own) for zone, own in zip(zones, parameters, strict=True)]
+    gains, others = heat_gains(record, balances), np.delete(np.arange(len(zones)), i)
     strongest = strongest_inputs(record, gains)
     units = gains[np.arange(len(zones)), strongest] * (np.count_nonzero(gains, axis=0)[strongest] == 1)
-    others = np.delete(np.arange(len(zones)), i)
-    theirs = np.array([balances[j].coupling[i - (i > j)] for j in others])
     comparable = (units[others] < UNLIKE * units[i]) & (units[i] < UNLIKE * units[others])
     ratios = np.divide(units[i], units[others], out=np.ones(len(others)), where=comparable)
-    return zones[i].prior_with(theirs * ratios, comparable / ASYMMETRY**2)
+    coupling = np.log(ratios * [balances[j].coupling[i - (i > j)] for j in others])
+    build = np.mean([parameters[j][: len(BUILD)] for j in others], axis=0)
+    return zones[i].prior_with(np.r_[build, coupling], np.r_[np.ones(len(BUILD)), comparable] / KINSHIP**2)

@@ -22,8 +22,7 @@ from gpmpc.models.state_space.fitting import Prior
 AIR, MASS, EMITTER = range(NODES := 3)
 
 # The prior is a heavy house with radiators, give or take a factor of e^SPREAD. Conductances are by the hour.
-CAPACITIES = 0.15, 0.2  # C_T, C_E
-CONDUCTANCES = 0.1, 0.1, 0.01, 0.005, 0.002  # H_M, H_E, H_o, H_w, H_g
+BUILD = 0.15, 0.2, 0.1, 0.1, 0.01, 0.005, 0.002  # C_T, C_E, H_M, H_E, H_o, H_w, H_g
 COUPLING = 0.02  # Σ H_j
 SPREAD = 1.2
 DIRECT = -1.0  # as log odds
@@ -70,7 +69,7 @@ class Zone:
         """The prior's means and standard deviation for each group of parameters, in the order of `balance`."""
         inputs, neighbours = np.zeros(len(self.inputs)), np.ones(len(self.neighbours))
         return [
-            (np.log(CAPACITIES + CONDUCTANCES), SPREAD),
+            (np.log(BUILD), SPREAD),
             (np.log(COUPLING * neighbours / len(neighbours)), SPREAD),
             (np.log(NOISE), WIDE_SPREAD),
             (inputs, WIDE_SPREAD),
@@ -84,11 +83,11 @@ class Zone:
         means = np.concatenate([mean for mean, _ in self._groups])
         return Prior(means, np.concatenate([np.full(len(mean), spread**-2) for mean, spread in self._groups]))
 
-    def prior_with(self, coupling: Array, precision: Array) -> Prior:
-        """The prior, and this further evidence of each H_j, with that precision in its logarithm."""
-        mean, total, part = np.array(self.prior.mean), np.array(self.prior.precision), self._slices[1]
-        total[part] += precision
-        mean[part] += precision / total[part] * (np.log(coupling) - mean[part])
+    def prior_with(self, logarithms: Array, precision: Array) -> Prior:
+        """The prior, and this further evidence of its first parameters: those of `BUILD`, and then each H_j."""
+        mean, total, first = np.array(self.prior.mean), np.array(self.prior.precision), slice(len(precision))
+        total[first] += precision
+        mean[first] += precision / total[first] * (logarithms - mean[first])
         return Prior(mean, total)
 
     @cached_property

@@ -28,7 +28,7 @@ def figures(record: Record, signals: Signals, zones: Sequence[Zone], balances: S
         losses = np.abs(np.linalg.lstsq(steady[:, inputs], steady[:, outside[0]])[0])
         found |= _in_units("heat_loss", losses, inputs, signals, "")
     if len(inputs) == len(heated) and (np.count_nonzero(heats[:, inputs], axis=0) == 1).all():  # none is shared
-        stored = hours * np.array([balances[i].capacities.sum() for i in heated])
+        stored = hours * np.array([each.capacities.sum() for each in balances])[heated]
         capacities = stored / heats[heated, strongest]
         found |= _in_units("capacity", capacities[np.argsort(strongest)], inputs, signals, "·h")
     return found

@@ -85,7 +85,7 @@ def _prior_among(record: Record, zones: Sequence[Zone], parameters: Sequence[Arr
     only inputs in the same unit, each with a zone to itself, let the two flows be compared.
     """
     balances = [zone.balance(own) for zone, own in zip(zones, parameters, strict=True)]
-    gains, others = heat_gains(record, balances), np.delete(np.arange(len(zones)), i)
+    gains, others = heat_gains(record, balances), [j for j in range(len(zones)) if j != i]
     strongest = strongest_inputs(record, gains)
     units = gains[np.arange(len(zones)), strongest] * (np.count_nonzero(gains, axis=0)[strongest] == 1)
     comparable = (units[others] < UNLIKE * units[i]) & (units[i] < UNLIKE * units[others])

@@ -145,7 +145,7 @@ def _weights(within: Array, sources: Array, noise: Array, sensors: Array) -> Wei
 def _discretised(within: tuple[float, ...], noise: tuple[float, ...], sensors: tuple[float, ...]) -> tuple[Array, ...]:
     """A, the exact effect of flows that hold over a step, C and the Kalman gain."""
     order, joined = len(noise), np.eye(2 * len(noise), k=len(noise))
-    joined[:order, :order].flat = within
+    joined[:order, :order] = np.reshape(within, (order, order))
     (a, held), c = np.hsplit(expm(joined)[:order], 2), np.eye(order)[AIR::NODES]
     covariance = solve_discrete_are(a.T, c.T, (held * noise) @ (held * noise).T, np.diag(sensors), balanced=False)
     return a, held, c, np.linalg.solve(c @ covariance @ c.T + np.diag(sensors), c @ covariance).T

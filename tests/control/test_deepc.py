@@ -104,13 +104,15 @@ def test_with_noise_the_plan_is_that_of_causal_regularised_deepc():
     assert np.abs(plan - our_plan(log, recent, regularisation=0)[0]).max() > 0.01
 
 
-def test_the_past_covers_a_dead_time_and_the_errors_are_those_of_fresh_data():
-    model, fresh = Hankel(purpose=Purpose(HORIZON, True)).fit(record(1500, 0.05, 0, 7)), record(1500, 0.05, 1, 7)
+@pytest.mark.parametrize("forecast", [True, False])
+def test_the_past_covers_a_dead_time_and_the_errors_are_those_of_fresh_data(forecast):
+    model, fresh = Hankel(purpose=Purpose(HORIZON, forecast)).fit(record(1500, 0.05, 0, 7)), record(1500, 0.05, 1, 7)
     origins = fresh.origins(model.history, HORIZON)
-    future = fresh.future(0, origins, HORIZON)
-    errors = model.predict(0, model.pasts(fresh, 0, origins), future.inputs, future.disturbances) - future.outputs
+    past, future = model.pasts(fresh, 0, origins), fresh.future(0, origins, HORIZON)
+    errors = model.predict(0, past, future.inputs, model.expected(0, past, future.disturbances)) - future.outputs
     assert model.chosen["lags"] >= 8
-    np.testing.assert_allclose(model.errors[0], errors.std(axis=0), rtol=0.1)
+    deviation = model.standard_deviation(past, future.inputs, future.disturbances)[0]
+    np.testing.assert_allclose(deviation, errors.std(axis=0), rtol=0.1)
 
 
 def test_no_window_crosses_a_gap():

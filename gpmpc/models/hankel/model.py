@@ -45,6 +45,7 @@ class Hankel(DirectModel):
     weights: Array  # (devices, steps · outputs, window)
     whitening: Array  # (devices, steps · (disturbances + inputs), window): the last rows of L⁻¹
     errors: Array  # (devices, steps, outputs): standard deviation in cross-validation
+    deviation: Array  # the same, where the coming disturbances are only expected
 
     def identify(self, log: Log) -> None:
         lengths, ridges = self._past_lengths(log), (self.settings.ridge,) if self.settings.ridge else RIDGES
@@ -56,8 +57,10 @@ class Hankel(DirectModel):
         lags, ridge = candidates[best]
         self.chosen = {"lags": lags, "ridge": ridge}
         weights, whitening = zip(*(self._factorise(log, each, lags, ridge) for each in range(log.devices)), strict=True)
-        learned = {"weights": weights, "whitening": whitening, "errors": np.sqrt(squares[:, best]), "lags": lags}
+        errors = np.sqrt(squares[:, best])
+        learned = {"weights": weights, "whitening": whitening, "errors": errors, "deviation": errors, "lags": lags}
         self.restore({name: np.array(value) for name, value in learned.items()})
+        self.deviation = np.hypot(self.errors, [self._forecast_errors(log, each) for each in range(log.devices)])
 
     def predict_horizon(self, device: int, past: Past, inputs: Array, disturbances: Array) -> Array:
         windows, (batch, steps) = _windows(self.history, past, inputs, disturbances), inputs.shape[:2]
@@ -72,11 +75,11 @@ class Hankel(DirectModel):
         linearise(*learned, self._penalties, windows, result.outputs, result.sensitivity, result.covariance)
 
     def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
-        return self.errors[:, : plan.shape[1]] if plan.shape[1] <= self.purpose.horizon else None
+        return self.deviation[:, : plan.shape[1]] if plan.shape[1] <= self.purpose.horizon else None
 
     def export(self) -> NamedArrays:
         learned: NamedArrays = {"weights": self.weights, "whitening": self.whitening, "errors": self.errors}
-        return learned | {"lags": np.array(self.history)}
+        return learned | {"deviation": self.deviation, "lags": np.array(self.history)}
 
     def restore(self, arrays: NamedArrays) -> None:
         self.history, self.has_modes = int(arrays["lags"]), self.settings.regularisation > 0
@@ -84,6 +87,7 @@ class Hankel(DirectModel):
         self.weights = arrays["weights"].reshape(self.devices, horizon * outputs, size).copy()
         self.whitening = arrays["whitening"].reshape(self.devices, horizon * self._step_width, size).copy()
         self.errors = arrays["errors"].reshape(self.devices, horizon, outputs).copy()
+        self.deviation = arrays["deviation"].reshape(self.errors.shape).copy()
         self._penalties = self.settings.regularisation * self.errors**2
 
     @property
@@ -155,6 +159,16 @@ class Hankel(DirectModel):
         factor = cholesky(penalised(moments[:size, :size], on_slopes(ridge * len(hankel), size)), lower=True)
         inverse = solve_triangular(factor, np.eye(size), lower=True)
         return weights, standard.in_units(inverse[size - self.purpose.horizon * self._step_width :])
+
+    def _forecast_errors(self, log: Log, device: int) -> Array:
+        """How far predictions (steps, outputs) move when expected disturbances take the place of the true ones."""
+        origins = thin(log.origins(self.history, self.purpose.horizon), MOST_WINDOWS // 10)
+        past, future = self.pasts(log, device, origins), log.future(device, origins, self.purpose.horizon)
+        informed, guessed = (
+            self.predict_horizon(device, past, future.inputs, coming)
+            for coming in (future.disturbances, self.expected(device, past, future.disturbances))
+        )
+        return np.sqrt(np.mean((guessed - informed) ** 2, axis=0))
 
 
 def _windows(lags: int, past: Past, inputs: Array, disturbances: Array) -> Array:

@@ -103,8 +103,8 @@ class Plant(ABC):
         """The user's files that it reads though no setting is their path. An edit to one reruns it."""
         return []
 
-    def input_limits(self, log: Log, task: Task) -> tuple[Array, Array]:
-        """Those under which its `log` was recorded, each (devices, rows or 1, inputs). By default the task's widest."""
+    def bounds_while_logging(self, log: Log, task: Task) -> tuple[Array, Array]:
+        """The inputs' bounds in its `log`, each (devices, rows or 1, inputs). By default the task's widest."""
         return task.input_lower.min(axis=1, keepdims=True), task.input_upper.max(axis=1, keepdims=True)
 
     def simulator(self) -> Simulator:

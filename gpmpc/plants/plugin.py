@@ -1,7 +1,7 @@
 """The base of a user's plant, in plain NumPy."""
 
+import sys
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cached_property
 from inspect import get_annotations
@@ -117,7 +117,7 @@ class SimplePlant(Plant):
         task, discomfort = self.goal(episode.time).build(self.signals, self._habits)
         return Scenario(self.settings.steps, episode, task, discomfort, np.zeros(rows), self._at_rest(episode, task))
 
-    def input_limits(self, log: Log, task: Task) -> tuple[Array, Array]:
+    def bounds_while_logging(self, log: Log, task: Task) -> tuple[Array, Array]:
         task = self.goal(log.time).build(self.signals)[0]
         return task.input_lower, task.input_upper
 
@@ -177,7 +177,7 @@ class SimplePlant(Plant):
     def _protocol(self) -> Any:
         """The settings, less those that a subclass declares and reads itself: noise must not be added twice."""
         own = {key for kind in _below(self.Settings, SimplePlant.Settings) for key in get_annotations(kind)}
-        own &= {name for kind in _below(type(self), SimplePlant) for name in _names_read(vars(kind).values())}
+        own &= {name for kind in _below(type(self), SimplePlant) for name in _names_read(kind)}
         ours = SimplePlant.Settings()
         return self.settings.model_copy(update={key: getattr(ours, key) for key in own & _YIELDING})
 
@@ -229,12 +229,16 @@ def _below(kind: type, base: type) -> list[type]:
     return [each for each in kind.__mro__ if each not in base.__mro__]
 
 
-def _names_read(members: Iterable[Any]) -> Iterator[str]:
-    """The attributes and globals that these methods and properties mention."""
-    for member in members:
-        function = getattr(member, "fget", getattr(member, "func", member))
+def _names_read(kind: type) -> set[str]:
+    """The attributes and globals that its methods mention, and the functions of its module that they call."""
+    names: set[str] = set()
+    waiting, module = list(vars(kind).values()), sys.modules.get(kind.__module__)
+    while waiting:
+        function = getattr(member := waiting.pop(), "fget", getattr(member, "func", member))  # of a property
         if isinstance(code := getattr(function, "__code__", function), CodeType):
-            yield from (*code.co_names, *_names_read(code.co_consts))
+            waiting += [*code.co_consts, *(getattr(module, name, None) for name in set(code.co_names) - names)]
+            names.update(code.co_names)
+    return names
 
 
 def _runs_away(outputs: Array) -> bool:

@@ -23,4 +23,4 @@ def generate(prefix: str, seed: int, plant: Part) -> Outcome:
     for split, log in {"training": training, **validation}.items():
         save_log(log, f"{prefix}.{split}.parquet")
     facts |= {"splits": list(validation), **goal_facts(truth, scenario)}
-    return Outcome({"saturation": saturation(training, *truth.input_limits(training, scenario.task))}, facts)
+    return Outcome({"saturation": saturation(training, *truth.bounds_while_logging(training, scenario.task))}, facts)

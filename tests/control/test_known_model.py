@@ -56,6 +56,10 @@ def run(plant, kind, scenario=None, observer=None, horizon=4):
     return run_closed_loop(plant, scenario or plant.scenario(), Entrant(kind, horizon=horizon), observer=observer)
 
 
+def gusts(settings):
+    return settings.process_noise
+
+
 def test_a_subclass_keeps_the_settings_that_it_reads_itself():
     class OtherDefault(Linear):
         class Settings(Linear.Settings):
@@ -66,7 +70,7 @@ def test_a_subclass_keeps_the_settings_that_it_reads_itself():
             excitation: float = 2.0
 
         def observe(self):
-            return [self.settings.process_noise * self.settings.excitation for _ in range(2)]
+            return [gusts(self.settings) * self.settings.excitation for _ in range(2)]
 
         def disturbances(self, time, random):
             return np.array(super().disturbances(time, random)) * np.c_[self.observe()]

@@ -105,7 +105,7 @@ def test_without_a_meter_or_a_power_the_priced_inputs_are_the_energy(experiment)
 def test_saturation_is_counted_against_each_row_s_bounds(experiment):
     plant = plant_of(experiment(bounds={"heater": [0, {"06:00": 3, "18:00": 1}]}, rule={"heater": 2}, dither=0))
     log = plant.training_log()
-    assert saturation(log, *plant.input_limits(log, plant.scenario().task))[0]["at_upper"] == 0.5
+    assert saturation(log, *plant.bounds_while_logging(log, plant.scenario().task))[0]["at_upper"] == 0.5
 
 
 @pytest.mark.parametrize(("header", "price"), [("price", 200), ("price [EUR/kWh]", 200), ("price (€ per MWh)", 0.2)])

@@ -120,6 +120,15 @@ def test_a_fast_plant_without_energy_shows_its_errors_over_seconds(made_up):
     assert not [heading for heading in row if heading.startswith(("Energy", "Peak", "Violation"))]
 
 
+@pytest.mark.parametrize("unit", ["°C", "degC"])
+def test_a_difference_of_temperatures_is_in_kelvin(made_up, unit):
+    results = made_up({"a": [1.0]}, tracked=("room",))
+    results.tables["closed_loop"] = results.tables["closed_loop"].assign(rms_error=0.5, iae=2.0)
+    signals = Signals(("room",), ("heat",), (), 3600, {"room": unit})
+    results.experiments["office"] = replace(results.experiments["office"], signals=signals)
+    assert "IAE K·h" in shown(leaderboards.measures([board_of(results)]))["a"]
+
+
 def test_a_reference_is_drawn_even_if_no_method_comes_near(made_up):
     results = made_up({"a": [1.0]})
     steps = results.trajectories("office", "a").assign(**{"reference:room": 30.0})

@@ -147,7 +147,7 @@ class TimedPlant(OutsidePlant):
         self._check_overlap()
         self.check_names()  # last, since the simulator may crash
 
-    def input_limits(self, log: Log, task: Task) -> tuple[Array, Array]:
+    def bounds_while_logging(self, log: Log, task: Task) -> tuple[Array, Array]:
         task = self.goal(log.time, 0, scored=False)[0]
         return task.input_lower, task.input_upper
 
@@ -190,7 +190,7 @@ class TimedPlant(OutsidePlant):
         episode, whole = self._episode(name, time), self.with_warm_up(time)
         with closing(self.simulator()) as session:
             run = Simulation(session, episode)
-            policy = how and self._policy(how, name, time, needed, own_inputs, session)
+            policy = None if how is None else self._policy(how, name, time, needed, own_inputs, session)
             for step in range(len(time)):
                 run.apply(None if policy is None else policy(step, run.measure()))
         outputs, inputs, shown = session.table("outputs")[:-1], session.table("inputs"), session.table("disturbances")

@@ -52,10 +52,12 @@ methods:
   preheating:
     description: Thermostats that warm the slabs while power is cheap.
     controller: {name: thermostat, margin: 0.4, band: 0.5, preheat: 1, lead: 5}
-  grey_box: {forecast: true}
-  arx: {forecast: true}
+  # Every model that knows its errors keeps the same margin, which was chosen on development seeds.
+  grey_box: &careful {forecast: true, controller: {confidence: 0.7}}
+  arx: *careful
   narx: {forecast: true}
-  gp: {forecast: true}
+  auto: *careful
+  gp: *careful
   sa_tuned:
     description: The tree model that did best on development seeds.
     model:

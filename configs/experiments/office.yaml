@@ -51,9 +51,11 @@ reference: rule_based
 baseline: rule_based
 methods:
   rule_based: {description: The office's own thermostats.}
-  arx: {forecast: true}
+  # Every model that knows its errors keeps the same margin, which was chosen on development seeds.
+  arx: &careful {forecast: true, controller: {confidence: 0.99}}
   narx: {forecast: true}
-  gp: {forecast: true}
+  auto: *careful
+  gp: *careful
   sa_tuned:
     description: The tree model that did best on development seeds.
     model:

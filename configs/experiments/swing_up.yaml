@@ -19,6 +19,7 @@ methods:
   arx:
   narx:
   gp:
+  auto:
   sa_tuned:
     description: The tree model that did best on development seeds.
     model: {name: sa, leaf_size: 30, ridge: 1e-4, output_lags: 1, disturbance_lags: 0}

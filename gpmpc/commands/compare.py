@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shift", **pairs, metavar="A=8h", help="move a column later, or with a minus sign earlier; repeatable")
     add("--range", **pairs, metavar="A=0:10", help="the physical limits of an output; repeatable")
     add("--sign", **pairs, metavar="INPUT=+", help="+ or -: what more of it does to the first output (or INPUT:OUTPUT)")
-    add("--outside", metavar="A", help="the disturbance that is the outdoor temperature; adds the model grey_box")
+    add("--outside", metavar="A", help="the disturbance that is the outdoor temperature, for grey_box")
     add("--test", type=Path, metavar="LOG", help="validate on this file and fit on all of LOG, not on its first 70%%")
     add("--dates", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year in 01/02/25")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , where 1.234 leaves it in doubt")
@@ -75,7 +75,7 @@ def summary(comparison: "Comparison") -> str:
     """The ranking, the findings, the verdict and where the recommended models are."""
     validation, outputs = comparison.validation, comparison.signals.outputs
     measure = "rmse" if len(outputs) == 1 else "nrmse"
-    table = comparison.selection.set_index("model")[["score", "drift"]]
+    table = comparison.selection.set_index("model")[["score", "handicap", "drift"]]
     for title, split, step in (
         (f"{comparison.horizon} steps", "test", comparison.horizon),
         ("free run", "free_run", 1),
@@ -85,7 +85,7 @@ def summary(comparison: "Comparison") -> str:
     table["fit for control"] = ["yes" if fit else "no" for fit in comparison.selection["fit_for_control"]]
     lines = [
         table.sort_values("score").to_string(float_format="{:.4g}".format, na_rep="-", index_names=False),
-        "Score and drift are from the training rows; lower is better. Errors are on the test rows: "
+        "Score, handicap and drift are from the training rows; lower is better. Errors are on the test rows: "
         + (f"RMSE of {outputs[0]}." if len(outputs) == 1 else "mean NRMSE, %."),
         "",
     ]

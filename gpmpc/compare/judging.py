@@ -16,7 +16,7 @@ from gpmpc.compare.trial import Trial
 from gpmpc.errors import InputError
 from gpmpc.evaluation.validation import COLUMNS
 from gpmpc.logs.log import Log, Signals
-from gpmpc.models.auto.assessment import rank
+from gpmpc.models.auto.assessment import Standing
 from gpmpc.models.auto.responses import RUNS_AWAY, Signs, objections
 
 YARDSTICK, AUTO = "persistence", "auto"
@@ -124,7 +124,7 @@ def _choose(trials: Sequence[Trial], faults: dict[str, list[str]]) -> dict[bool,
         raise InputError(f"No model could be fitted. {trials[0].label}: {trials[0].error}")
 
     def place(trial: Trial, forecast: bool) -> tuple[int, bool, float, bool]:
-        gravity, score = rank(trial.score, trial.candidate.complexity, faults[trial.label])
+        gravity, score = Standing(trial.score, trial.candidate.handicap, tuple(faults[trial.label])).rank
         return gravity, trial.forecast != forecast, score, trial.name == AUTO
 
     return {

@@ -38,7 +38,7 @@ def ranking(comparison: Comparison) -> pd.DataFrame:
     for split in ("test", "free_run"):
         table = table.join(last_step_errors(where(validation, split=split)).add_prefix(f"{split}_"))
     selection = comparison.selection.set_index("model").reindex(
-        columns=["score", "drift", "fit_for_control", "objections"]
+        columns=["score", "handicap", "drift", "fit_for_control", "objections"]
     )
     table = table.join(selection).join(failed)
     table["recommended"] = table.index.isin([choice.model for choice in comparison.recommendations])
@@ -72,6 +72,7 @@ def _ranking(comparison: Comparison, table: pd.DataFrame, gallery: Gallery, mode
     columns = [
         Column("model", "Model", cell=_model, style="name"),
         Column("score", "Score", "lower is better"),
+        Column("handicap", "Handicap", "times the score"),
         Column("drift", "Drift", "lower is better"),
         *([Column("test_rmse", ahead, rmse)] if len(signals.outputs) == 1 else []),
         Column("test_nrmse", ahead, "NRMSE, %"),
@@ -81,7 +82,8 @@ def _ranking(comparison: Comparison, table: pd.DataFrame, gallery: Gallery, mode
     ]
     caption = (
         "The score and the drift come from the training rows alone; the errors are on rows that no model saw. "
-        "Drift, the error of long simulations, decides between models with like scores; 1 means no skill. "
+        "Of the models without a fault, that with the least score times handicap is recommended. "
+        "Drift is the error of long simulations; 1 means no skill. "
         f"{FORECAST_MARK} is given the future disturbances."
     )
     blocks: list[Block] = [Table("ranking", "Ranking", table, columns, caption)]

@@ -22,6 +22,7 @@ from gpmpc.logs.checks import check_log
 from gpmpc.logs.log import Log, Signals
 from gpmpc.models.auto.responses import Signs
 from gpmpc.models.base import Purpose
+from gpmpc.models.state_space.grey_box.zones import outside_of
 from gpmpc.registry import BUILT_IN
 from gpmpc.report.tables import write_csv
 from gpmpc.stages import earlier
@@ -33,7 +34,6 @@ MOST_BYTES = 500_000_000
 MOST_ROWS = 1_000_000
 MOST_SIGNALS = 40
 MOST_HORIZON = 200
-GREY_BOX = "grey_box"
 RESULTS = (
     "index.html",
     *(f"tables/{name}.csv" for name in ("validation", "selection", "step_responses", "findings")),
@@ -68,8 +68,10 @@ class Request:
 
 def compare(request: Request, tell: Callable[[str], None] = lambda line: None) -> Comparison:
     """Write `reports/` under `request.out`, all of it or nothing. `tell` is given a line at each sign of progress."""
-    names = _model_names(request)
+    require_known(request.models, BUILT_IN["model"], "--models: there is no model")
+    require_known(filter(None, [request.outside]), request.disturbances, "--outside: there is no disturbance")
     training, test, horizon, notes = _read(request)
+    names = _model_names(request.models, outside_of(request.outside, training.signals))
     signs = read_signs(request.signs, training.signals)
     notes += _range_findings(request.ranges, training)
     known = {"output_range": request.ranges} | ({"outside": request.outside} if request.outside else {})
@@ -132,15 +134,10 @@ def _reports(request: Request, training_rows: int, models: list[str]) -> Reports
     return Reports(request.out, subject, (*RESULTS, *models), recognises, [request.test or request.log])
 
 
-def _model_names(request: Request) -> list[str]:
-    asked = request.models
-    require_known(asked, BUILT_IN["model"], "--models: there is no model")
-    if request.outside is not None:
-        require_known([request.outside], request.disturbances, "--outside: there is no disturbance")
-    elif GREY_BOX in asked:
-        raise InputError(f"--models: {GREY_BOX} needs --outside, the disturbance that is the outdoor temperature.")
-    usual = [name for name in BUILT_IN["model"] if request.outside or name != GREY_BOX]
-    return [name for name in usual if not asked or name in (*asked, YARDSTICK)]
+def _model_names(asked: tuple[str, ...], outside: str | None) -> list[str]:
+    if asked:
+        return [name for name in BUILT_IN["model"] if name in (*asked, YARDSTICK)]
+    return [name for name in BUILT_IN["model"] if outside or name != "grey_box"]
 
 
 def _by_name(signs: Signs, signals: Signals) -> dict[str, int]:

@@ -17,7 +17,7 @@ from gpmpc.evaluation.selection import Candidate
 from gpmpc.evaluation.validation import Predictions, Unseen, with_past
 from gpmpc.logs.holdout import hold_out_rows
 from gpmpc.logs.log import Log
-from gpmpc.models.auto.assessment import Assessment, assess
+from gpmpc.models.auto.assessment import Assessment, assess, standing
 from gpmpc.models.auto.model import Auto
 from gpmpc.models.auto.responses import Behaviour, behaviour
 from gpmpc.models.base import Model, Purpose
@@ -111,6 +111,7 @@ def run_trial(
                     model.take_over(like, partial(load_model, folder / f"{other.label}.npz"), other.assessment)
         model.fit(training)
         own, assessment = behaviour(model, training), assess(model, training)
+        candidate = Candidate.of(model, standing(model, training, assessment))
         ahead, free = predictions = [split.predict(model) for split in test.splits]
         save_model(model, folder / f"{trial.label}.npz")
     except (MemoryError, OSError):
@@ -119,7 +120,7 @@ def run_trial(
         trial.error = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         trial.validation = [row for split in test.splits for row in split.failed(purpose.horizon, trial.error)]
         return trial
-    trial.candidate, trial.assessment, trial.behaviour = Candidate.of(model, assessment), assessment, own
+    trial.candidate, trial.assessment, trial.behaviour = candidate, assessment, own
     trial.model = build_model(name, purpose, known)
     trial.at_horizon = prediction_objections(ahead, test.log, allowed)
     trial.in_free_run = free_run_objections(free, training, test.log, allowed)

@@ -1,19 +1,19 @@
 """The table `selection`: each model's standing by the rule of `auto`, from training data alone."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpmpc.models.auto.assessment import Assessment, rank
+from gpmpc.models.auto.assessment import Standing
 from gpmpc.models.base import Model
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OWN_COLUMNS = ["model", "forecast", "score", "complexity", "chosen", "objections", "status", "recommended"]
+_OWN_COLUMNS = ["model", "forecast", "score", "handicap", "complexity", "chosen", "objections", "status", "recommended"]
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,16 @@ class Candidate:
     """A model's row in the table. By default, that of one which failed."""
 
     score: float = np.nan
+    handicap: float = np.nan
     complexity: int | None = None
     chosen: str = ""
     objections: str = ""
     status: str = "failed"
 
     @classmethod
-    def of(cls, model: Model, assessment: Assessment, faults: Sequence[str] = ()) -> "Candidate":
-        return cls(assessment.score, model.complexity, chosen_as_text(model.chosen), "; ".join(faults), "ok")
+    def of(cls, model: Model, standing: Standing) -> "Candidate":
+        chosen, faults = chosen_as_text(model.chosen), "; ".join(standing.faults)
+        return cls(standing.score, standing.handicap, model.complexity, chosen, faults, "ok")
 
 
 def chosen_as_text(chosen: Mapping[str, Any]) -> str:
@@ -45,8 +47,8 @@ def recommend(table: "pd.DataFrame") -> "pd.DataFrame":
     scored = table[np.isfinite(table["score"].astype(float))]
 
     def place(row: Any) -> tuple[int, float, bool]:
-        found = [row["objections"]] if row["objections"] else []
-        return *rank(row["score"], row["complexity"], found), "why" in json.loads(row["chosen"])
+        faults = (row["objections"],) if row["objections"] else ()
+        return *Standing(row["score"], row["handicap"], faults).rank, "why" in json.loads(row["chosen"])
 
     places = {index: place(row) for index, row in scored.to_dict("index").items()}
     first = scored.loc[sorted(places, key=places.__getitem__)].drop_duplicates(groups)

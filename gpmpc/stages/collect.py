@@ -17,7 +17,7 @@ COLUMNS = {
     "validation": validation.COLUMNS,
     "closed_loop": "experiment controller model solver forecast seed cost excess_cost excess_over_hindsight violation "
     "energy step_ms_median step_ms_p99 failed_steps status error rms_error iae peak_power excess_over_known_model",
-    "selection": "experiment model forecast score recommended complexity chosen objections",
+    "selection": "experiment model forecast score recommended complexity chosen handicap objections",
     "fits": "experiment model forecast seed fit_seconds chosen status error",
     "saturation": "experiment seed input at_lower at_upper at_bound",
     "studies": "experiment study seed status error",

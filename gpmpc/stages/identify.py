@@ -8,7 +8,7 @@ from typing import Any
 from gpmpc._jit.compiled import BUILDING
 from gpmpc.config.parts import Part, build
 from gpmpc.evaluation.selection import Candidate, chosen_as_text
-from gpmpc.models.auto.assessment import Assessment, assess, faults
+from gpmpc.models.auto.assessment import Assessment, assess, standing
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.store import save_model
 from gpmpc.stages.fitted import Fit, fitted_model
@@ -41,7 +41,7 @@ def identify(
             with Outcome().catching():
                 started, assessment = _clock(), assess(fitted, training)
                 outcome.facts = {"assessment": asdict(assessment), "assessment_seconds": _clock() - started}
-                candidate = Candidate.of(fitted, assessment, faults(fitted, training))
+                candidate = Candidate.of(fitted, standing(fitted, training, assessment))
     if model:
         outcome.tables |= {"fits": [fit | outcome.status], "selection": [asdict(candidate)]}
     return outcome

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 import gpmpc
 from gpmpc.evaluation.selection import recommend
-from gpmpc.models.auto.assessment import assess
+from gpmpc.models.auto.assessment import assess, standing
 from gpmpc.models.auto.responses import behaviour
 from gpmpc.models.base import Purpose
 from gpmpc.models.narx.model import Narx
@@ -117,17 +117,31 @@ def test_persistence_scores_one_and_its_errors_have_their_closed_form():
     assert assessment.errors[1][0] == pytest.approx(np.sqrt(np.mean((y[377:] - y[375:-2]) ** 2)))
 
 
-def test_a_model_must_earn_its_complexity_and_have_no_fault():
+def test_the_handicap_measures_how_far_the_last_quarter_moves_the_response():
+    random = np.random.default_rng(0)
+    u = random.normal(size=2000)
+
+    def handicap(late_gain):
+        gains = np.where(np.arange(2000) < 1500, 1.0, late_gain)
+        log = as_log(np.r_[0, (gains * u)[:-1]] + random.normal(0, 0.01, 2000), u)
+        model = gpmpc.fit(log, "arx", horizon=2, lags=1, ridge=1e-6)
+        return standing(model, log, assess(model, log)).handicap
+
+    assert handicap(1.0) == pytest.approx(1.005, abs=0.005)
+    assert handicap(3.0) == pytest.approx(np.exp(0.5 / 1.5), rel=0.1)
+
+
+def test_the_least_score_times_handicap_without_a_fault_is_recommended():
     rows = [
-        ("a", "auto", False, 1.01, 1, '{"why": ""}', ""),
-        ("a", "simple", False, 1.01, 1, "{}", ""),
-        ("a", "best", False, 1.0, 5, "{}", ""),
-        ("a", "failed", False, np.nan, 0, "", ""),
-        ("a", "sighted", True, 2.0, 3, "{}", ""),
-        ("b", "simple", False, 1.3, 1, "{}", ""),
-        ("b", "best", False, 1.0, 5, "{}", ""),
-        ("b", "faulty", False, 0.5, 1, "{}", "it runs away"),
+        ("a", "auto", False, 1.01, 1.0, '{"why": ""}', ""),
+        ("a", "simple", False, 1.01, 1.0, "{}", ""),
+        ("a", "best", False, 1.0, 1.1, "{}", ""),
+        ("a", "failed", False, np.nan, np.nan, "", ""),
+        ("a", "sighted", True, 2.0, 1.0, "{}", ""),
+        ("b", "simple", False, 1.3, 1.0, "{}", ""),
+        ("b", "best", False, 1.0, 1.1, "{}", ""),
+        ("b", "faulty", False, 0.5, 1.0, "{}", "it runs away"),
     ]
-    columns = ["experiment", "model", "forecast", "score", "complexity", "chosen", "objections"]
+    columns = ["experiment", "model", "forecast", "score", "handicap", "chosen", "objections"]
     table = recommend(pd.DataFrame(rows, columns=columns))
     assert table["model"][table["recommended"]].tolist() == ["simple", "sighted", "best"]

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -45,6 +46,8 @@ def test_every_model_is_compared_saved_and_reported(tmp_path, room_table, capsys
     errors = validation[validation["horizon"] == 4].set_index("model")["rmse"]
     chosen = selection[selection["recommended"]]
     assert len(chosen) and chosen["fit_for_control"].all() and "More heater raises room" in printed
+    by_auto = [json.loads(text)["model"] for text in selection[selection["model"].str.startswith("auto")]["chosen"]]
+    assert sorted(chosen["model"]) == sorted([by_auto[0], f"{by_auto[1]}_forecast"])
     for label in chosen["model"]:
         path = reports / "models" / f"{label}.npz"
         assert errors[label] < 0.3 * errors["persistence"] and str(path) in printed
@@ -121,6 +124,7 @@ def test_without_columns_it_lists_them(capsys):
         (["--sign", "heatr=+"], "Did you mean 'heater'"),
         (["--sign", "heater=up"], "must be + or -"),
         (["--sign", "heater=+", "--sign", "heater=-"], "given twice"),
+        (["--outside", "room"], "there is no disturbance"),
         (["--models", "nrx"], "Did you mean 'narx'"),
     ],
 )

@@ -1,7 +1,6 @@
 """The one rule by which `auto` chooses, and `compare` and a run recommend."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,15 +9,17 @@ from gpmpc._jit.threads import one_blas_thread
 from gpmpc.errors import InputError
 from gpmpc.logs.holdout import settling_rows, thin
 from gpmpc.logs.log import Log
-from gpmpc.models.auto.responses import AGAINST_SIGN, Signs, behaviour, objections
+from gpmpc.models.auto.responses import AGAINST_SIGN, Signs, behaviour, objections, pulse_effects
 from gpmpc.models.auto.stability import LinearFit
 from gpmpc.models.base import Model
 from gpmpc.models.persistence import Persistence
+from gpmpc.models.stateful import FilteredModel
 
 FITTED_SHARE = 0.75
-MOST_DEVICES = 2
 MOST_ORIGINS = 2000
-HANDICAP = 1.02  # for each rank of complexity; one held-out stretch cannot tell less from chance
+COMPLEXITY = 1.005  # handicap for each rank
+ESTIMATES_LOADS = 0.9  # held-out rows seldom have the new loads that closed loop meets
+PHYSICAL = 0.95
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,29 @@ class Assessment:
     score: float
     """Lower is better, and persistence has 1."""
     errors: list[list[float]]
-    """The RMSE by step and output."""
+    """The RMSE by step and output, with the disturbances that its controller would expect."""
+    least_handicap: float
+    """All that is known of its handicap before a fit to the whole log."""
+    pulses: list[list[list[float]]]
+    """Its `pulse_effects`."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """All that the rule knows of a model that has been fitted to the whole log."""
+
+    score: float
+    handicap: float = 1.0
+    faults: tuple[str, ...] = ()
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """The least is chosen. A model that breaks a stated sign comes last, after those with other faults."""
+        gravity, product = (
+            bool(self.faults) + any(AGAINST_SIGN in each for each in self.faults),
+            self.score * self.handicap,
+        )
+        return gravity, product if np.isfinite(product) else np.inf
 
 
 def assess(model: Model, log: Log) -> Assessment:
@@ -36,18 +59,43 @@ def assess(model: Model, log: Log) -> Assessment:
     if isinstance(made := getattr(model, "assessment", None), Assessment):  # by `auto`, of its choice
         return made
     horizon, cut = model.purpose.horizon, round(FITTED_SHARE * len(log))
-    few = {name: getattr(log, name)[:MOST_DEVICES] for name in ("outputs", "inputs", "disturbances")}
-    log = replace(log, feedback=None, **few)
+    log = log.of_device(0)  # the devices of a fleet are alike
     origins = scored_origins(log, horizon, cut)
     trial = type(model)(model.given_settings, model.purpose).fit(log.rows(slice(cut)))
+    still = Persistence(purpose=model.purpose).fit(log)
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-        own, held = (
-            np.sqrt(np.mean([errors_at(each, log, device, origins) ** 2 for device in range(log.devices)], axis=0))
-            for each in (trial, Persistence(purpose=model.purpose).fit(log))
-        )
+        # A forecaster's errors are common to all models, and would drown their own.
+        own, held = (errors_at(each, log, 0, origins, informed=True) for each in (trial, still))
         floor = 1e-9 * np.abs(log.outputs).max(axis=(0, 1)) + 1e-300
         ratios = ((own + floor) / (held + floor))[: LinearFit().fit(log).foreseeable_steps(horizon)]
-        return Assessment(float(np.exp(np.log(ratios).mean())), own.tolist())
+        # Under feedback, the later inputs betray the later noise. So the first steps count most.
+        score = np.exp(np.average(np.log(ratios).mean(axis=1), weights=np.arange(1.0, len(ratios) + 1) ** -1))
+        errors, pulses = errors_at(trial, log, 0, origins), pulse_effects(trial, log)
+    return Assessment(float(score), errors.tolist(), _least_handicap(trial, pulses), pulses.tolist())
+
+
+def standing(model: Model, log: Log, assessment: Assessment | None, signs: Signs | None = None) -> Standing:
+    """Of a model that has been fitted to `log`."""
+    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+        faults = objections(behaviour(model, log), log.signals, signs or {}, LinearFit().fit(log).most_drift(log))
+        if assessment is None:
+            return Standing(np.nan, faults=tuple(faults))
+        moved = _moved(pulse_effects(model, log), np.array(assessment.pulses))
+    return Standing(assessment.score, assessment.least_handicap * float(np.exp(moved)), tuple(faults))
+
+
+def _least_handicap(model: Model, pulses: Array) -> float:
+    estimates_loads = isinstance(model, FilteredModel) and model.adaptation == 0
+    kind = ESTIMATES_LOADS**estimates_loads * PHYSICAL ** getattr(model, "physical", False)
+    total, net = np.abs(pulses).sum(), np.abs(pulses.sum(axis=1)).sum()
+    undone = 1 - net / total if 0 < total < np.inf else 1.0
+    return float(kind * COMPLEXITY**model.complexity * np.exp(undone))
+
+
+def _moved(pulses: Array, earlier: Array) -> float:
+    """By what share, up to 1, the last quarter of the log has moved the summed response."""
+    change, size = (np.linalg.norm(np.cumsum(each, axis=1)) for each in (pulses - earlier, pulses))
+    return float(change / size) if change < size else 1.0
 
 
 def scored_origins(log: Log, horizon: int, first: int = 0) -> Indices:
@@ -57,21 +105,10 @@ def scored_origins(log: Log, horizon: int, first: int = 0) -> Indices:
     return thin(origins, MOST_ORIGINS)
 
 
-def errors_at(model: Model, log: Log, device: int, origins: Indices) -> Array:
-    """The RMSE (steps, outputs) of predictions from these rows, with the disturbances that its controller expects."""
+def errors_at(model: Model, log: Log, device: int, origins: Indices, informed: bool = False) -> Array:
+    """The RMSE (steps, outputs) of predictions from these rows, with the logged or the expected disturbances."""
     past, future = model.pasts(log, device, origins), log.future(device, origins, model.purpose.horizon)
-    predicted = model.predict(device, past, future.inputs, model.expected(device, past, future.disturbances))
+    coming = future.disturbances if informed else model.expected(device, past, future.disturbances)
+    predicted = model.predict(device, past, future.inputs, coming)
     with np.errstate(over="ignore", invalid="ignore"):
         return np.asarray(np.sqrt(np.mean((predicted - future.outputs) ** 2, axis=0)))
-
-
-def faults(model: Model, log: Log, signs: Signs | None = None) -> list[str]:
-    """What the training log holds against control with this fitted model."""
-    with one_blas_thread():
-        return objections(behaviour(model, log), log.signals, signs or {}, LinearFit().fit(log).most_drift(log))
-
-
-def rank(score: float, complexity: int | None, found: Sequence[str] = ()) -> tuple[int, float]:
-    """The model with the least is chosen. One that breaks a stated sign comes last, after those with other faults."""
-    gravity = bool(found) + any(AGAINST_SIGN in fault for fault in found)
-    return gravity, score * HANDICAP ** (complexity or 0) if np.isfinite(score) else np.inf

@@ -11,11 +11,15 @@ from gpmpc._jit.arrays import Array, Indices, NamedArrays
 from gpmpc.errors import InputError, require_known
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.arx.models import Arx, BilinearArx, RegimeArx
-from gpmpc.models.auto.assessment import Assessment, assess, errors_at, faults, rank, scored_origins
+from gpmpc.models.auto.assessment import Assessment, Standing, assess, errors_at, scored_origins, standing
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.gp.dynamics import GaussianProcessModel
 from gpmpc.models.narx.model import Narx
 from gpmpc.models.signs import sign_matrix
+from gpmpc.models.state_space.grey_box.model import GreyBox
+from gpmpc.models.state_space.grey_box.zones import links_of, outside_of
+from gpmpc.models.state_space.linear import StateSpace
+from gpmpc.models.state_space.neural import Neural
 from gpmpc.models.store import within
 from gpmpc.problem.dynamics import Linearisation
 from gpmpc.settings import checked
@@ -26,6 +30,9 @@ CANDIDATES: dict[str, type[Model]] = {
     "regime_arx": RegimeArx,
     "narx": Narx,
     "gp": GaussianProcessModel,
+    "state_space": StateSpace,
+    "neural": Neural,
+    "grey_box": GreyBox,
 }
 _CHOICE = "choice/"
 _CANNOT_FIT = ValueError, ArithmeticError  # a refusal, or numerical trouble
@@ -38,7 +45,9 @@ class Auto(Model):
         """Each goes to the candidates that have it, but `lags`, `ridge` and `adaptation` to the ARX models alone."""
 
         outside: str | None = None
-        """The disturbance that is the outdoor temperature. With it, `grey_box` is a candidate."""
+        """The outdoor temperature, if its name does not say so. With one, `grey_box` is a candidate."""
+        acts_on: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
+        """By input, the outputs whose zones it heats or cools, for `grey_box`."""
         output_range: dict[str, tuple[float, float]] = Field(default_factory=dict)
         """Least and most of an output, by name, for `narx`."""
 
@@ -75,40 +84,43 @@ class Auto(Model):
         self._lent[name] = load, assessment
 
     def identify(self, log: Log) -> None:
-        signals, candidates, (lent, self._lent) = log.signals, self.candidates(), (self._lent, {})
-        require_known(self.settings.output_range, signals.outputs, "output_range: there is no output")
-        require_known(filter(None, [self.settings.outside]), signals.disturbances, "outside: there is no disturbance")
-        signs = {(i, o): int(s) for (i, o), s in np.ndenumerate(sign_matrix(self.settings.signs, signals)) if s}
-        assessed = {
-            name: lent[name][1] if name in lent else _assessed(model, log) for name, model in candidates.items()
+        signals, given, (lent, self._lent) = log.signals, self.settings, (self._lent, {})
+        require_known(given.output_range, signals.outputs, "output_range: there is no output")
+        links_of(given.acts_on, signals)
+        signs = {(i, o): int(sign) for (i, o), sign in np.ndenumerate(sign_matrix(given.signs, signals)) if sign}
+        candidates = {name: model for name, model in self.candidates().items() if self._suits(name, log)}
+        assessed = {name: lent[name][1] if name in lent else _assessed(candidates[name], log) for name in candidates}
+        if (
+            (neural := assessed.get("neural"))
+            and (linear := assessed.get("state_space"))
+            and neural.score == linear.score
+        ):
+            del assessed["neural"]  # it kept no network, so it is the same model
+        standings = {
+            name: Standing(each.score, each.least_handicap) if each else Standing(np.nan)
+            for name, each in assessed.items()
         }
-        scores = {name: np.nan if each is None else each.score for name, each in assessed.items()}
-
-        found: dict[str, list[str]] = {}
-        fitted, refusals = {}, []
-
-        def place(name: str) -> tuple[int, float]:
-            return rank(scores[name], candidates[name].complexity, found.get(name, ()))
-
-        # Only a fit to the whole log shows a fault, so those are made in turn until one has none.
-        for name in sorted(candidates, key=place):
-            if fitted and assessed[name] is None:
-                break
+        fitted: dict[str, Model] = {}
+        refusals = []
+        # A fit to the whole log can only worsen a standing, so one is made only for the model that leads so far.
+        while (best := min(standings, key=lambda name: standings[name].rank)) not in fitted:
             try:
-                model = lent[name][0]() if name in lent else candidates[name].fit(log)
-                found[name], fitted[name] = faults(model, log, signs), model
+                model = lent[best][0]() if best in lent else candidates[best].fit(log)
+                standings[best], fitted[best] = standing(model, log, assessed[best], signs), model
             except _CANNOT_FIT as error:
-                found[name] = ["it cannot be fitted"]
                 refusals.append(str(error))
-            if not found[name]:
-                break
-        if not fitted:
-            raise InputError(f"No model can be fitted to this log. {refusals[0]}")
-        best = min(fitted, key=place)
+                del standings[best]
+                if not standings:
+                    raise InputError(f"No model can be fitted to this log. {refusals[0]}") from None
         self.assessment = assessed[best]
         self._adopt(fitted[best], self._deviation_of(fitted[best], log))
-        rounded = {name: float(f"{score:.3g}") for name, score in scores.items() if np.isfinite(score)}
-        self.chosen = {"model": best, "why": _reason(best, rounded, found), "scores": rounded, **fitted[best].chosen}
+        scores = {name: float(f"{each.score:.3g}") for name, each in standings.items() if np.isfinite(each.score)}
+        self.chosen = {"model": best, "why": _reason(best, standings), "scores": scores, **fitted[best].chosen}
+
+    def _suits(self, name: str, log: Log) -> bool:
+        if name == "grey_box":
+            return outside_of(self.settings.outside, log.signals) is not None or bool(self.settings.acts_on)
+        return name != "neural" or log.devices == 1  # it takes seconds for each
 
     def pasts(self, log: Log, device: int, origins: Indices) -> Past:
         return self._choice.pasts(log, device, origins)
@@ -146,7 +158,7 @@ class Auto(Model):
         """The held-out errors, or a device's errors on its whole log where those are larger."""
         origins = scored_origins(log, self.purpose.horizon)
         seen = np.array([errors_at(choice, log, device, origins) for device in range(log.devices)])
-        return seen if self.assessment is None else np.fmax(seen, self.assessment.errors)
+        return seen if self.assessment is None else np.fmax(seen, np.nan_to_num(self.assessment.errors, posinf=0))
 
 
 def _assessed(model: Model, log: Log) -> Assessment | None:
@@ -156,17 +168,24 @@ def _assessed(model: Model, log: Log) -> Assessment | None:
         return None
 
 
-def _reason(best: str, scores: dict[str, float], found: dict[str, list[str]]) -> str:
-    others = sorted((name for name in scores if name != best and name not in found), key=scores.__getitem__)
-    if best not in scores:
-        reason = f"The log is too short to hold rows out, and {best} is the simplest model that can be fitted."
+def _reason(best: str, standings: dict[str, Standing]) -> str:
+    own, others = standings[best], {name: each for name, each in standings.items() if name != best}
+    if np.isfinite(own.score):
+        said = [f"On held-out rows, {best} has {own.score:.3g} of the error of persistence."]
     else:
-        reason = f"On held-out rows, {best} has {scores[best]:g} of the error of persistence."
-    if best in scores and others:
-        score = scores[others[0]]
-        close = f"{others[0]} has {score:g}, too little gain for a more complex model."
-        reason += f" {close}" if score < scores[best] else f" The next is {others[0]}, with {score:g}."
-    if found[best]:
-        reason += f" Every model has a fault, and this one's is that {' and '.join(found[best])}."
-    passed = (f" {name} is set aside, because {' and '.join(own)}." for name, own in found.items() if name != best)
-    return reason + "".join(passed)
+        said = [f"The log is too short to hold rows out, and {best} is the first model that can be fitted."]
+    sound = [name for name, each in others.items() if np.isfinite(each.score) and not each.faults]
+    if name := min(sound, key=lambda name: others[name].score, default=None):
+        rival = others[name]
+        if rival.score < own.score:
+            handicaps = f"its handicap for control is at least {rival.handicap:.3g}, against {own.handicap:.3g}"
+            said.append(f"{name} has {rival.score:.3g}, but {handicaps}.")
+        else:
+            said.append(f"The next is {name}, with {rival.score:.3g}.")
+    if own.faults:
+        said.append(f"Every model has a fault, and this one's is that {' and '.join(own.faults)}.")
+    else:
+        said += [
+            f"{name} is set aside, as {' and '.join(each.faults)}." for name, each in others.items() if each.faults
+        ]
+    return " ".join(said)

@@ -6,11 +6,12 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.holdout import settling_rows
-from gpmpc.logs.log import Log, Signals
+from gpmpc.logs.log import Future, Log, Signals
 from gpmpc.models.base import Model
 
 RESPONSE_HORIZONS = 4
 STEP_SHARE = 0.25  # of an input's range
+PULSE_SHARE = 0.1
 NEGLIGIBLE = 0.1  # effect of an input's whole range, as a share of the output's usual change over a horizon
 FALSE_START = 0.25  # share of its last value by which a response may first go the other way
 STRAY = 0.05  # share of an input's largest effect by which a response may cross a stated sign
@@ -69,10 +70,20 @@ def behaviour(model: Model, training: Log) -> Behaviour:
     horizon = model.purpose.horizon
     with np.errstate(over="ignore", invalid="ignore"):
         responses = _step_responses(model, training, RESPONSE_HORIZONS * horizon)
-        origins = training.origins(0, horizon)
-        change = np.sqrt(np.mean((training.outputs[0, origins + horizon] - training.outputs[0, origins]) ** 2, axis=0))
-        effects = responses * np.ptp(training.inputs[0], axis=0)[:, None, None] / np.where(change > 0, change, np.inf)
-        return Behaviour(responses, effects, drift(model, training), horizon)
+        return Behaviour(responses, _effects(responses, training, horizon), drift(model, training), horizon)
+
+
+def pulse_effects(model: Model, log: Log) -> Array:
+    """(inputs, steps, outputs) of the first planned input alone, which is the one that a controller applies."""
+    origins = _starts(log, horizon := model.purpose.horizon)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _effects(_responses(model, log, origins, log.future(0, origins, horizon), PULSE_SHARE, 1), log, horizon)
+
+
+def _effects(responses: Array, log: Log, horizon: int) -> Array:
+    origins = log.origins(0, horizon)
+    change = np.sqrt(np.mean((log.outputs[0, origins + horizon] - log.outputs[0, origins]) ** 2, axis=0))
+    return responses * np.ptp(log.inputs[0], axis=0)[:, None, None] / np.where(change > 0, change, np.inf)
 
 
 def objections(behaviour: Behaviour, signals: Signals, signs: Signs, most_drift: float) -> list[str]:
@@ -95,20 +106,23 @@ def _starts(log: Log, steps: int) -> Indices:
 
 
 def _step_responses(model: Model, log: Log, steps: int) -> Array:
-    """Means over starts throughout the log. Each step goes towards the middle of the input's range, so stays in it."""
     origins = _starts(log, 1)
-    past, first = model.pasts(log, 0, origins), log.future(0, origins, 1)
-    held, disturbances = (np.repeat(signal, steps, axis=1) for signal in (first.inputs, first.disturbances))
-    usual = model.predict(0, past, held, disturbances)
-    responses = np.zeros((held.shape[2], steps, usual.shape[2]))
+    held = Future(*(np.repeat(signal, steps, axis=1) for signal in log.future(0, origins, 1)))
+    return _responses(model, log, origins, held, STEP_SHARE, steps)
+
+
+def _responses(model: Model, log: Log, origins: Indices, ahead: Future, share: float, lasting: int) -> Array:
+    """Means over the origins. Each input is moved towards the middle of its range, so stays in it."""
+    past = model.pasts(log, 0, origins)
+    usual = model.predict(0, past, ahead.inputs, ahead.disturbances)
+    responses = np.zeros((ahead.inputs.shape[2], *usual.shape[1:]))
     for index, values in enumerate(log.inputs[0].T):
         if span := np.ptp(values):
-            size = STEP_SHARE * span * np.where(held[:, :1, index] > values.min() + span / 2, -1.0, 1.0)
-            stepped = held.copy()
-            stepped[:, :, index] += size
-            responses[index] = np.mean(
-                (model.predict(0, past, stepped, disturbances) - usual) / size[..., None], axis=0
-            )
+            size = share * span * np.where(ahead.inputs[:, :1, index] > values.min() + span / 2, -1.0, 1.0)
+            moved = ahead.inputs.copy()
+            moved[:, :lasting, index] += size
+            changes = model.predict(0, past, moved, ahead.disturbances) - usual
+            responses[index] = np.mean(changes / size[..., None], axis=0)
     return responses
 
 

@@ -31,6 +31,11 @@ class GreyBox(Family):
 
     complexity = 1
 
+    @property
+    def physical(self) -> bool:
+        """Whether the log is of something that loses heat to the outside, so that its equations are known to apply."""
+        return outside_of(self.settings.outside, self.signals) is not None
+
     def timing(self, log: Log) -> Timing:
         step, count = log.signals.step_seconds, self.settings.harmonics
         if count is None:

@@ -1,12 +1,8 @@
 """The base of a user's plant, in plain NumPy."""
 
-import sys
 from abc import abstractmethod
 from copy import copy
 from functools import cached_property
-from inspect import get_annotations
-from types import CodeType
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +24,6 @@ from gpmpc.problem.task import Task
 LOOKAHEAD = 200  # rows past the end of the closed-loop run, for its last horizons
 RUNAWAY = 30.0
 TYPICAL_RUNS = 10
-_YIELDING = {"process_noise", "excitation", "operating_point", "amplitude", "hold", "band"}
 
 
 class SimplePlant(Plant):
@@ -47,8 +42,8 @@ class SimplePlant(Plant):
         """Length of the closed-loop run."""
         sensor_noise: Noise = 0.0
         """Standard deviation, in the outputs' units: one for all, or by output."""
-        process_noise: NonNegativeFloat | tuple[NonNegativeFloat, ...] = 0.0
-        """Standard deviation of what is added to the state in each step: one for all entries, or one for each."""
+        state_noise: NonNegativeFloat | tuple[NonNegativeFloat, ...] = 0.0
+        """Standard deviation of the process noise, added to the state in each step: one for all, or one for each."""
 
     power_unit = ""
     start: ArrayLike
@@ -99,6 +94,7 @@ class SimplePlant(Plant):
                 raise InputError(f"{self._name} must define {needed}.")
         if isinstance(self.unmeasured, str) or set(self.unmeasured) & set(self.signals.disturbances):
             raise InputError(f"{self._name}.unmeasured must be a tuple of names that are not in its signals.")
+        settings.checked(Excitation, {"excitation": self.settings.excitation})  # a subclass may have redefined it
         if horizon > LOOKAHEAD:
             raise InputError(
                 f"{self._name} looks at most {LOOKAHEAD} steps ahead, so a horizon of {horizon} is too long."
@@ -173,14 +169,6 @@ class SimplePlant(Plant):
         gentle = Excitation(dither=min(self.settings.dither, GENTLE_DITHER))
         return Habits.of(self._log(self._standard_episode, gentle, settings.random_stream(0, "habits")))
 
-    @cached_property
-    def _protocol(self) -> Any:
-        """The settings, less those that a subclass declares and reads itself: noise must not be added twice."""
-        own = {key for kind in _below(self.Settings, SimplePlant.Settings) for key in get_annotations(kind)}
-        own &= {name for kind in _below(type(self), SimplePlant) for name in _names_read(kind)}
-        ours = SimplePlant.Settings()
-        return self.settings.model_copy(update={key: getattr(ours, key) for key in own & _YIELDING})
-
     @property
     def _name(self) -> str:
         return type(self).__name__
@@ -200,13 +188,13 @@ class SimplePlant(Plant):
         start = np.array(self.start, float, ndmin=1)
         if start.ndim > 1 or self.true_outputs(start[None]).size < len(self.signals.outputs):
             raise InputError(f"{self._name}.start must be a vector that begins with the outputs.")
-        if np.shape(noise := self._protocol.process_noise) not in ((), start.shape):
-            raise InputError(f"process_noise: {self._name} has {len(start)} states, but there are {len(noise)} values.")
+        if np.shape(noise := self.settings.state_noise) not in ((), start.shape):
+            raise InputError(f"state_noise: {self._name} has {len(start)} states, but there are {len(noise)} values.")
         by_state = np.broadcast_to(noise, start.shape)
         return self.episode(name, time, start, exogenous.reshape(expected).T, self.settings.sensor_noise, by_state)
 
     def _excite(self, name: str, period: int, rows: int) -> Log:
-        return self._log(self._episode(name, period, rows), self._protocol, self.random(f"{name} dither"))
+        return self._log(self._episode(name, period, rows), self.settings, self.random(f"{name} dither"))
 
     def _log(self, episode: Episode, how: Excitation, random: np.random.Generator) -> Log:
         task, wanted = self.goal(episode.time).build(self.signals)
@@ -223,22 +211,6 @@ class SimplePlant(Plant):
         if not np.isfinite(log.outputs).all() or _runs_away(log.outputs[0]):
             raise InputError(remedy)
         return log
-
-
-def _below(kind: type, base: type) -> list[type]:
-    return [each for each in kind.__mro__ if each not in base.__mro__]
-
-
-def _names_read(kind: type) -> set[str]:
-    """The attributes and globals that its methods mention, and the functions of its module that they call."""
-    names: set[str] = set()
-    waiting, module = list(vars(kind).values()), sys.modules.get(kind.__module__)
-    while waiting:
-        function = getattr(member := waiting.pop(), "fget", getattr(member, "func", member))  # of a property
-        if isinstance(code := getattr(function, "__code__", function), CodeType):
-            waiting += [*code.co_consts, *(getattr(module, name, None) for name in set(code.co_names) - names)]
-            names.update(code.co_names)
-    return names
 
 
 def _runs_away(outputs: Array) -> bool:

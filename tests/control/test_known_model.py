@@ -48,7 +48,7 @@ class Linear(gpmpc.SimplePlant):
 
 
 def linear(**changes):
-    noise = {"sensor_noise": {"sum": 0.1, "difference": 0.3}, "process_noise": PROCESS[:2].tolist()}
+    noise = {"sensor_noise": {"sum": 0.1, "difference": 0.3}, "state_noise": PROCESS[:2].tolist()}
     return Linear(Linear.Settings(**noise | changes))
 
 
@@ -56,27 +56,19 @@ def run(plant, kind, scenario=None, observer=None, horizon=4):
     return run_closed_loop(plant, scenario or plant.scenario(), Entrant(kind, horizon=horizon), observer=observer)
 
 
-def gusts(settings):
-    return settings.process_noise
-
-
-def test_a_subclass_keeps_the_settings_that_it_reads_itself():
-    class OtherDefault(Linear):
+def test_a_subclass_s_own_settings_do_not_change_its_logs_unnoticed():
+    class Own(Linear):
         class Settings(Linear.Settings):
             process_noise: float = 0.5
+            amplitude: float = 3.0
 
-    class Own(Linear):
-        class Settings(OtherDefault.Settings):
+    class Clashing(Linear):
+        class Settings(Linear.Settings):
             excitation: float = 2.0
 
-        def observe(self):
-            return [gusts(self.settings) * self.settings.excitation for _ in range(2)]
-
-        def disturbances(self, time, random):
-            return np.array(super().disturbances(time, random)) * np.c_[self.observe()]
-
     np.testing.assert_array_equal(Own().training_log().outputs, Linear().training_log().outputs)
-    assert OtherDefault().scenario().episode.process_noise.std() == pytest.approx(0.5, rel=0.1)
+    with pytest.raises(gpmpc.InputError, match="excitation"):
+        Clashing().check(4)
 
 
 def test_the_filter_is_the_kalman_filter_on_a_linear_plant():
@@ -159,7 +151,7 @@ def test_noise_goes_where_it_belongs():
     quiet = {"excitation": "steps", "training_steps": 2000}
     exact, sensed, shaken = (
         linear(**quiet, **noise).training_log().outputs[0]
-        for noise in ({"sensor_noise": 0, "process_noise": 0}, {"process_noise": 0}, {"sensor_noise": 0})
+        for noise in ({"sensor_noise": 0, "state_noise": 0}, {"state_noise": 0}, {"sensor_noise": 0})
     )
     np.testing.assert_allclose((sensed - exact).std(axis=0), SENSORS, rtol=0.05)
     states = (shaken - exact) @ np.linalg.inv(C[:, :2]).T
@@ -183,7 +175,7 @@ def test_no_method_is_shown_the_load():
     ("members", "settings", "message"),
     [
         ({}, {"sensor_noise": {"summ": 1}}, "sensor_noise: 'summ' is not.*sum"),
-        ({}, {"process_noise": [1, 2, 3]}, "has 2 states, but there are 3 values"),
+        ({}, {"state_noise": [1, 2, 3]}, "has 2 states, but there are 3 values"),
         ({"output_function": lambda _, state: state[0]}, {}, "output_function gave 1 outputs, not 2"),
         ({"unmeasured": "load"}, {}, "unmeasured must be a tuple"),
         ({"unmeasured": ()}, {}, r"disturbances must give finite numbers of shape \(1, "),

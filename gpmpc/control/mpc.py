@@ -26,8 +26,7 @@ from gpmpc.problem.task import Task
 ROUNDING = 1e-12
 FINEST_TOLERANCE = 1e-11
 TRUSTED_MOVE = 0.05  # share of an input's range up to which the last iteration's move is taken without a check
-USUAL_ITERATIONS, MORE_ITERATIONS = 2, 20
-NONLINEAR = 0.03  # share of an output's logged range by which a linearisation must miss for the usual not to do
+USUAL_ITERATIONS, FIRST_ITERATIONS = 2, 20
 SHORTER_STEPS = (1 / 2, 1 / 4, 1 / 16, 1 / 64, 0.0)
 
 
@@ -47,7 +46,7 @@ class MPC(Planner):
 
     class Settings(settings.Settings):
         iterations: PositiveInt | None = None
-        """Most SQP iterations in a step. Null is 2, and 20 once the problem has proved too nonlinear for that."""
+        """Most SQP iterations in a step. Null is 2, and 20 where there is no earlier plan to start from."""
         tolerance: PositiveFloat = 1e-4
         """The plan has converged when no input moves by more than this share of its range."""
         confidence: float | None = Field(None, ge=0.5, lt=1)
@@ -69,10 +68,7 @@ class MPC(Planner):
         rate = self.model.adaptation if self.settings.adaptation is None else self.settings.adaptation
         self._offset = OffsetCorrection(self.estimator, self.predicted, rate) if rate != 0 else None
         self._margin = np.zeros_like(self.predicted)
-        self._horizon_cost, self._budget = math.nan, self.settings.iterations or USUAL_ITERATIONS
-        habits = self.model.habits if self.settings.iterations is None else None
-        span = np.zeros(outputs) if habits is None else (habits.most - habits.least)[:outputs]
-        self._tolerable_miss = np.where(span > 0, NONLINEAR * span, np.inf)
+        self._horizon_cost = math.nan
 
     def prepare(self, task: Task) -> None:
         super().prepare(task)
@@ -89,12 +85,14 @@ class MPC(Planner):
 
     def solve(self, observation: Observation) -> tuple[Status, int]:
         step, settings = observation.step, self.settings
+        # Later steps only follow the optimum that the first one found.
+        budget = settings.iterations or (FIRST_ITERATIONS if math.isnan(self.predicted.item(0)) else USUAL_ITERATIONS)
         if settings.confidence is not None:
             self._tighten_bounds()
         if not self._tolerances and not self._temper(observation.task, step):
             return FAILED, 1
         status, best, cost_to_beat, retreat = BUDGET_USED, NO_PLAN, math.inf, -0.5
-        for iteration in range(1, self._budget + 1):
+        for iteration in range(1, budget + 1):
             # Roll the plan out, and pose the QP around it.
             cost = self._evaluate(step)
             worse = cost > cost_to_beat + ROUNDING * abs(cost_to_beat)
@@ -105,7 +103,7 @@ class MPC(Planner):
             if worse:
                 move, retreat = self._move(retreat), 0.5
             else:
-                if not self._exact and self._budget > 1 and cost < best.cost and self._keeps_power_limits():
+                if not self._exact and budget > 1 and cost < best.cost and self._keeps_power_limits():
                     best = Known(cost, self.plan.inputs.copy(), self._solver.x.copy())
                 move, retreat = self._move(1.0), -0.5
             if self._exact or move <= settings.tolerance:
@@ -137,13 +135,6 @@ class MPC(Planner):
 
     def diagnostics(self) -> dict[str, float]:
         return {"horizon_cost": self._horizon_cost}
-
-    def export(self) -> NamedArrays:
-        return super().export() | {"budget": np.array(self._budget)}
-
-    def restore(self, arrays: NamedArrays) -> None:
-        super().restore(arrays)
-        self._budget = max(int(arrays.get("budget", self._budget)), 1)
 
     def _carried(self) -> NamedArrays:
         offsets = {} if self._offset is None else self._offset.arrays()
@@ -187,12 +178,9 @@ class MPC(Planner):
 
     def _no_worse_than(self, best: Known, step: int, status: Status) -> Status:
         """Keep the plan if it costs no more than `best`. Otherwise take ever less of the step that left `best`."""
-        mark, linearised = best.cost + ROUNDING * abs(best.cost), self.predicted.copy()
-        cost = self._evaluate(step)
-        if (np.abs(self.predicted - linearised) > self._tolerable_miss).any():
-            self._budget = MORE_ITERATIONS
+        mark = best.cost + ROUNDING * abs(best.cost)
         # Where a floor overrules the model's slope, the model's cost cannot show the step to be wrong.
-        if cost <= mark or floor_applies(self.model, self.estimator.past, best.plan, self.expected):
+        if self._evaluate(step) <= mark or floor_applies(self.model, self.estimator.past, best.plan, self.expected):
             return status
         for share in SHORTER_STEPS:
             self.plan.inputs[:], self._solver.x[:] = best.plan, best.change

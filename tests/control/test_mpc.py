@@ -180,13 +180,11 @@ def test_a_step_never_ends_worse_than_it_began(iterations):
         assert mpc.predicted.item() == pytest.approx(21 + np.arctan(answer - 3), abs=0.3)
 
 
-@pytest.mark.parametrize(("logged_range", "most"), [(2.0, range(3, 21)), (200.0, [2])])
-def test_more_iterations_are_granted_once_a_linearisation_has_missed_by_much(logged_range, most):
-    rooms = np.array([[[20.0], [20.0 + logged_range]]])
-    model = Arctangent().fit(Log(SIGNALS, np.arange(2.0), rooms, 0 * rooms, 0 * rooms))
-    briefing, wide = Briefing(SIGNALS, 1, 1, Tracking(np.full((1, 1, 1), 21.0), 1.0), model), task(input_lower=-20.0)
-    first, restarted = (MPC(MPC.Settings(adaptation=0), briefing) for _ in range(2))
-    assert first.step(observe(wide, 20.0)).iterations == 2
+def test_only_a_step_without_an_earlier_plan_gets_more_than_two_iterations():
+    first, restarted = (controller(horizon=1, kind=Arctangent, adaptation=0) for _ in range(2))
+    wide = task(input_lower=-20.0, input_upper=20.0)
+    decision = first.step(observe(wide, 20.0))
+    assert decision.iterations > 2 and decision.inputs.item() == pytest.approx(3, abs=0.01)
     restarted.restore(first.export())
     restarted.plan.inputs[:] = 0.0
-    assert restarted.step(observe(wide, 20.0, 1)).iterations in most
+    assert restarted.step(observe(wide, 20.0, 1)).iterations == 2

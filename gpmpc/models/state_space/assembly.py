@@ -14,13 +14,14 @@ from gpmpc.models.state_space.penalties import local_slopes
 from gpmpc.models.state_space.record import Record
 
 MODES = ((30, 100), (6, 30), (2, 6))
-"""Steps in which each mode would notice a change of an input's load, and of an output's."""
+"""Steps in which each drifting mode would notice a change of an input's load, and of an output's. Two modes without
+drift come before them, which differ in how they start."""
 ONSET = (1e-4, 1e-4, 1e-4)
 """The chance in a step of going into each mode in which loads drift."""
-STAY = (0.98, 0.9, 0.8)
+STAY = (0.98, 0.9, 0.8)  # and of staying there
 LARGEST_DRIFT = 0.1  # variance in a step, as a share of the signal's in the log
 START_INFLATION = 2.0
-FIRST_LOAD = 10.0
+FIRST_LOAD = 10.0  # steps of the slowest drift: the doubt about a load at the start
 
 
 def assemble(records: Sequence[Record], members: Sequence[Sequence[Weights]]) -> Ensemble:

@@ -20,7 +20,6 @@ NUDGE = 1e-6
 TRIES = 8
 LEAST_GAIN = 1e-4  # in the log error: three smaller ones in a row end a fit
 FIRST_DAMPING = 1e-3
-DAMPING_POWER = 0.5
 
 Penalty = Callable[[Weights], tuple[Array, Array]]
 """Further residuals, and their derivatives (residuals, flattened weights)."""
@@ -162,7 +161,7 @@ def refine(
                 break
             # Between Marquardt's scaling, which lets idle weights run away, and none, which slow plants defeat.
             diagonal = np.abs(np.diag(hessian)) + 1e-6
-            metric = diagonal**DAMPING_POWER * np.median(diagonal) ** (1 - DAMPING_POWER) + 1e-12 * diagonal.max()
+            metric = np.sqrt(diagonal * np.median(diagonal)) + 1e-12 * diagonal.max()
             for attempt in range(TRIES):
                 try:
                     step = cho_solve(cho_factor(penalised(hessian, damping * metric)), descent)

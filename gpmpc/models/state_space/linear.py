@@ -5,14 +5,14 @@ import math
 from pydantic import Field, NonNegativeInt
 
 from gpmpc import settings
-from gpmpc.errors import require_known
+from gpmpc.errors import InputError, require_known
 from gpmpc.logs.log import Log
 from gpmpc.models.signs import StatedSigns, sign_matrix
 from gpmpc.models.state_space.equations import Weights
-from gpmpc.models.state_space.family import Family
+from gpmpc.models.state_space.family import LEAST_STEPS, Family
 from gpmpc.models.state_space.fitting import Fit
 from gpmpc.models.state_space.penalties import linear_part, radius
-from gpmpc.models.state_space.record import Record, Timing
+from gpmpc.models.state_space.record import SHORTEST_PIECE, Record, Timing
 from gpmpc.models.state_space.search import best_order, choose, fit_linear, timings
 
 LONG = 64  # steps of the long simulations, or four horizons
@@ -39,6 +39,10 @@ class StateSpace(Family):
         given, names = self.settings, log.signals.inputs
         require_known(given.delays, names, "delays: there is no input")
         self._signs = sign_matrix(given.signs, log.signals)
+        if len(log.origins(longest := max(given.delays.values(), default=0), SHORTEST_PIECE - 1)) < LEAST_STEPS:
+            raise InputError(
+                f"delays: a delay of {longest} steps leaves fewer than {LEAST_STEPS} usable steps of the log."
+            )
         best = choose(log, timings(log, given.delays, given.harmonics), given.order)
         self._start, delays = best.weights, dict(zip(names, best.timing.delays, strict=True))
         self.chosen = {"order": best.weights.order, "delays": delays, "harmonics": best.timing.harmonics}

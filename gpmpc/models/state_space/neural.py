@@ -7,28 +7,30 @@ import numpy as np
 from pydantic import Field
 
 from gpmpc._jit.arrays import Array
+from gpmpc.logs.holdout import thin
 from gpmpc.models.state_space.assembly import padded
 from gpmpc.models.state_space.equations import Weights
-from gpmpc.models.state_space.fitting import Fit, Objective, Prior, free_run, refine
+from gpmpc.models.state_space.fitting import LEAST_SQUARE, Fit, Objective, Prior, free_run, refine
 from gpmpc.models.state_space.linear import StateSpace
+from gpmpc.models.state_space.penalties import Signs
 from gpmpc.models.state_space.record import Record
 from gpmpc.models.state_space.search import SEARCH_ITERATIONS, fit_linear, penalties_for
 from gpmpc.models.state_space.subspace import Subspace
 from gpmpc.settings import random_stream
 
-EXTRA_STATES = (3, 2, 4, 1)  # beyond the number of outputs
+EXTRA_STATES = (3, 2, 4, 1)  # beyond the number of outputs; the linear model's order comes first
 MOST_EXTRA_STATES = 7
-MOST_NETWORKS = 8
-ITERATIONS = 15, 60  # of a network, where the budget allows least and most
-BUDGET = 1.2, 3e-4  # seconds of a usual core, and as many more for each row
-PRECISION = 3.0
-MOVE_PRECISION = 10.0
-READING_PRECISION = 3.0
-SPREAD = 1.0
-MARGIN = 0.2
-MOST_MEMBERS = 4
+PLANNED_NETWORKS, MOST_NETWORKS, MOST_MEMBERS = 6, 12, 6
+BUDGET = 1.5, 2.5e-4  # seconds of a usual core, and as many more for each row
+ITERATIONS = 22, 90  # least and most, of a network
+FIRST_ITERATIONS = 10
+PRECISION, MOVE_PRECISION, READING_PRECISION = 0.2, 1.0, 0.5  # of the priors on most weights, on W and on W_y
+LONGEST_MEMORY = 10
+MARGIN = 0.3  # of the score, within which a network is as good as the best
 QUESTIONS = 30
-DOUBT = 0.5
+SIGN_CHECKS = 100
+DOUBT = 0.5  # share of the variance between networks that their average is taken to keep
+FAR = 100.0  # standard deviations
 
 
 class Neural(StateSpace):
@@ -44,19 +46,28 @@ class Neural(StateSpace):
 
     def learn(self, record: Record, device: int) -> list[Weights]:
         near, far = self._linear_fits(record, device)
-        leads = self._leads(record, near.weights)
-        scored = sorted(self._networks(record, near.weights, leads), key=lambda pair: pair[0])
-        least, fits = scored[0][0], [fit for _, fit in scored]
-        good = [fit for score, fit in scored[:MOST_MEMBERS] if score <= least + MARGIN]
-        earned = least < _score(far, PRECISION) and _filters_better(fits[0], far, least)
-        share = _linear_share(record, far, fits[: max(len(good), 2)], leads[-1]) if earned else 1.0
-        members = _mixture([far, near], good, share)
+        leads, memory, members = self._leads(record, near.weights), _memory(far), [far, near]
+        scored = sorted(self._networks(record, near.weights, leads, memory), key=lambda pair: pair[0])
+        least, best = scored[0]
+        if least < _score(far, memory * PRECISION) and _filters_better(best, far, least):
+            good = [fit for score, fit in scored if score <= least + MARGIN]
+            fits = good if len(good) > 1 else [best, scored[1][1]]
+            answers = _answers(record, fits, leads[-1])
+            kept = _agreeing(answers)
+            share = _linear_share(far, [fits[i] for i in kept], answers[:, kept])
+            members = _mixture(members, [good[i] for i in kept if i < len(good)], share)
         if not device:
             self.chosen = {**self.chosen, "order": [fit.weights.order for fit in members]}
             self.chosen["networks"] = sum(len(fit.weights.hidden) > 0 for fit in members)
         return [fit.weights for fit in members]
 
-    def _networks(self, record: Record, linear: Weights, leads: tuple[int, ...]) -> Iterator[tuple[float, Fit]]:
+    def _leads(self, record: Record, weights: Weights) -> tuple[int, ...]:
+        """More networks are worth more than simulations of a third length."""
+        return super()._leads(record, weights)[::2]
+
+    def _networks(
+        self, record: Record, linear: Weights, leads: tuple[int, ...], memory: float
+    ) -> Iterator[tuple[float, Fit]]:
         """Fits of several orders and random starts, each with its score, for as long as the budget lasts."""
         given, rows, n_outputs = self.settings, len(record.rows()), record.outputs.shape[1]
         extras = int(np.clip(linear.order - n_outputs, 1, MOST_EXTRA_STATES)), *EXTRA_STATES
@@ -64,19 +75,34 @@ class Neural(StateSpace):
         subspace, budget, starts = Subspace(record, max(orders)), BUDGET[0] + BUDGET[1] * rows, {}
         for member, order in zip(range(MOST_NETWORKS), cycle(orders)):
             if order not in starts:
-                first = linear if order == linear.order else subspace.model(min(order, subspace.largest))
-                starts[order] = fit_linear(record, first, (1,), SEARCH_ITERATIONS // 2)
+                start = linear if order == linear.order else subspace.model(min(order, subspace.largest))
+                starts[order] = fit_linear(record, start, (1,), SEARCH_ITERATIONS // 2)
             random = random_stream(self.purpose.seed, f"network {member}")
             weights, states, initial = _with_layers(record, starts[order], given.units, given.output_units, random)
             seconds = _iteration_seconds(weights, rows * len(set(leads)))
             if member > 1 and budget < ITERATIONS[0] * seconds:
                 return
-            iterations = int(np.clip(budget / seconds / (1 if member else 2), *ITERATIONS))
-            penalties = penalties_for(record, weights, self._signs, self.purpose.horizon, states)
-            prior = Prior(weights.flat(), _precision(weights, states))
-            fit = refine(Objective(record, leads, penalties), weights.flat(), weights, prior, iterations, initial)
-            budget -= fit.iterations * seconds
-            yield _score(fit, prior.precision), fit
+            iterations = int(np.clip(budget / seconds / max(PLANNED_NETWORKS - member, 1), *ITERATIONS))
+            objective = Objective(
+                record, leads, penalties_for(record, weights, self._signs, self.purpose.horizon, states)
+            )
+            # Units that have no effect yet would shrink to nothing, so at first the prior holds them where they are.
+            prior = Prior(weights.flat(), memory * _precision(weights, states))
+            fit = refine(
+                objective, weights.flat(), weights, prior, first := min(FIRST_ITERATIONS, iterations // 3), initial
+            )
+            mean = weights._replace(hidden=0 * weights.hidden, output_hidden=0 * weights.output_hidden).flat()
+            fit = refine(
+                objective, fit.parameters, weights, Prior(mean, prior.precision), iterations - first, fit.starts
+            )
+            budget -= (first + fit.iterations) * seconds
+            yield _score(fit, prior.precision) if self._keeps_signs(record, fit) else np.inf, fit
+
+    def _keeps_signs(self, record: Record, fit: Fit) -> bool:
+        """A network can bend round the few points at which its fit holds it to them."""
+        points = np.hstack([fit.run.states, record.exogenous[record.rows()]])
+        signs = Signs(self._signs, self.purpose.horizon, points[thin(np.arange(len(points)), SIGN_CHECKS)])
+        return not self._signs.any() or signs.hold(fit.weights)
 
 
 def _filters_better(network: Fit, linear: Fit, score: float) -> bool:
@@ -88,22 +114,36 @@ def _filters_better(network: Fit, linear: Fit, score: float) -> bool:
     return bool(np.log(linear.run.squares[0] / network.run.squares[0]).mean() / 2 > complexity / 2)
 
 
-def _linear_share(record: Record, linear: Fit, networks: list[Fit], steps: int) -> float:
-    """The weight that the linear model deserves: the networks' disagreement, against what they gain in the log.
+def _memory(fit: Fit) -> float:
+    """For how many rows an error of the long simulations lasts, and so how many times the loss counts it."""
+    errors = fit.run.errors[:, -1]
+    kept = np.sum(errors[1:] * errors[:-1], axis=0) / (np.sum(errors**2, axis=0) + 1e-30)
+    return float(np.clip(np.exp(np.log((1 + kept) / (1 - kept) + 1e-9).mean()), 1, LONGEST_MEMORY))
 
-    They are asked what the log does not show: what would have followed some of its states under other parts' inputs.
-    """
-    rows, random = record.rows(), random_stream(0, "questions")
-    origins, others = random.integers(len(rows) - steps, size=(2, QUESTIONS))
-    answers, ramp = [], np.sin(np.pi * np.minimum(np.arange(steps + 1) / steps, 0.5))[:, None] ** 2
-    for at, other in zip(origins, others, strict=True):
-        own, others_inputs = (record.exogenous[rows[first : first + steps + 1]] for first in (at, other))
-        inputs = own + ramp * (others_inputs - own)  # a jump would be foreign to a log of smooth inputs
+
+def _answers(record: Record, networks: list[Fit], steps: int) -> Array:
+    """Outputs (questions, networks, steps, ·) from states of the log, under inputs from elsewhere in it."""
+    rows, answers = record.rows(), []
+    ramp = np.sin(np.pi * np.minimum(np.arange(steps + 1) / steps, 0.5))[:, None] ** 2
+    for at, other in random_stream(0, "questions").integers(len(rows) - steps, size=(QUESTIONS, 2)):
+        own, others = (record.exogenous[rows[first : first + steps + 1]] for first in (at, other))
+        inputs = own + ramp * (others - own)  # a jump would be foreign to a log of smooth inputs
         answers.append([free_run(fit.weights, fit.run.states[at], inputs) for fit in networks])
-    with np.errstate(all="ignore"):
-        doubt = DOUBT * np.median(np.var(answers, axis=1, ddof=1).mean(axis=1), axis=0)
-        gain = np.maximum(linear.run.squares[-1] - np.mean([fit.run.squares[-1] for fit in networks], axis=0), 0)
-        return float(np.nan_to_num(doubt / (doubt + gain), nan=1).mean())
+    return np.clip(np.nan_to_num(answers, nan=FAR), -FAR, FAR)
+
+
+def _agreeing(answers: Array) -> list[int]:
+    """The networks that stay nearest to the median answer: about half of them, and at least two."""
+    apart = np.mean((answers - np.median(answers, axis=1, keepdims=True)) ** 2, axis=(0, 2, 3))
+    count = min(max(len(apart) * 3 // 5, 2), MOST_MEMBERS)
+    return [0, 1] if len(apart) == 2 else sorted(np.argsort(apart)[:count].tolist())
+
+
+def _linear_share(linear: Fit, networks: list[Fit], answers: Array) -> float:
+    """The weight that the linear model deserves: the networks' disagreement, against what they gain in the log."""
+    doubt = DOUBT * np.median(answers.var(axis=1, ddof=1).mean(axis=1), axis=0) + LEAST_SQUARE
+    gain = np.maximum(linear.run.squares[-1] - np.mean([fit.run.squares[-1] for fit in networks], axis=0), 0)
+    return float(np.mean(doubt / (doubt + gain)))
 
 
 def _mixture(linear: list[Fit], networks: list[Fit], share: float) -> list[Fit]:
@@ -157,5 +197,5 @@ def _with_layers(
         for unit, share in zip(inner, random.permutation(np.linspace(0.05, 0.95, len(inner))), strict=True):
             values = points[:, : len(unit) - 1] @ unit[:-1]
             unit[-1] = -np.quantile(values, share)
-            unit *= SPREAD / (values.std() + 1e-3)
+            unit /= values.std() + 1e-3
     return weights, states, linear.starts / size

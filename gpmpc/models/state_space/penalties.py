@@ -10,6 +10,7 @@ from gpmpc.models.state_space.fitting import NUDGE
 
 STIFFNESS = 10.0
 SIGN_STIFFNESS = 1e4
+SIGN_TOLERANCE = 0.1
 LEAST_RESPONSE = 1e-4  # in standard deviations of the output, for one of the input
 
 
@@ -68,6 +69,11 @@ class Signs:
         slopes = (responses - self._responses(weights, flat + NUDGE * np.eye(len(flat))))[:, wrong].T / NUDGE
         stiffness = SIGN_STIFFNESS / np.sqrt(len(self.points))
         return stiffness * shortfall[wrong], stiffness * slopes
+
+    def hold(self, weights: Weights) -> bool:
+        """Whether no wrong response is worth a mention beside the right ones."""
+        responses = self._responses(weights, weights.flat()[None])
+        return bool(responses.min() > -SIGN_TOLERANCE * np.median(np.abs(responses)) - 10 * LEAST_RESPONSE)
 
     def _responses(self, like: Weights, flats: Array) -> Array:
         """Those with a known sign, times that sign, for each row of flattened weights."""

@@ -1,5 +1,5 @@
 """Starting points from long autoregressions, which feedback in the log does not bias: dead times, and linear models
-by the predictor-based subspace method (Chiuso 2007)."""
+by the predictor-based subspace method."""
 
 import numpy as np
 from scipy.linalg import solve_discrete_are, solve_triangular

@@ -93,7 +93,7 @@ def test_sensitivities_agree_with_differences():
 
 
 def test_the_penalty_on_poles_has_the_slopes_of_its_differences():
-    weights, poles = random_weights(np.random.default_rng(1), 1.0), Poles(0.05, stable=True)
+    weights, poles = random_weights(np.random.default_rng(1), 1.0), Poles(0.05, 0.5, 0.2)
     residuals, slopes = poles(weights)
     assert len(residuals) > 1
     np.testing.assert_allclose(slopes, differences(lambda at: poles(weights.filled(at))[0], weights.flat()), atol=1e-4)
@@ -240,5 +240,14 @@ def test_a_delay_that_leaves_no_rows_is_refused():
 def test_a_log_of_short_stretches_or_without_noise_can_be_fitted(name):
     inputs = np.random.default_rng(0).normal(size=200)
     exact = log_of(lfilter([0, 1], [1, -0.5], inputs), inputs)
-    for log in (exact.rows(slice(33)), replace(exact, time=exact.time + np.arange(200) // 4)):
-        np.testing.assert_allclose(step_response(gpmpc.fit(log, name), exact, 3), [1, 1.5, 1.75], atol=0.02)
+    for log in (exact.rows(slice(33)), replace(exact, time=exact.time + np.arange(200) // 3)):
+        model = gpmpc.fit(log, name)
+        np.testing.assert_allclose(step_response(model, exact, 3), [1, 1.5, 1.75], atol=0.02)
+        assert np.isfinite(model.errors).all()
+
+
+def test_an_input_that_shows_in_its_own_row_is_not_taken_to_be_late():
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=2000)
+    log = log_of(lfilter([1, 0, 0.3, 0.3], [1, -0.8], inputs) + 0.05 * random.normal(size=2000), inputs)
+    assert step_response(gpmpc.fit(log, "state_space"), log, 1) == pytest.approx(0.8, abs=0.35)

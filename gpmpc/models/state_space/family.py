@@ -152,7 +152,7 @@ class Family(FilteredModel):
         horizon, recent = self.purpose.horizon, log.rows(slice(-CALIBRATION_ROWS, None))
         longest = int(np.diff(recent.segments).max())
         settling = min(SETTLING_ROWS + self.history, longest // 3)
-        steps = min(horizon, (longest + 1) // 2)
+        steps = min(horizon, longest // 2)
         origins = thin(recent.origins(settling, steps), CALIBRATION_ORIGINS)
         past, future = self.pasts(recent, device, origins), recent.future(device, origins, steps)
         predicted = self.predict(device, past, future.inputs, self.expected(device, past, future.disturbances))

@@ -20,14 +20,17 @@ from gpmpc.settings import random_stream
 
 EXTRA_STATES = (3, 2, 4, 1)  # beyond the number of outputs; the linear model's order comes first
 MOST_EXTRA_STATES = 7
-PLANNED_NETWORKS, MOST_NETWORKS, MOST_MEMBERS = 6, 12, 6
+PLANNED_NETWORKS, MOST_NETWORKS, MOST_MEMBERS = 10, 12, 6
 BUDGET = 1.5, 2.5e-4  # seconds of a usual core, and as many more for each row
 ITERATIONS = 22, 90  # least and most, of a network
 FIRST_ITERATIONS = 10
 PRECISION, MOVE_PRECISION, READING_PRECISION = 0.2, 1.0, 0.5  # of the priors on most weights, on W and on W_y
 LONGEST_MEMORY = 10
-MARGIN = 0.3  # of the score, within which a network is as good as the best
+MARGIN = 0.7  # share of the best network's lead in the score that another may lack, and the most that it may
 QUESTIONS = 30
+LONGER = 16
+ASTRAY = 8.0  # times the least error of such longer simulations
+MOST_ROWS = 8000  # beyond which more iterations are worth more than more rows
 SIGN_CHECKS = 100
 DOUBT = 0.5  # share of the variance between networks that their average is taken to keep
 FAR = 100.0  # standard deviations
@@ -45,13 +48,17 @@ class Neural(StateSpace):
         """In the output's."""
 
     def learn(self, record: Record, device: int) -> list[Weights]:
+        budget, record = BUDGET[0] + BUDGET[1] * len(record.rows()), record.thinned(MOST_ROWS)
         near, far = self._linear_fits(record, device)
         leads, memory, members = self._leads(record, near.weights), _memory(far), [far, near]
-        scored = sorted(self._networks(record, near.weights, leads, memory), key=lambda pair: pair[0])
+        scored = sorted(self._networks(record, near.weights, leads, memory, budget), key=lambda pair: pair[0])
+        errors = [_long_run(record, fit, leads[-1]) for fit in (far, *(fit for _, fit in scored))]
+        scored = [pair for pair, error in zip(scored, errors[1:], strict=True) if error <= ASTRAY * min(errors)]
+        scored = scored or [(np.inf, far)]
         least, best = scored[0]
-        if least < _score(far, memory * PRECISION) and _filters_better(best, far, least):
-            good = [fit for score, fit in scored if score <= least + MARGIN]
-            fits = good if len(good) > 1 else [best, scored[1][1]]
+        if (lead := _score(far, memory * PRECISION) - least) > 0 and _filters_better(best, far, least):
+            good = [fit for score, fit in scored if score <= least + MARGIN * min(lead, 1)]
+            fits = good if len(good) > 1 else [fit for _, fit in scored[:2]]
             answers = _answers(record, fits, leads[-1])
             kept = _agreeing(answers)
             share = _linear_share(far, [fits[i] for i in kept], answers[:, kept])
@@ -66,13 +73,13 @@ class Neural(StateSpace):
         return super()._leads(record, weights)[::2]
 
     def _networks(
-        self, record: Record, linear: Weights, leads: tuple[int, ...], memory: float
+        self, record: Record, linear: Weights, leads: tuple[int, ...], memory: float, budget: float
     ) -> Iterator[tuple[float, Fit]]:
         """Fits of several orders and random starts, each with its score, for as long as the budget lasts."""
         given, rows, n_outputs = self.settings, len(record.rows()), record.outputs.shape[1]
         extras = int(np.clip(linear.order - n_outputs, 1, MOST_EXTRA_STATES)), *EXTRA_STATES
         orders = [given.order] if given.order else [n_outputs + extra for extra in extras]
-        subspace, budget, starts = Subspace(record, max(orders)), BUDGET[0] + BUDGET[1] * rows, {}
+        subspace, starts = Subspace(record, max(orders)), {}
         for member, order in zip(range(MOST_NETWORKS), cycle(orders)):
             if order not in starts:
                 start = linear if order == linear.order else subspace.model(min(order, subspace.largest))
@@ -84,7 +91,7 @@ class Neural(StateSpace):
                 return
             iterations = int(np.clip(budget / seconds / max(PLANNED_NETWORKS - member, 1), *ITERATIONS))
             objective = Objective(
-                record, leads, penalties_for(record, weights, self._signs, self.purpose.horizon, states)
+                record, leads, penalties_for(record, weights, leads, self._signs, self.purpose.horizon, states)
             )
             # Units that have no effect yet would shrink to nothing, so at first the prior holds them where they are.
             prior = Prior(weights.flat(), memory * _precision(weights, states))
@@ -103,6 +110,13 @@ class Neural(StateSpace):
         points = np.hstack([fit.run.states, record.exogenous[record.rows()]])
         signs = Signs(self._signs, self.purpose.horizon, points[thin(np.arange(len(points)), SIGN_CHECKS)])
         return not self._signs.any() or signs.hold(fit.weights)
+
+
+def _long_run(record: Record, fit: Fit, steps: int) -> float:
+    """The error of simulations much longer than those of `steps` that it was fitted on."""
+    with np.errstate(all="ignore"):
+        squares = Objective(record, [LONGER * steps]).run(fit.weights, fit.starts).squares[-1]
+        return float(np.nan_to_num(np.exp(np.log(squares).mean() / 2), nan=np.inf))
 
 
 def _filters_better(network: Fit, linear: Fit, score: float) -> bool:
@@ -136,12 +150,12 @@ def _agreeing(answers: Array) -> list[int]:
     """The networks that stay nearest to the median answer: about half of them, and at least two."""
     apart = np.mean((answers - np.median(answers, axis=1, keepdims=True)) ** 2, axis=(0, 2, 3))
     count = min(max(len(apart) * 3 // 5, 2), MOST_MEMBERS)
-    return [0, 1] if len(apart) == 2 else sorted(np.argsort(apart)[:count].tolist())
+    return list(range(len(apart))) if len(apart) <= 2 else sorted(np.argsort(apart)[:count].tolist())
 
 
 def _linear_share(linear: Fit, networks: list[Fit], answers: Array) -> float:
     """The weight that the linear model deserves: the networks' disagreement, against what they gain in the log."""
-    doubt = DOUBT * np.median(answers.var(axis=1, ddof=1).mean(axis=1), axis=0) + LEAST_SQUARE
+    doubt = DOUBT * np.median(answers.var(axis=1, ddof=int(len(networks) > 1)).mean(axis=1), axis=0) + LEAST_SQUARE
     gain = np.maximum(linear.run.squares[-1] - np.mean([fit.run.squares[-1] for fit in networks], axis=0), 0)
     return float(np.mean(doubt / (doubt + gain)))
 

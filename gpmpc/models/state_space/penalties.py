@@ -1,5 +1,6 @@
 """What a fit must keep to beside its errors: a filter that forgets, stability, and known signs."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,17 +33,23 @@ class Poles:
 
     filter_rate: float
     """The least share by which the filter's slowest mode decays in a step."""
-    stable: bool
+    largest: float = math.inf
+    """The radius for the plant's poles."""
+    slack: float = 1.0
+    """By how much they may exceed it at the same price as the filter's their rate."""
 
     def __call__(self, weights: Weights) -> tuple[Array, Array]:
         (a, c, k), order = linear_part(weights), weights.order
         kept, residuals, slopes = np.eye(order) - k @ c, [], []
-        for filtered in (True, False)[: 1 + self.stable]:
+        for filtered, limit, unit in (
+            (True, 1 - self.filter_rate, self.filter_rate),
+            (False, self.largest, self.slack),
+        ):
             poles, right = np.linalg.eig(a @ kept if filtered else a)
-            excess = (np.abs(poles) - 1) / self.filter_rate + filtered
+            excess = (np.abs(poles) - limit) / unit
             for i in np.flatnonzero((excess > 0) & (poles.imag >= 0)):
                 along = np.outer(np.linalg.pinv(right)[i], right[:, i]) * np.conj(poles[i]) / np.abs(poles[i])
-                along, slope = along.real / self.filter_rate, weights.filled(np.zeros(len(weights.flat())))
+                along, slope = along.real / unit, weights.filled(np.zeros(len(weights.flat())))
                 by_a, by_c, by_k = linear_part(slope)
                 by_a += along @ kept.T if filtered else along
                 by_c -= filtered * k.T @ a.T @ along

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -22,6 +23,8 @@ CLEAR_GAIN = 0.005  # relative fall in an output's error that pays for a state, 
 FILTER_MEMORY = 0.1  # share of the rows in which the filter's slowest mode must decay by 1/e
 PRECISION = 0.01  # of the prior that holds a linear fit to its start, in directions that the log says nothing of
 SIGN_POINTS = 8
+CHECK_STEPS = 8
+PLAINLY_BETTER = 0.1  # relative fall in the error of such short simulations that overrules dead times
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,28 @@ def timings(log: Log, delays: Mapping[str, int], harmonics: int | None) -> list[
 
 
 def choose(log: Log, options: Sequence[Timing], order: int | None) -> Candidate:
-    """The best for the first device. Later timings try only orders near the best so far."""
-    skipped = max(max(timing.delays, default=0) for timing in options)
-    orders, found = ORDERS if order is None else (order,), []
-    for timing in options:
-        found.append(best_order(Record.of(log, 0, timing, skipped), orders))
-        best = min(found, key=lambda candidate: candidate.score)
-        if order is None:
-            at = int(np.searchsorted(ORDERS, best.weights.order))
-            orders = ORDERS[max(at - 1, 0) : at + 1 + (best.weights.order < 6)]
-    return best
+    """The best for the first device. Only the first and the promptest timing try orders far from the best so far."""
+    skipped, promptest = max(max(timing.delays, default=0) for timing in options), min(options, key=_total_delay)
+    records = {timing: Record.of(log, 0, timing, skipped) for timing in (options[0], promptest, *options)}
+    orders, found = ORDERS if order is None else (order,), dict[Timing, Candidate]()
+    for timing, record in records.items():
+        if order is None and timing not in (options[0], promptest):
+            at = int(np.searchsorted(ORDERS, min(found.values(), key=attrgetter("score")).weights.order))
+            orders = ORDERS[max(at - 1, 0) : at + 1 + (ORDERS[at] < 6)]
+        found[timing] = best_order(record, orders)
+    best = min(found.values(), key=attrgetter("score"))
+    if best.timing == promptest or radius(linear_part(best.weights)[0]) >= 1:
+        return best
+    # An input that already shows in its own row seems idle to the filter, which sees it in that reading.
+    late, prompt = (
+        fit_linear(records[each.timing].thinned(SEARCH_ROWS), each.weights, (1, CHECK_STEPS), SEARCH_ITERATIONS).run
+        for each in (best, found[promptest])
+    )
+    return found[promptest] if np.log(late.squares[-1] / prompt.squares[-1]).mean() > 2 * PLAINLY_BETTER else best
+
+
+def _total_delay(timing: Timing) -> int:
+    return sum(timing.delays)
 
 
 def best_order(record: Record, orders: Sequence[int]) -> Candidate:
@@ -74,10 +89,21 @@ def best_order(record: Record, orders: Sequence[int]) -> Candidate:
     return min(found, key=lambda candidate: candidate.score)
 
 
-def penalties_for(record: Record, weights: Weights, signs: Array | None, steps: int, states: Array) -> list[Penalty]:
-    """For a fit that starts from `weights`, whose filter goes through `states`. Only a stable start must stay so."""
-    rate = min(1 / (FILTER_MEMORY * len(record.rows())), 0.05)
-    poles = Poles(rate, radius(linear_part(weights)[0]) < 1 + 3 * rate)
+def penalties_for(
+    record: Record, weights: Weights, leads: Sequence[int], signs: Array | None, steps: int, states: Array
+) -> list[Penalty]:
+    """For a fit that starts from `weights`, whose filter goes through `states`.
+
+    Simulations say little of modes that are slower than they are long. So they may not make a model less stable than
+    it starts, or a network much slower. The filter's errors alone may overrule stability, if they clearly do.
+    """
+    rate, start = min(1 / (FILTER_MEMORY * len(record.rows())), 0.05), radius(linear_part(weights)[0])
+    if start > 1 + 3 * rate:
+        poles = Poles(rate)
+    elif max(leads) == 1:
+        poles = Poles(rate, 1.0, rate)
+    else:
+        poles = Poles(rate, max(start, math.exp(-1 / max(leads)) if len(weights.hidden) else 1.0), rate / 10)
     if signs is None or not signs.any():
         return [poles]
     at = np.linspace(0, len(states) - 1, SIGN_POINTS if len(weights.hidden) else 1).astype(np.int64)
@@ -94,6 +120,6 @@ def fit_linear(
     steps: int = 1,
 ) -> Fit:
     """From `weights`, with step responses of these `signs` for so many `steps`."""
-    penalties = penalties_for(record, weights, signs, steps, np.zeros((1, weights.order)))
+    penalties = penalties_for(record, weights, leads, signs, steps, np.zeros((1, weights.order)))
     start = weights.flat()
     return refine(Objective(record, leads, penalties), start, weights, Prior(start, PRECISION), iterations, starts)

@@ -1,6 +1,6 @@
 """The model with hidden layers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import cycle, product
 
 import numpy as np
@@ -48,29 +48,30 @@ class Neural(StateSpace):
         """In the output's."""
 
     def learn(self, record: Record, device: int) -> list[Weights]:
-        budget, record = BUDGET[0] + BUDGET[1] * len(record.rows()), record.thinned(MOST_ROWS)
-        near, far = self._linear_fits(record, device)
-        leads, memory, members = self._leads(record, near.weights), _memory(far), [far, near]
-        scored = sorted(self._networks(record, near.weights, leads, memory, budget), key=lambda pair: pair[0])
-        errors = [_long_run(record, fit, leads[-1]) for fit in (far, *(fit for _, fit in scored))]
-        scored = [pair for pair, error in zip(scored, errors[1:], strict=True) if error <= ASTRAY * min(errors)]
-        scored = scored or [(np.inf, far)]
-        least, best = scored[0]
-        if (lead := _score(far, memory * PRECISION) - least) > 0 and _filters_better(best, far, least):
-            good = [fit for score, fit in scored if score <= least + MARGIN * min(lead, 1)]
-            fits = good if len(good) > 1 else [fit for _, fit in scored[:2]]
-            answers = _answers(record, fits, leads[-1])
-            kept = _agreeing(answers)
-            share = _linear_share(far, [fits[i] for i in kept], answers[:, kept])
-            members = _mixture(members, [good[i] for i in kept if i < len(good)], share)
+        linear = self._linear_fits(record, device)
+        networks, share = self._good_networks(record.thinned(MOST_ROWS), linear, len(record.rows()))
+        members = _mixture(linear, networks, share)
         if not device:
             self.chosen = {**self.chosen, "order": [fit.weights.order for fit in members]}
             self.chosen["networks"] = sum(len(fit.weights.hidden) > 0 for fit in members)
         return [fit.weights for fit in members]
 
-    def _leads(self, record: Record, weights: Weights) -> tuple[int, ...]:
-        """More networks are worth more than simulations of a third length."""
-        return super()._leads(record, weights)[::2]
+    def _good_networks(self, record: Record, linear: tuple[Fit, Fit], rows: int) -> tuple[list[Fit], float]:
+        """The best first, and the weight that linear models deserve beside them."""
+        near, far = (fit.weights for fit in linear)
+        leads = self._leads(record, near)[::2]  # more networks are worth more than simulations of a third length
+        plain = fit_linear(record, far, leads, SEARCH_ITERATIONS // 2, None, self._signs, self.purpose.horizon)
+        scored = list(self._networks(record, near, leads, memory := _memory(plain), BUDGET[0] + BUDGET[1] * rows))
+        errors = [_long_run(record, fit, leads[-1]) for fit in (plain, *(fit for _, fit in scored))]
+        steady = [pair for pair, error in zip(scored, errors[1:], strict=True) if error <= ASTRAY * min(errors)]
+        scores, fits = zip(*sorted(steady or [(np.inf, plain)], key=lambda pair: pair[0]), strict=True)
+        lead = _score(plain, memory * PRECISION) - scores[0]
+        if not (lead > 0 and _filters_better(fits[0], plain, scores[0])):
+            return [], 1.0
+        good = sum(score <= scores[0] + MARGIN * min(lead, 1) for score in scores)
+        answers = _answers(record, fits[: max(good, 2)], leads[-1])
+        kept = _agreeing(answers)
+        return [fits[i] for i in kept if i < good], _linear_share(plain, [fits[i] for i in kept], answers[:, kept])
 
     def _networks(
         self, record: Record, linear: Weights, leads: tuple[int, ...], memory: float, budget: float
@@ -135,7 +136,7 @@ def _memory(fit: Fit) -> float:
     return float(np.clip(np.exp(np.log((1 + kept) / (1 - kept) + 1e-9).mean()), 1, LONGEST_MEMORY))
 
 
-def _answers(record: Record, networks: list[Fit], steps: int) -> Array:
+def _answers(record: Record, networks: Sequence[Fit], steps: int) -> Array:
     """Outputs (questions, networks, steps, ·) from states of the log, under inputs from elsewhere in it."""
     rows, answers = record.rows(), []
     ramp = np.sin(np.pi * np.minimum(np.arange(steps + 1) / steps, 0.5))[:, None] ** 2
@@ -160,11 +161,11 @@ def _linear_share(linear: Fit, networks: list[Fit], answers: Array) -> float:
     return float(np.mean(doubt / (doubt + gain)))
 
 
-def _mixture(linear: list[Fit], networks: list[Fit], share: float) -> list[Fit]:
+def _mixture(linear: Sequence[Fit], networks: list[Fit], share: float) -> list[Fit]:
     """The best of each, in the numbers that come nearest to that `share` of linear ones."""
     counts = [(len(linear), 0), *product(range(len(linear) + 1), range(len(networks), 0, -1))]
     plain, bent = min(counts, key=lambda count: abs(count[0] / sum(count) - share) - 0.02 * count[1])
-    return networks[:bent] + linear[:plain]
+    return [*networks[:bent], *linear[len(linear) - plain :]]
 
 
 def _score(fit: Fit, precision: Array | float) -> float:

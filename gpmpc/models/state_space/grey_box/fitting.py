@@ -37,7 +37,8 @@ def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[list[Balance], W
         for i, zone in enumerate(zones):
             own = replace(record, outputs=readings[i], exogenous=exogenous)
             objective = Objective(own, [math.ceil(LEAD_HOURS * zone.hour)])
-            prior = _prior_among(record, zones, parameters, i) if rounds and len(zones) > 1 else zone.prior
+            alike = rounds == ROUNDS - 1  # any earlier, the zones would hold each other at the first round's bias
+            prior = _prior_among(record, zones, parameters, i, alike) if rounds and len(zones) > 1 else zone.prior
             fit = refine(objective, parameters[i], partial(_alone, zone), prior, ITERATIONS, starts[i])
             parameters[i], starts[i] = fit.parameters, fit.starts
             sensors[i] = fit.run.squares[0, 0] * (1 - fit.weights.gain[AIR, 0])
@@ -78,10 +79,10 @@ def _cleaned(own: Record, fit: Fit, measured: Array) -> Array:
     return cleaned
 
 
-def _prior_among(record: Record, zones: Sequence[Zone], parameters: Sequence[Array], i: int) -> Prior:
-    """Zone `i`'s prior, given that it is built much as the others are, and gains from them the heat that they lose.
+def _prior_among(record: Record, zones: Sequence[Zone], parameters: Sequence[Array], i: int, alike: bool) -> Prior:
+    """Zone `i`'s prior, given that it gains the heat that the others lose to it and, if `alike`, is built as they are.
 
-    Without the latter, a plan would heat one zone through another for less than it costs. It is no strict rule, since
+    Without the former, a plan would heat one zone through another for less than it costs. It is no strict rule, since
     only inputs in the same unit, each with a zone to itself, let the two flows be compared.
     """
     balances = [zone.balance(own) for zone, own in zip(zones, parameters, strict=True)]
@@ -92,4 +93,4 @@ def _prior_among(record: Record, zones: Sequence[Zone], parameters: Sequence[Arr
     ratios = np.divide(units[i], units[others], out=np.ones(len(others)), where=comparable)
     coupling = np.log(ratios * [balances[j].coupling[i - (i > j)] for j in others])
     build = np.mean([parameters[j][: len(BUILD)] for j in others], axis=0)
-    return zones[i].prior_with(np.r_[build, coupling], np.r_[np.ones(len(BUILD)), comparable] / KINSHIP**2)
+    return zones[i].prior_with(np.r_[build, coupling], np.r_[np.full(len(BUILD), alike), comparable] / KINSHIP**2)

@@ -25,6 +25,7 @@ from gpmpc.evaluation.validation import predict_free_run
 
 GIVEN = 50  # rows from which both find the initial state
 MOST_ROWS = 20_000
+DIVERGED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,8 @@ def main() -> None:
     rows = {record.name: (*ours(record, given.model), *peer(record, given.peer, given.cache)) for record in records}
     table = pd.DataFrame.from_dict(rows, "index", columns=["rmse", "seconds", "peer_rmse", "peer_seconds"])
     table = table.assign(error_ratio=table.rmse / table.peer_rmse, time_ratio=table.seconds / table.peer_seconds)
-    table.loc["geometric mean"] = np.exp(np.log(table).mean())
+    # A peer that diverged would flatter the mean by any factor.
+    table.loc["geometric mean"] = np.exp(np.log(table[table.error_ratio > DIVERGED]).mean())
     table.to_csv(given.out, index_label="record", float_format="%.4g")
     print(table.to_string(float_format="%.3g"))
 

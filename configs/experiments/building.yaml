@@ -38,6 +38,7 @@ methods:
   regime_arx_forecast:
   grey_box:
   narx:
+  state_space:
   gp:
   auto:
   auto_forecast:

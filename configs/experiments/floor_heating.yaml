@@ -56,6 +56,7 @@ methods:
   grey_box: &careful {forecast: true, controller: {confidence: 0.7}}
   arx: *careful
   narx: {forecast: true}
+  state_space: *careful
   auto: *careful
   gp: *careful
   sa_tuned:

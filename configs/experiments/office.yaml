@@ -54,6 +54,7 @@ methods:
   # Every model that knows its errors keeps the same margin, which was chosen on development seeds.
   arx: &careful {forecast: true, controller: {confidence: 0.99}}
   narx: {forecast: true}
+  state_space: *careful
   auto: *careful
   gp: *careful
   sa_tuned:

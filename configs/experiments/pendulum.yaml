@@ -14,6 +14,8 @@ methods:
   bilinear_arx:
   regime_arx:
   narx:
+  state_space:
+  neural:
   auto:
   # As published: without offset correction or a forecaster.
   klinreg: &published {forecaster: false, controller: {adaptation: 0}}

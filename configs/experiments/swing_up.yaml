@@ -18,6 +18,8 @@ methods:
   persistence: {controller: null}
   arx:
   narx:
+  state_space:
+  neural:
   gp:
   auto:
   sa_tuned:

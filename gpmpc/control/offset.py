@@ -22,7 +22,7 @@ OUTLIER = 4.0  # usual errors, about three standard deviations: one knock must n
 LEAST_SHARE = 0.02  # of any error counts, so that a usual error near zero can grow
 FORGETTING = 0.1  # of the usual error in a step
 
-LEAST_RATE, CALM_RATE = 0.005, 0.03
+LEAST_RATE, CALM_RATE, FIRST_RATE = 0.005, 0.03, 0.05
 TRENDS = (
     (0.2, 0.5),
     (0.05, 0.15),
@@ -56,9 +56,7 @@ class OffsetCorrection:
     def __init__(self, estimator: LagWindow, predicted: Array, rate: float | None) -> None:
         shape = predicted.shape[::2]
         self._offsets, self._predicted = Offsets._make(np.zeros((4, *predicted.shape))), predicted
-        self._evidence = Evidence._make(
-            [np.full(shape, CALM_RATE), *np.zeros((3, *shape)), np.zeros((*shape, len(TRENDS)))]
-        )
+        self._evidence = Evidence._make([*np.zeros((4, *shape)), np.zeros((*shape, len(TRENDS)))])
         self._measured, self._streak, self._due = estimator.past.outputs, estimator.streak, np.zeros(1, np.bool_)
         self._adapts, self._rate = rate is None, float(rate or 0)
 
@@ -119,7 +117,8 @@ def _weigh(evidence: Evidence, d: int, i: int, error: float, usual: float) -> fl
     believed, last_error[d, i] = math.copysign(size, error), error
     count[d, i] += 1
     noise[d, i] += max(SLOW_FORGETTING, 1 / count[d, i]) * (size - noise[d, i])
-    rate[d, i] = max(rate[d, i] / (1 + rate[d, i]), LEAST_RATE)
+    # A rough start leaves a false bias, and overstates the noise against which that would show. So it must fade unseen.
+    rate[d, i] = max(rate[d, i] / (1 + rate[d, i]), min(FIRST_RATE, 2 / count[d, i]), LEAST_RATE)
     for k, (forgetting, highest) in enumerate(TRENDS):
         trends[d, i, k] += forgetting * (believed - trends[d, i, k])
         chance = CHANCE * np.pi / 2 * noise[d, i] ** 2 * forgetting / (2 - forgetting)

@@ -44,7 +44,7 @@ class Weights(NamedTuple):
         parts, end = [], 0
         for part in self:
             parts.append(flat[end : (end := end + part.size)].reshape(part.shape))
-        return self._make(parts)
+        return type(self)(*parts)
 
 
 class Ensemble(NamedTuple):

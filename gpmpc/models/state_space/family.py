@@ -89,7 +89,9 @@ class Family(FilteredModel):
     def filter_call(self, past: Estimate, before: Array, readings: Array) -> Callable[[], object]:
         return Filter(self.ensemble, float(self.signals.step_seconds), past, before, readings).update
 
-    def rollout_call(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> Callable[[], object]:
+    def rollout_call(
+        self, past: Past | Estimate, plan: Array, disturbances: Array, result: Linearisation
+    ) -> Callable[[], object]:
         assert isinstance(past, Estimate)
         rollout = Rollout(self.ensemble, float(self.signals.step_seconds), past, plan, disturbances, result)
         return over_devices(rollout.linearise, len(plan))
@@ -105,9 +107,9 @@ class Family(FilteredModel):
         self.errors, signals = arrays["errors"], self.signals
         p, m, v, modes = len(signals.outputs), len(signals.inputs), model.exogenous_scale.shape[2], len(model.switching)
         (_, members, n, _), h, g = weights.gain.shape, weights.hidden.shape[2], weights.output_hidden.shape[2]
-        own = [(n, n + v + 1 + h), (h, n + v + 1), (p, n + 1 + g), (g, n + 1), (n, p)]
+        own: list[tuple[int, ...]] = [(n, n + v + 1 + h), (h, n + v + 1), (p, n + 1 + g), (g, n + 1), (n, p)]
         own += [(n, m), (n, p + 1), (n, n), (2, n + m + p, n + m + p), (p, p), (modes, m + p)]
-        shapes = [(self.devices, members, *shape) for shape in own] + [(modes, modes)]
+        shapes: list[tuple[int, ...]] = [(self.devices, members, *shape) for shape in own] + [(modes, modes)]
         shapes += [(self.devices, *shape) for shape in ((3, p), (3, v), (m,), (self.purpose.horizon, p))]
         harmonics, odd = divmod(v - m - len(signals.disturbances), 2)
         sound = min(members, modes - 1, n) > 0 and harmonics >= 0 and not odd and (model.delays >= 0).all()
@@ -119,7 +121,7 @@ class Family(FilteredModel):
         """How many of the numbers that are carried a prediction reads."""
         return int(np.prod(self.ensemble.start_covariance.shape[1:4:2]))
 
-    def _simulate(self, device: int, past: Past, inputs: Array, disturbances: Array) -> tuple[Array, Array]:
+    def _simulate(self, device: int, past: Past | Estimate, inputs: Array, disturbances: Array) -> tuple[Array, Array]:
         """The outputs, and the last states."""
         self.check_batch(device, Past(*past[:4]), inputs, disturbances)
         estimate, seconds = self._estimate(past, [device] * len(inputs)), float(self.signals.step_seconds)
@@ -133,7 +135,7 @@ class Family(FilteredModel):
         track(self.ensemble, device, outputs, timing.exogenous(log, device, rows), carried, means)
         return carried
 
-    def _estimate(self, past: Past, devices: list[int]) -> Estimate:
+    def _estimate(self, past: Past | Estimate, devices: list[int]) -> Estimate:
         """A copy that compiled code can read. A window without a state is filtered from its first row."""
         if isinstance(past, Estimate):
             if len(past.state) != len(devices) or past.state.shape[1] < self._means:
@@ -155,5 +157,6 @@ class Family(FilteredModel):
         steps = min(horizon, longest // 2)
         origins = thin(recent.origins(settling, steps), CALIBRATION_ORIGINS)
         past, future = self.pasts(recent, device, origins), recent.future(device, origins, steps)
-        predicted = self.predict(device, past, future.inputs, self.expected(device, past, future.disturbances))
+        expected = self.expected(device, Past(*past[:4]), future.disturbances)
+        predicted = self._simulate(device, past, future.inputs, expected)[0]
         return np.sqrt(np.mean((predicted - future.outputs) ** 2, axis=0))[np.minimum(np.arange(horizon), steps - 1)]

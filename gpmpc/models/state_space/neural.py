@@ -28,6 +28,7 @@ PRECISION, MOVE_PRECISION, READING_PRECISION = 0.2, 1.0, 0.5  # of the priors on
 LONGEST_MEMORY = 10
 MARGIN = 0.7  # share of the best network's lead in the score that another may lack, and the most that it may
 QUESTIONS = 30
+READINGS_PER_WEIGHT = 2  # beyond those that the initial states use up; with fewer, a network fits any log
 LONGER = 16
 ASTRAY = 8.0  # times the least error of such longer simulations
 MOST_ROWS = 8000  # beyond which more iterations are worth more than more rows
@@ -87,6 +88,8 @@ class Neural(StateSpace):
                 starts[order] = fit_linear(record, start, (1,), SEARCH_ITERATIONS // 2)
             random = random_stream(self.purpose.seed, f"network {member}")
             weights, states, initial = _with_layers(record, starts[order], given.units, given.output_units, random)
+            if rows * n_outputs - initial.size < READINGS_PER_WEIGHT * len(weights.flat()):
+                continue
             seconds = _iteration_seconds(weights, rows * len(set(leads)))
             if member > 1 and budget < ITERATIONS[0] * seconds:
                 return

@@ -86,7 +86,8 @@ class Signs:
         """Those with a known sign, times that sign, for each row of flattened weights."""
         parts, order = np.split(flats, np.cumsum([part.size for part in like])[:-1], axis=1), like.order
         stack = [part.reshape(len(flats), 1, *own.shape) for part, own in zip(parts, like, strict=True)]
-        moves, reading = local_slopes(*stack[:2], self.points), local_slopes(*stack[2:4], self.points[:, :order])
+        moves = local_slopes(stack[0], stack[1], self.points)
+        reading = local_slopes(stack[2], stack[3], self.points[:, :order])
         state = push = moves[..., order : order + len(self.signs)]
         responses = []
         for _ in range(self.steps):

@@ -67,7 +67,7 @@ class Record:
 
 def _cut(stretches: Indices, longest: int) -> Indices:
     """Each in even pieces of at most that length. Those too short to fit on are dropped."""
-    pieces = []
+    pieces: list[tuple[int, int]] = []
     for first, end in stretches[np.diff(stretches)[:, 0] >= SHORTEST_PIECE]:
         pieces += pairwise(np.linspace(first, end, 2 + (end - first - 1) // longest).astype(np.int64))
     return np.array(pieces, np.int64).reshape(-1, 2)

@@ -15,7 +15,7 @@ from gpmpc.models.state_space.penalties import Poles, Signs, linear_part, radius
 from gpmpc.models.state_space.record import Record, Timing
 from gpmpc.models.state_space.subspace import Autoregression, Subspace
 
-ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
+ORDERS: tuple[int, ...] = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
 HARMONICS = 3
 SEARCH_ROWS = 2500
 SEARCH_ITERATIONS = 8

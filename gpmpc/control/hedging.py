@@ -18,14 +18,17 @@ class Hedge:
     """Of a `model` whose `forecaster` was fitted on `log`. Its errors keep the correlations that they have there."""
 
     def __init__(self, model: Model, forecaster: Forecaster, log: Log) -> None:
-        self._model, self._forecaster, self._factors = model, forecaster, []
+        self._model, self._forecaster = model, forecaster
+        self._factors: list[Array] = []
         origins = thin(log.origins(forecaster.rows_read, 1), MOST_WINDOWS)
         for device in range(log.devices):
             past = log.past(device, origins, forecaster.rows_read)
             errors = (
                 forecaster.forecast(device, past, past.disturbances[:, -1:])[:, 0] - log.disturbances[device, origins]
             )
-            self._factors.append(np.linalg.qr(Standard.of(errors).scores(errors) / np.sqrt(len(errors)), "r"))
+            self._factors.append(
+                np.asarray(np.linalg.qr(Standard.of(errors).scores(errors), "r")) / np.sqrt(len(errors))
+            )
 
     def fill(self, past: Past, plan: Array, expected: Array, covariance: Array) -> None:
         """The first step's rows of a `Linearisation.covariance`, by differences."""

@@ -44,7 +44,7 @@ class Evidence(NamedTuple):
     """What the first step's errors have shown. Each is (devices, outputs)."""
 
     rate: Array
-    count: Array
+    seen: Array  # how many
     last_error: Array
     noise: Array  # the running mean size
     trends: Array  # (devices, outputs, TRENDS)
@@ -111,14 +111,14 @@ def _capped(error: float, limit: float) -> float:
 @kernel
 def _weigh(evidence: Evidence, d: int, i: int, error: float, usual: float) -> float:
     """Set the rate by the first step's newest `error`. Gives the part of that error which is believed."""
-    rate, count, last_error, noise, trends = evidence
+    rate, seen, last_error, noise, trends = evidence
     # A knock comes once, so a large error is believed as far as the one before bears it out.
     size = _capped(error, max(OUTLIER * usual, last_error[d, i] * math.copysign(1.0, error)))
     believed, last_error[d, i] = math.copysign(size, error), error
-    count[d, i] += 1
-    noise[d, i] += max(SLOW_FORGETTING, 1 / count[d, i]) * (size - noise[d, i])
+    seen[d, i] += 1
+    noise[d, i] += max(SLOW_FORGETTING, 1 / seen[d, i]) * (size - noise[d, i])
     # A rough start leaves a false bias, and overstates the noise against which that would show. So it must fade unseen.
-    rate[d, i] = max(rate[d, i] / (1 + rate[d, i]), min(FIRST_RATE, 2 / count[d, i]), LEAST_RATE)
+    rate[d, i] = max(rate[d, i] / (1 + rate[d, i]), min(FIRST_RATE, 2 / seen[d, i]), LEAST_RATE)
     for k, (forgetting, highest) in enumerate(TRENDS):
         trends[d, i, k] += forgetting * (believed - trends[d, i, k])
         chance = CHANCE * np.pi / 2 * noise[d, i] ** 2 * forgetting / (2 - forgetting)

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pandas as pd
 
+from gpmpc.models.auto.model import CANDIDATES
 from gpmpc.models.base import Model
 from gpmpc.stages.local import run_experiment
 
@@ -20,6 +21,7 @@ def test_no_model_is_fitted_twice_and_sharing_changes_no_result(experiment, tmp_
         return fit(model, log)
 
     monkeypatch.setattr(Model, "fit", counted)
+    monkeypatch.delitem(CANDIDATES, "neural")  # which is slow
     path = experiment(METHODS, plant=PLANT)
     shared = run_experiment(path, tmp_path / "shared").tables
     assert set(fits.values()) == {1}

@@ -34,6 +34,7 @@ CANDIDATES: dict[str, type[Model]] = {
     "neural": Neural,
     "grey_box": GreyBox,
 }
+CLEARLY_BILINEAR = 0.5  # share of the plain ARX's error that is left with products
 _CHOICE = "choice/"
 _CANNOT_FIT = ValueError, ArithmeticError  # a refusal, or numerical trouble
 
@@ -89,12 +90,12 @@ class Auto(Model):
         links_of(given.acts_on, signals)
         signs = {(i, o): int(sign) for (i, o), sign in np.ndenumerate(sign_matrix(given.signs, signals)) if sign}
         candidates = {name: model for name, model in self.candidates().items() if self._suits(name, log)}
-        assessed = {name: lent[name][1] if name in lent else _assessed(candidates[name], log) for name in candidates}
-        if (
-            (neural := assessed.get("neural"))
-            and (linear := assessed.get("state_space"))
-            and neural.score == linear.score
-        ):
+        assessed: dict[str, Assessment | None] = {}
+        for name, candidate in candidates.items():
+            if name != "neural" or not _products_suffice(assessed):
+                assessed[name] = lent[name][1] if name in lent else _assessed(candidate, log)
+        neural, linear = assessed.get("neural"), assessed.get("state_space")
+        if neural and linear and neural.score == linear.score:
             del assessed["neural"]  # it kept no network, so it is the same model
         standings = {
             name: Standing(each.score, each.least_handicap) if each else Standing(np.nan)
@@ -166,6 +167,12 @@ def _assessed(model: Model, log: Log) -> Assessment | None:
         return assess(model, log)
     except _CANNOT_FIT:
         return None
+
+
+def _products_suffice(assessed: dict[str, Assessment | None]) -> bool:
+    """Whether the plant is plainly bilinear, so that seconds spent on networks could only approximate that."""
+    plain, products = assessed.get("arx"), assessed.get("regime_arx")
+    return bool(plain and products and products.score < CLEARLY_BILINEAR * plain.score)
 
 
 def _reason(best: str, standings: dict[str, Standing]) -> str:

@@ -12,7 +12,6 @@ import signal
 import socket
 import sys
 import tempfile
-import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
@@ -56,6 +55,8 @@ class Link:
         except SystemExit as error:
             self._fail(SimulatorError(f"exited with status {error.code or 0}"))
         except BaseException as error:
+            import traceback  # a run that goes well is spared its milliseconds
+
             traceback.print_exc(limit=-1)
             self._fail(SimulatorError(f"raised {type(error).__name__}: {error}"))
 

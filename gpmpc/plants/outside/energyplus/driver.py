@@ -108,19 +108,20 @@ class _Stepper:
                     self.unknown_variable = f"{group}.{name}", point["variable"]
                     self._api.runtime.stop_simulation(state)
                     return False
-        self._inputs: list[float] | None = None
-        self._watch()
+        self._watch(own_control=True)
         self.began = True
         return True
 
-    def _watch(self) -> None:
-        """Begin a control step. Outputs are read at its end, except meters; all else in each time step."""
-        self._samples: dict[Reader, list[float]] = {
-            reader: []
-            for group, readers in self._readers.items()
+    def _watch(self, own_control: bool) -> None:
+        """Outputs are read at a control step's end, except meters; all else in each time step."""
+        self._own_control = own_control
+        self._watched = {group: own for group, own in self._readers.items() if group != "inputs" or own_control}
+        self._sampled = [
+            (reader.samples.append, reader.read)
+            for group, readers in self._watched.items()
             for reader in readers
-            if (reader.summed or group != "outputs") and (group != "inputs" or self._inputs is None)
-        }
+            if reader.summed or group != "outputs"
+        ]
 
     def _advance(self, state: Any) -> None:
         if not self._time % _DAY and self._api.exchange.day_of_month(state) != _date(self._time).day:
@@ -128,22 +129,17 @@ class _Stepper:
         self._time += self._tick
         if self._time <= self._start - self._step_seconds:
             return
-        for reader, samples in self._samples.items():
-            samples.append(reader.read())
+        for keep, read in self._sampled:
+            keep(read())
         if (self._time - self._start) % self._step_seconds:
             return
-        groups = (group for group in self._readers if group != "inputs" or self._inputs is None)
-        inputs = self._link.exchange({group: list(map(self._value, self._readers[group])) for group in groups})
+        inputs = self._link.exchange({group: list(map(Reader.take, own)) for group, own in self._watched.items()})
         for (name, writer), value in zip(self._writers.items(), inputs or repeat(None), strict=False):
             if writer.overruled():
                 raise InputError(f"inputs.{name}: a program in the model sets this actuator too, and overrules ours.")
             writer.write(value)
-        self._inputs = inputs
-        self._watch()
-
-    def _value(self, reader: Reader) -> float:
-        samples = self._samples.get(reader) or [reader.read()]
-        return reader.scale * sum(samples) / (1 if reader.summed else len(samples)) + reader.offset
+        if self._own_control != (inputs is None):
+            self._watch(inputs is None)
 
 
 def _date(time: float) -> date:

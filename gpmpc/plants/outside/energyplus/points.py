@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpmpc.errors import InputError
 from gpmpc.plants.units import convert
@@ -16,12 +16,19 @@ class UnknownVariableError(Exception):
     """EnergyPlus tells which variables a model has only when its run has ended."""
 
 
-class Reader(NamedTuple):
-    read: Callable[[], float]
-    """The value of the last time step, in EnergyPlus's unit."""
-    scale: float
-    offset: float
-    summed: bool
+class Reader:
+    """One value for each control step, from those of its time steps, which `read` gives in EnergyPlus's unit."""
+
+    def __init__(self, read: Callable[[], float], scale: float, offset: float, summed: bool) -> None:
+        self.read, self.summed, self._scale, self._offset = read, summed, scale, offset
+        self.samples: list[float] = []
+
+    def take(self) -> float:
+        """The sum or the mean of the samples, which it forgets. Without any, the present value."""
+        samples = self.samples or [self.read()]
+        value = sum(samples) / (1 if self.summed else len(samples))
+        samples.clear()
+        return self._scale * value + self._offset
 
 
 class Writer:

@@ -52,13 +52,16 @@ methods:
   preheating:
     description: Thermostats that warm the slabs while power is cheap.
     controller: {name: thermostat, margin: 0.4, band: 0.5, preheat: 1, lead: 5}
-  # Every model that knows its errors keeps the same margin, which was chosen on development seeds.
-  grey_box: &careful {forecast: true, controller: {confidence: 0.7}}
-  arx: *careful
+  grey_box: {forecast: true}
+  arx: {forecast: true}
   narx: {forecast: true}
-  state_space: *careful
-  auto: *careful
-  gp: *careful
+  state_space: {forecast: true}
+  auto: {forecast: true}
+  auto_careful:
+    description: auto with a margin to the comfort bounds, whose size was chosen on development seeds.
+    model_from: auto
+    controller: {confidence: 0.7}
+  gp: {forecast: true}
   sa_tuned:
     description: The tree model that did best on development seeds.
     model:

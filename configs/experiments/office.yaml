@@ -51,12 +51,15 @@ reference: rule_based
 baseline: rule_based
 methods:
   rule_based: {description: The office's own thermostats.}
-  # Every model that knows its errors keeps the same margin, which was chosen on development seeds.
-  arx: &careful {forecast: true, controller: {confidence: 0.99}}
+  arx: {forecast: true}
   narx: {forecast: true}
-  state_space: *careful
-  auto: *careful
-  gp: *careful
+  state_space: {forecast: true}
+  auto: {forecast: true}
+  auto_careful:
+    description: auto with a margin to the comfort bounds, whose size was chosen on development seeds.
+    model_from: auto
+    controller: {confidence: 0.99}
+  gp: {forecast: true}
   sa_tuned:
     description: The tree model that did best on development seeds.
     model:

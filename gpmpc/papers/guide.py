@@ -13,7 +13,7 @@ from gpmpc.report.wording import listed
 
 _PAPERS_METHODS = re.compile(rf"{TREES.pattern}|{PRIMAL_DUAL.pattern}|klinreg(_forecast)?")
 _VARIANT = re.compile(r"_forecast.*|_tuned|(?<=primal_dual)_(?!batch).*")
-_VARIANTS = ("transmission_load", "floor_heating_april", "floor_heating_thermostat_log")
+_VARIANTS = ("day_ahead", "transmission_load", "floor_heating_april", "floor_heating_thermostat_log")
 
 
 class BuiltInGuide(Guide):

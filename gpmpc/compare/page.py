@@ -13,6 +13,7 @@ from gpmpc.papers.guide import BuiltInPalette
 from gpmpc.report.document import Block, Passage, Section, write_page
 from gpmpc.report.figures.style import Gallery, open_gallery
 from gpmpc.report.sections.provenance import environment
+from gpmpc.report.sections.training import in_a_line
 from gpmpc.report.standings import last_step_errors
 from gpmpc.report.tables import Cell, Column, Row, Table
 from gpmpc.report.wording import FORECAST_MARK, duration
@@ -54,15 +55,25 @@ def sections(comparison: Comparison, table: pd.DataFrame, gallery: Gallery) -> l
     # Beside the recommended models, one variant of each of the next best, so that the lines differ in kind.
     models = list(dict.fromkeys([*chosen, *(model.removesuffix("_forecast") for model in others)]))
     models = [model for model in models if model in comparison.traces][:_MOST_MODELS]
-    descriptions = pd.DataFrame(comparison.descriptions.items(), columns=["model", "description"])
-    columns = [Column("model", "Model", style="name"), Column("description", "What it is", style="prose")]
-    method: list[Block] = [Passage("measures", package="compare"), Table("models", "Models", descriptions, columns)]
+    method: list[Block] = [Passage("measures", package="compare"), _models(comparison)]
     return [
         Section("ranking", "The models, ranked", blocks=_ranking(comparison, table, gallery, models)),
         Section("responses", "What each input does", blocks=_responses(comparison, gallery, models)),
         Section("predictions", "Predictions", blocks=_predictions(comparison, gallery, chosen or models[:1])),
         Section("method", "Method and provenance", blocks=method + environment(comparison.provenance)),
     ]
+
+
+def _models(comparison: Comparison) -> Table:
+    table = pd.DataFrame(comparison.descriptions.items(), columns=["model", "description"])
+    chosen = comparison.selection.set_index("model")["chosen"]
+    table["chosen"] = table["model"].map(chosen[chosen != ""].groupby("model").agg(in_a_line))
+    columns = [
+        Column("model", "Model", style="name"),
+        Column("description", "What it is", style="prose"),
+        Column("chosen", "What its fit chose and found", style="prose"),
+    ]
+    return Table("models", "Models", table, columns)
 
 
 def _ranking(comparison: Comparison, table: pd.DataFrame, gallery: Gallery, models: list[str]) -> list[Block]:

@@ -39,7 +39,7 @@ def comparison():
         training_rows=5000,
         test=log,
         validation=pd.DataFrame(validation),
-        selection=pd.DataFrame(selection),
+        selection=pd.DataFrame(selection).assign(chosen=["", '{"heat_loss": 0.125}', "{}"]),
         step_responses=pd.DataFrame(responses),
         traces={model: Trace(log.outputs[0] + error, log.outputs[0] - error) for model, error in ERRORS.items()},
         descriptions=dict.fromkeys(ERRORS, "A model."),
@@ -58,6 +58,7 @@ def test_page_leads_with_the_recommendation_and_the_findings(comparison, tmp_pat
     assert "75.0% less than" in summary
     assert "A stuck sensor" in summary
     assert "Too few rows." in page
+    assert "heat_loss 0.125" in page
     assert "<b>room" not in page
     assert "<i>log" not in page
     assert len(list(tmp_path.glob("figures/*.pdf"))) == 4

@@ -18,7 +18,8 @@ _LONGEST = 300  # characters of one setting's value
 
 def fits(experiment: ExperimentInfo, rows: pd.DataFrame) -> Table:
     groups = rows.rename(columns={"model": "method"}).groupby([*experiment.sweep, "method"], sort=False)
-    data = groups.agg(fit_seconds=("fit_seconds", "median"), slowest=("fit_seconds", "max"), chosen=("chosen", _chosen))
+    seconds = {"fit_seconds": ("fit_seconds", "median"), "slowest": ("fit_seconds", "max")}
+    data = groups.agg(**seconds, chosen=("chosen", in_a_line))
     columns = [
         *sweep_columns(experiment),
         method_column(experiment),
@@ -33,8 +34,8 @@ def fits(experiment: ExperimentInfo, rows: pd.DataFrame) -> Table:
     return Table(f"{experiment.name}-fits", "Fit times and chosen settings", data.reset_index(), columns, caption, True)
 
 
-def _chosen(texts: pd.Series) -> str:
-    """The settings of several seeds, in a line."""
+def in_a_line(texts: pd.Series) -> str:
+    """What tuning chose, from its JSON for each seed."""
     seeds = [json.loads(text) for text in texts]
     names = dict.fromkeys(name for chosen in seeds for name in chosen)
     values = {name: [chosen[name] for chosen in seeds if name in chosen] for name in names}

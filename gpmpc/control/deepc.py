@@ -26,7 +26,7 @@ class DeePC(Controller):
     def fit(self, log: Log) -> None:
         """Factorise the log, unless the briefing holds that already as the model `deepc`."""
         if self.briefing.model is None:
-            model = Hankel(purpose=Purpose(self.briefing.horizon)).fit(log)
+            model = Hankel(purpose=Purpose(self.briefing.horizon, delayed=self.briefing.delayed)).fit(log)
             self._planner = MPC(self.settings, replace(self.briefing, model=model))
 
     @property

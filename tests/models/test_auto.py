@@ -12,6 +12,7 @@ from gpmpc.evaluation.selection import recommend
 from gpmpc.models.auto.assessment import assess, standing
 from gpmpc.models.auto.responses import behaviour
 from gpmpc.models.base import Purpose
+from gpmpc.models.deviation import over_steps
 from gpmpc.models.narx.model import Narx
 from gpmpc.models.persistence import Persistence
 
@@ -55,9 +56,17 @@ def test_its_uncertainty_is_that_of_the_true_plant():
     np.testing.assert_allclose(deviation.ravel(), 0.02 * np.sqrt(np.cumsum(0.64 ** np.arange(3))), rtol=0.2)
 
 
-def test_confidence_holds_with_a_choice_that_knows_no_uncertainty(monkeypatch, tmp_path):
+@pytest.mark.parametrize("horizon", [1, 2, 5])
+def test_beyond_its_horizon_the_uncertainty_of_a_random_walk_is_exact(horizon):
+    exact = np.sqrt(np.arange(1.0, 13))[None, :, None]
+    np.testing.assert_allclose(over_steps(exact[:, :horizon], 12), exact)
+
+
+@pytest.mark.parametrize("horizon", [3, 8])
+def test_confidence_holds_with_a_choice_that_knows_no_uncertainty(monkeypatch, tmp_path, horizon):
     monkeypatch.setattr("gpmpc.models.auto.model.CANDIDATES", {"narx": Narx})
-    gpmpc.LiveController(gpmpc.fit(lag(), horizon=3), GOAL, confidence=0.9).save(tmp_path / "controller.npz")
+    model = gpmpc.fit(lag(), horizon=3)
+    gpmpc.LiveController(model, GOAL, horizon=horizon, confidence=0.9).save(tmp_path / "controller.npz")
     controller, y, kept = gpmpc.LiveController.load(tmp_path / "controller.npz"), 0.3, []
     for noise in np.random.default_rng(1).normal(0, 0.02, 600):
         y = 0.8 * y + 0.2 * controller.step([y]).inputs["u"] + noise
@@ -108,7 +117,13 @@ def test_a_wrong_setting_is_named(settings, message):
 def test_a_log_too_short_to_hold_rows_out_gets_the_simplest_model_that_fits():
     log = lag(rows=120)
     log = replace(log, time=log.time + 100 * np.maximum(np.arange(120) - 88, 0))
-    assert "too short" in gpmpc.fit(log, horizon=3).chosen["why"]
+    assert "Too few rows can be held out" in gpmpc.fit(log, horizon=3).chosen["why"]
+
+
+@pytest.mark.parametrize("log", [lag(rows=10), replace(lag(), time=lag().time + np.arange(500) // 6)])
+def test_a_log_with_too_few_windows_is_refused_with_the_number_needed(log):
+    with pytest.raises(gpmpc.InputError, match="24 windows of 7 rows"):
+        gpmpc.fit(log)
 
 
 def test_persistence_scores_one_and_its_errors_have_their_closed_form():

@@ -9,6 +9,7 @@ from scipy.signal import cont2discrete
 import gpmpc
 from gpmpc.errors import InputError
 from gpmpc.logs.log import Log, Signals
+from gpmpc.models.state_space.grey_box.model import GreyBox
 from gpmpc.models.state_space.grey_box.zones import links_of, outside_of
 
 # By zone, in kWh/K and kW/K.
@@ -168,3 +169,13 @@ def test_inputs_act_on_outputs_in_their_order(inputs, links):
 def test_a_wrong_name_is_refused(settings, message):
     with pytest.raises(InputError, match=message):
         fit(record(rows=100), **settings)
+
+
+def test_auto_passes_its_settings_on_and_is_saved_whatever_type_the_step_has(monkeypatch, tmp_path):
+    monkeypatch.setattr("gpmpc.models.auto.model.CANDIDATES", {"grey_box": GreyBox})
+    log = record(2, rows=400)
+    log = replace(log, signals=replace(log.signals, step_seconds=np.float64(1800)), inputs=log.inputs[..., ::-1].copy())
+    model = gpmpc.fit(log, outside="weather", acts_on={"heat": "room_2", "heat_2": "room"}, signs={"heat": 1})
+    gpmpc.save_model(model, tmp_path / "model.npz")
+    losses = gpmpc.load_model(tmp_path / "model.npz").chosen["heat_loss_by_input"]
+    assert [losses["heat_2"], losses["heat"]] == pytest.approx(LOSS, rel=0.3)

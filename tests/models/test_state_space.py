@@ -231,6 +231,26 @@ def test_a_file_whose_arrays_do_not_fit_is_refused(tmp_path):
         gpmpc.load_model(path)
 
 
+def test_a_log_of_other_signals_is_refused():
+    log = second_order(0, 100)
+    with pytest.raises(gpmpc.InputError, match=r"the log has \[2, 1, 0\]"):
+        linear().pasts(replace(log, outputs=np.tile(log.outputs, 2)), 0, np.array([50]))
+
+
+def test_a_log_that_ends_in_lone_rows_has_the_errors_of_the_rest():
+    log = second_order(0, 3400)
+    model = gpmpc.fit(replace(log, time=log.time + np.maximum(np.arange(3400) - 300, 0)), "state_space")
+    assert model.errors[0, 0, 0] == pytest.approx(np.sqrt(optimal_filter()[1]), rel=0.2)
+
+
+def test_each_origin_is_filtered_from_the_start_of_its_own_stretch():
+    log, origins = second_order(1, 200), np.array([170, 3, 50, 49, 160])
+    states = linear().pasts(replace(log, time=log.time + np.arange(200) // 50), 0, origins).state
+    for origin, state in zip(origins, states, strict=True):
+        alone = linear().last_state(log.rows(slice(origin // 50 * 50, origin + 1)), 0)
+        np.testing.assert_array_equal(state, alone[: len(state)])
+
+
 def test_a_delay_that_leaves_no_rows_is_refused():
     with pytest.raises(gpmpc.InputError, match="delay"):
         gpmpc.fit(second_order(0, 100), "state_space", delays={"u": 100})

@@ -10,6 +10,7 @@ from gpmpc.cli import main
 from gpmpc.commands.compare import EXAMPLE
 from gpmpc.compare import pipeline as stage
 from gpmpc.models.narx.model import Narx
+from gpmpc.models.state_space.grey_box.model import GreyBox
 from gpmpc.registry import BUILT_IN
 
 COLUMNS = ["--outputs", "room", "--inputs", "heater", "--time", "time"]
@@ -105,6 +106,15 @@ def test_the_printed_shift_mends_a_wrong_clock(compare, room_table, capsys):
 def test_a_model_with_the_wrong_sign_is_unfit(compare, capsys):
     assert not compare("--sign", "heater=-")["selection"]["fit_for_control"].any()
     assert "against the stated sign" in capsys.readouterr().out
+
+
+def test_a_named_outdoor_temperature_and_a_sign_reach_auto(compare, room_table, monkeypatch, tmp_path):
+    monkeypatch.setattr("gpmpc.models.auto.model.CANDIDATES", {"grey_box": GreyBox})
+    options = "--disturbances", "weather,sun", "--outside", "weather", "--sign", "heater=+", "--models", "grey_box,auto"
+    selection = compare(*options, table=room_table(500).rename(columns={"outside": "weather"}))["selection"]
+    chosen = selection.set_index("model")["chosen"].map(json.loads)
+    assert chosen["auto"]["outside"] == chosen["grey_box"]["outside"] == "weather"
+    assert gpmpc.load_model(tmp_path / "reports" / "models" / "auto.npz").acting.settings.signs == {"heater:room": 1}
 
 
 def test_without_columns_it_lists_them(capsys):

@@ -10,9 +10,10 @@ from pydantic import Field
 from gpmpc._jit.arrays import Array, Indices, NamedArrays
 from gpmpc.errors import InputError, require_known
 from gpmpc.logs.log import Log, Past
-from gpmpc.models.arx.models import Arx, BilinearArx, RegimeArx
+from gpmpc.models.arx.models import LEAST_WINDOWS, Arx, BilinearArx, RegimeArx
 from gpmpc.models.auto.assessment import Assessment, Standing, assess, errors_at, scored_origins, standing
 from gpmpc.models.base import Model, Purpose
+from gpmpc.models.deviation import over_steps
 from gpmpc.models.gp.dynamics import GaussianProcessModel
 from gpmpc.models.narx.model import Narx
 from gpmpc.models.signs import sign_matrix
@@ -88,6 +89,11 @@ class Auto(Model):
         signals, given, (lent, self._lent) = log.signals, self.settings, (self._lent, {})
         require_known(given.output_range, signals.outputs, "output_range: there is no output")
         links_of(given.acts_on, signals)
+        if (windows := len(log.origins(0, horizon := self.purpose.horizon))) < LEAST_WINDOWS:
+            raise InputError(
+                f"A horizon of {horizon} steps needs {LEAST_WINDOWS} windows of {horizon + 1} rows without a gap, "
+                f"as in {LEAST_WINDOWS + horizon} rows; the log has {windows}."
+            )
         signs = {(i, o): int(sign) for (i, o), sign in np.ndenumerate(sign_matrix(given.signs, signals)) if sign}
         candidates = {name: model for name, model in self.candidates().items() if self._suits(name, log)}
         assessed: dict[str, Assessment | None] = {}
@@ -132,8 +138,8 @@ class Auto(Model):
     def linearise(self, past: Past, plan: Array, disturbances: Array, result: Linearisation) -> None:
         self._choice.linearise(past, plan, disturbances, result)
 
-    def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array | None:
-        return self._deviation[:, : plan.shape[1]] if plan.shape[1] <= self.purpose.horizon else None
+    def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array:
+        return over_steps(self._deviation, plan.shape[1])
 
     def export(self) -> NamedArrays:
         choice = self._choice
@@ -180,7 +186,7 @@ def _reason(best: str, standings: dict[str, Standing]) -> str:
     if np.isfinite(own.score):
         said = [f"On held-out rows, {best} has {own.score:.3g} of the error of persistence."]
     else:
-        said = [f"The log is too short to hold rows out, and {best} is the first model that can be fitted."]
+        said = [f"Too few rows can be held out to score {best}. It is the first such model that can be fitted."]
     sound = [name for name, each in others.items() if np.isfinite(each.score) and not each.faults]
     if name := min(sound, key=lambda name: others[name].score, default=None):
         rival = others[name]

@@ -10,6 +10,7 @@ from gpmpc._jit.threads import over_devices
 from gpmpc.errors import InputError
 from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import Log, Past
+from gpmpc.models.deviation import over_steps
 from gpmpc.models.state_space.assembly import assemble
 from gpmpc.models.state_space.equations import Ensemble, Weights
 from gpmpc.models.state_space.filtering import Filter, carried_size, track
@@ -64,10 +65,11 @@ class Family(FilteredModel):
         self.errors = np.array([self._errors(log, device) for device in range(log.devices)])
 
     def pasts(self, log: Log, device: int, origins: Indices) -> Estimate:  # type: ignore[override]
-        means = np.empty((len(log), self._means))
-        for first, end in log.segments:
-            if len(wanted := origins[(origins >= first) & (origins < end)]):
-                self._track(log, device, rows := slice(first, wanted.max() + 1), means[rows])
+        means, firsts = np.empty((len(log), self._means)), log.segments[:, 0]
+        ends = np.zeros_like(firsts)
+        np.maximum.at(ends, np.searchsorted(firsts, origins, side="right") - 1, origins + 1)
+        for rows in map(slice, firsts[ends > 0], ends[ends > 0]):
+            self._track(log, device, rows, means[rows])
         return Estimate(*super().pasts(log, device, origins), means[origins])
 
     def last_state(self, log: Log, device: int) -> Array:
@@ -84,7 +86,7 @@ class Family(FilteredModel):
         self.rollout_call(self._estimate(past, list(range(len(plan)))), dense(plan), dense(disturbances), result)()
 
     def standard_deviation(self, past: Past, plan: Array, disturbances: Array) -> Array:
-        return self.errors[:, np.minimum(np.arange(plan.shape[1]), self.errors.shape[1] - 1)]
+        return over_steps(self.errors, plan.shape[1])
 
     def filter_call(self, past: Estimate, before: Array, readings: Array) -> Callable[[], object]:
         return Filter(self.ensemble, float(self.signals.step_seconds), past, before, readings).update
@@ -129,7 +131,10 @@ class Family(FilteredModel):
         return simulate(self.ensemble, device, seconds, estimate, *ahead), estimate.state
 
     def _track(self, log: Log, device: int, rows: slice, means: Array) -> Array:
-        lagged = len(self.signals.inputs + self.signals.disturbances)
+        widths = [len(names) for names in (self.signals.outputs, self.signals.inputs, self.signals.disturbances)]
+        if (given := [signal.shape[2] for signal in (log.outputs, log.inputs, log.disturbances)]) != widths:
+            raise InputError(f"The model has {widths} outputs, inputs and disturbances, but the log has {given}.")
+        lagged = sum(widths[1:])
         timing = Timing(tuple(self.ensemble.delays[device]), (self.ensemble.exogenous_scale.shape[2] - lagged) // 2)
         carried, outputs = np.empty(self.states), dense(log.outputs[device, rows])
         track(self.ensemble, device, outputs, timing.exogenous(log, device, rows), carried, means)
@@ -151,7 +156,8 @@ class Family(FilteredModel):
 
     def _errors(self, log: Log, device: int) -> Array:
         """Under the disturbances that a controller would expect. Leads beyond a short log repeat the last."""
-        horizon, recent = self.purpose.horizon, log.rows(slice(-CALIBRATION_ROWS, None))
+        horizon, end = self.purpose.horizon, log.origins(1, 0)[-1] + 1  # lone rows after that show no error
+        recent = log.rows(slice(max(end - CALIBRATION_ROWS, 0), end))
         longest = int(np.diff(recent.segments).max())
         settling = min(SETTLING_ROWS + self.history, longest // 3)
         steps = min(horizon, longest // 2)

@@ -39,7 +39,7 @@ class GreyBox(Family):
     def timing(self, log: Log) -> Timing:
         step, count = log.signals.step_seconds, self.settings.harmonics
         if count is None:
-            count = min(HARMONICS, int(DAY / step / 4)) * (len(log) * step >= LEAST_DAYS * DAY)
+            count = min(HARMONICS, int(DAY / step / 4)) if len(log) * step >= LEAST_DAYS * DAY else 0
         return Timing((0,) * len(log.signals.inputs), count * log.signals.calendar)
 
     def learn(self, record: Record, device: int) -> list[Weights]:

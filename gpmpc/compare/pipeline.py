@@ -53,7 +53,7 @@ class Request:
     resample: str | None = None
     shifts: dict[str, str] = field(default_factory=dict)
     spelling: dict[str, Any] = field(default_factory=dict)
-    """The fields of `gpmpc.logs.reading.spelling.Spelling`."""
+    """The fields of `gpmpc.logs.spelling.Spelling`."""
     test: Path | None = None
     horizon: str = "6"
     """Steps, or a duration."""

@@ -25,6 +25,7 @@ from gpmpc.logs.checks import check_log
 from gpmpc.logs.habits import Habits
 from gpmpc.logs.holdout import settling_rows
 from gpmpc.logs.log import Log, Past, Signals
+from gpmpc.logs.spelling import Spelling
 from gpmpc.models.auto.responses import behaviour, objections
 from gpmpc.models.base import Model, Purpose
 from gpmpc.models.stateful import Estimate, FilteredModel
@@ -50,7 +51,7 @@ _Goal = goal_settings(
 class Surrogate(Plant):
     """A surrogate plant: a model fitted to a log, driven by the log's own disturbances."""
 
-    class Settings(_Goal):  # type: ignore[misc, valid-type]
+    class Settings(_Goal, Spelling):  # type: ignore[misc, valid-type]
         file: Path
         """The log, CSV or Parquet. Methods learn from its first 70%, and are validated and run on the rest."""
         outputs: tuple[str, ...] = Field(min_length=1)
@@ -65,16 +66,6 @@ class Surrogate(Plant):
         """A step to bring the rows to, such as `15min`."""
         shifts: dict[str, str] = Field(default_factory=dict)
         """How much later to move a column, such as `8h`."""
-        dates: Literal["dmy", "mdy", "ymd"] | None = None
-        """The order of day, month and year in 01/02/25."""
-        decimal: Literal[".", ","] | None = None
-        """The decimal mark, where 1.234 leaves it in doubt."""
-        timezone: str | None = None
-        """The site's time zone, such as `Europe/Zurich`."""
-        encoding: str | None = None
-        """Of a file that is not UTF-8, such as `cp1252`."""
-        implausible: Literal["drop", "keep"] | None = None
-        """What becomes of readings that look like a sensor's error codes. By default they are dropped."""
         signs: dict[str, Literal["+", "-"]] = Field(default_factory=dict)
         """What more of an input must do to the first output, by `INPUT`, or to any, by `INPUT:OUTPUT`."""
         ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
@@ -185,10 +176,9 @@ class _Evidence:
 
     def __init__(self, given: Surrogate.Settings) -> None:
         from gpmpc.logs.reading import read_log
-        from gpmpc.logs.reading.spelling import Spelling
 
         roles, self._given = (given.outputs, given.inputs, given.disturbances), given
-        options = given.model_dump(include={"time", "resample", "shifts", *Spelling.__annotations__})
+        options = given.model_dump(include={"time", "resample", "shifts", *Spelling.model_fields})
         reading = read_log(given.file, *roles, **options)
         self.log, self.notes = reading.log, reading.notes
         self.training, self.test = split_log(self.log, CHECKED_STEPS)

@@ -126,10 +126,8 @@ def _daily_range(forecaster: Forecaster, before: Array, present: float) -> tuple
     """The least value of the last two days, and the greatest of their mean."""
     low, high = math.inf, -math.inf
     for age in range(forecaster.day):
-        later, earlier = (
-            _known(forecaster, before, present, age),
-            _known(forecaster, before, present, age + forecaster.day),
-        )
+        later = _known(forecaster, before, present, age)
+        earlier = _known(forecaster, before, present, age + forecaster.day)
         low, high = min(low, min(later, earlier)), max(high, (later + earlier) / 2)
     return low, high
 

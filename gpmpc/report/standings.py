@@ -37,9 +37,8 @@ def failed(rows: pd.DataFrame) -> pd.Series:
 def marked(experiment: ExperimentInfo, method: str) -> str:
     """A method's label, with signs if it knows more than could be measured, or less than its rivals."""
     info = experiment.methods[method]
-    return (
-        method + (PLANT_MARK if info.reads_plant else FORECAST_MARK * info.forecast) + LEARNER_MARK * info.learns_cost
-    )
+    sight = PLANT_MARK if info.reads_plant else FORECAST_MARK * info.forecast
+    return method + sight + LEARNER_MARK * info.learns_cost
 
 
 def reference_of(experiment: ExperimentInfo) -> str:

@@ -192,10 +192,8 @@ def _start_pairs(bounds: Inequalities, n_variables: int, values: Array, ranges: 
             dual[i] = barrier / slack[i]
             continue
         # The two duals must add up to the penalty's slope, and the one that is not binding gets the barrier's share.
-        linear, quadratic = (
-            bounds.linear_penalty[i] + 2 * bounds.quadratic_penalty[i] * max(-distance, 0.0),
-            bounds.quadratic_penalty[i],
-        )
+        linear = bounds.linear_penalty[i] + 2 * bounds.quadratic_penalty[i] * max(-distance, 0.0)
+        quadratic = bounds.quadratic_penalty[i]
         margin = 4 * barrier / (linear + math.sqrt(linear * linear + 16 * quadratic * barrier))
         free, binding = (i, count + i) if distance > 0 else (count + i, i)
         slack[free], slack[binding] = abs(distance) + margin, margin

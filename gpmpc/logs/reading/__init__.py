@@ -23,9 +23,10 @@ from gpmpc.logs.reading.sampling import (
     snap,
     spell_duration,
 )
-from gpmpc.logs.reading.spelling import Spelling
 from gpmpc.logs.reading.stamps import Stamps, read_stamps, row_numbers, time_columns
 from gpmpc.logs.reading.table import MissingColumnError, Table, count, read_table
+from gpmpc.logs.spelling import Spelling
+from gpmpc.settings import checked
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def read_log(
     **spelling: str | None,
 ) -> Reading:
     """The named columns on an even grid. `spelling` takes the fields of `Spelling`."""
-    given, names = Spelling(**spelling), [*outputs, *inputs, *disturbances]
+    given, names = checked(Spelling, spelling), [*outputs, *inputs, *disturbances]
     roles = ["outputs"] * len(outputs) + ["inputs"] * len(inputs) + ["disturbances"] * len(disturbances)
     with naming(path):
         table = read_table(Path(path), [*names, time] if time else names, given.encoding)
@@ -88,7 +89,7 @@ def read_log(
 
 def describe_columns(path: Path, time: str | None = None, **spelling: str | None) -> pd.DataFrame:
     """A row for each column: its unit, range and missing values, and for the time its step and gaps."""
-    given = Spelling(**spelling)
+    given = checked(Spelling, spelling)
     with naming(path):
         table = read_table(Path(path), [time] if time else [], given.encoding)
         stamp_columns, described = time_columns(table, time), []

@@ -1,6 +1,7 @@
 """Stamped rows on an even grid."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -31,17 +32,11 @@ class ClashError(InputError):
 
 def duration(text: str, option: str) -> float:
     """In seconds."""
-    try:
-        length = (
-            pd.Timedelta(re.sub(r"(?<=\d)d$", "D", str(text))).total_seconds()
-            if re.search(r"\d\s*[a-zA-Z]|:", str(text))
-            else np.nan
-        )
-    except (ValueError, OverflowError):
-        length = np.nan
-    if np.isnan(length):
-        raise InputError(f"{option}: '{text}' is not a duration like 15min or 8h.")
-    return length
+    with suppress(ValueError, OverflowError):
+        length = pd.Timedelta(re.sub(r"(?<=\d)d$", "D", str(text))).total_seconds()
+        if re.search(r"\d\s*[a-zA-Z]|:", str(text)) and not np.isnan(length):  # a bare number has no unit
+            return length
+    raise InputError(f"{option}: '{text}' is not a duration like 15min or 8h.")
 
 
 def spell_duration(length: float) -> str:

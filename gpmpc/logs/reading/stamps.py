@@ -14,9 +14,9 @@ from gpmpc.errors import InputError
 from gpmpc.logs.log import DAY, HOUR
 from gpmpc.logs.reading.numbers import read_numbers
 from gpmpc.logs.reading.sampling import even_step, round_step
-from gpmpc.logs.reading.spelling import Spelling
 from gpmpc.logs.reading.summer_time import seconds, standard_time, without_summer_time
 from gpmpc.logs.reading.table import TEXT, MissingColumnError, Table, count
+from gpmpc.logs.spelling import Spelling
 
 SAMPLE_ROWS = 50
 _NAMES = re.compile(r"time|date|date.?time|time.?stamp|zeit|datum|zeitstempel|epoch|unix.?time", re.IGNORECASE)
@@ -122,9 +122,8 @@ def read_stamps(table: Table, columns: list[int], spelling: Spelling) -> Stamps:
         if (np.diff(stamps.time) < -DAY / 4).any():
             raise InputError(f"'{table.headers[columns[0]]}' has times of day and no dates. Add a column of dates.")
     else:
-        text = (
-            cells.astype(TEXT) if len(columns) == 1 else cells.astype(TEXT) + " " + table.cells[columns[1]].astype(TEXT)
-        )
+        text = cells.astype(TEXT)
+        text = text if len(columns) == 1 else text + " " + table.cells[columns[1]].astype(TEXT)
         text, offsets = _split_offsets(text.fillna(""))
         local = _dates(table, columns[0], text, spelling.dates)
         _check_readable(table, columns[0], local)

@@ -78,11 +78,9 @@ def _remove(posterior: Posterior, window: Window, gp: int, index: int, work: Arr
     for j in range(index):
         _close_gap(window.factor[gp, _column(window, j, count)][index - j :])
     for j in range(index + 1, count):
-        old, new, rest = (
-            window.factor[gp, _column(window, j, count)],
-            window.factor[gp, _column(window, j - 1, count - 1)],
-            work[j:count],
-        )
+        old = window.factor[gp, _column(window, j, count)]
+        new = window.factor[gp, _column(window, j - 1, count - 1)]
+        rest = work[j:count]
         length = math.sqrt(old[0] ** 2 + rest[0] ** 2)
         cosine, sine = old[0] / length, rest[0] / length
         for i in range(len(old)):

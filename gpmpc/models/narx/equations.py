@@ -66,10 +66,8 @@ def _step(model: NarxDynamics, device: int, point: Array, following: Array, jaco
             _add_slope(model, device, i, weights[i], row)
         for product in range(model.pairs.shape[1]):
             a, b, weight = model.pairs[device, product, 0], model.pairs[device, product, 1], weights[size + product]
-            (first, first_slope), (second, second_slope) = (
-                _factor(model, device, point, a),
-                _factor(model, device, point, b),
-            )
+            first, first_slope = _factor(model, device, point, a)
+            second, second_slope = _factor(model, device, point, b)
             value += weight * first * second
             _add_slope(model, device, a, weight * first_slope * second, row)
             _add_slope(model, device, b, weight * second_slope * first, row)

@@ -129,10 +129,8 @@ def linearise(
         for j in range(steps):
             causal = (j + 1) * n_inputs
             for i in range(n_outputs):
-                leaf, row = (
-                    _find_leaf(forest.nodes, forest.thresholds, forest.roots[d, j, i], features),
-                    j * n_outputs + i,
-                )
+                leaf = _find_leaf(forest.nodes, forest.thresholds, forest.roots[d, j, i], features)
+                row = j * n_outputs + i
                 result.outputs[d, j, i] = dot(forest.weights[leaf, : first_input + causal], regressors)
                 for a in range(causal):
                     result.sensitivity[d, row, a] = forest.weights[leaf, first_input + a]

@@ -142,10 +142,8 @@ def _henry_figures(run: Run, experiment: ExperimentInfo) -> Iterator[Redrawn]:
             yield number, add(f"{name}-{key}", canvas, f"{title}, on {name}", runs.which_run(experiment, curves))
     if len(rows := run.rows("tracking", experiment)) and rows["iterations"].nunique() > 1:
         caption = f"Against the batch answer to the same problem from the same state. {SPREAD}"
-        yield (
-            "",
-            add(f"{name}-tracking", studies.tracking(rows), f"What a budget of iterations costs on {name}", caption),
-        )
+        title = f"What a budget of iterations costs on {name}"
+        yield "", add(f"{name}-tracking", studies.tracking(rows), title, caption)
 
 
 def _balance(run: Run, experiment: ExperimentInfo) -> Iterator[Table]:

@@ -38,7 +38,8 @@ def load_weather(
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror}).") from None
         if path.suffix.lower() == ".epw":
-            return _read_epw(path, _site(first, 6, 7, 8))
+            site, skipped = _site(first, 6, 7, 8), EPW_HEADER_LINES
+            return _typical_year(_read_columns(path, EPW_FIELDS, skiprows=skipped, header=None), skipped, site)
         if second.lstrip('"').startswith(TMY3_COLUMNS[0]):
             return _read_tmy3(path, _site(first, 4, 5, 3), all(name in second for name in TMY3_SPLIT))
         if latitude is None or longitude is None:
@@ -71,12 +72,6 @@ def _read_columns(path: Path, columns: list[Any], **layout: Any) -> Any:
     except ValueError as error:
         raise InputError(f"its rows cannot be read ({error}).") from None
     return table[columns]
-
-
-def _read_epw(path: Path, site: Site) -> Weather:
-    return _typical_year(
-        _read_columns(path, EPW_FIELDS, skiprows=EPW_HEADER_LINES, header=None), EPW_HEADER_LINES, site
-    )
 
 
 def _read_tmy3(path: Path, site: Site, split: bool) -> Weather:

@@ -28,6 +28,10 @@ def suggest(name: str, known: Iterable[str], most: int = 1) -> str:
     return f"Known: {', '.join(by_folded.values()) or 'none'}."
 
 
+def counted(number: int, noun: str = "row") -> str:
+    return f"{number:,} {noun}{'s' * (int(number) != 1)}"
+
+
 def require_known(names: Iterable[str], known: Collection[str], complaint: str) -> None:
     """Refuse the first name that is not known, as in "<complaint> 'x'. Did you mean 'y'?"."""
     for name in names:

@@ -27,7 +27,7 @@ def checked(kind: type[Settings], values: dict[str, Any]) -> Any:
         key = ".".join(map(str, error["loc"]))
         if error["type"] == "extra_forbidden":
             raise InputError(f"There is no setting '{key}'. {suggest(key, kind.model_fields)}") from None
-        raise InputError(f"{key or 'settings'}: {error['msg']}.") from None
+        raise InputError(f"{key or 'settings'}: {error['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

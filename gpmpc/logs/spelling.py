@@ -1,7 +1,7 @@
 """What a file may leave in doubt, and a user can settle."""
 
 from typing import Literal
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import field_validator
 
@@ -24,8 +24,9 @@ class Spelling(Settings):
     @field_validator("timezone")
     @classmethod
     def _is_a_zone(cls, name: str | None) -> str | None:
-        if name is not None and name not in (zones := available_timezones()):
-            nearest = suggest(name, sorted(zones))
-            hint = "Name one as in Europe/Zurich" if nearest.startswith("Known") else nearest
-            raise ValueError(f"there is no zone '{name}'. {hint}")
-        return name
+        try:
+            return name and ZoneInfo(name).key
+        except (LookupError, ValueError, OSError):
+            nearest = suggest(str(name), sorted(available_timezones()))
+            hint = "Name one as in Europe/Zurich." if nearest.startswith("Known") else nearest
+            raise ValueError(f"there is no zone '{name}'. {hint}") from None

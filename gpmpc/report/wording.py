@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from gpmpc.errors import counted as counted
 from gpmpc.logs.log import DAY, HOUR, Signals
 
 MISSING = "–"
@@ -54,10 +55,6 @@ def setting(value: Any) -> str:
 
 def sweep_point(point: Mapping[str, Any]) -> str:
     return ", ".join(f"{key} = {setting(value)}" for key, value in point.items())
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Iterable[str]) -> str:

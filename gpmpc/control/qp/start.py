@@ -177,10 +177,8 @@ def _least_sum(qp: QP, step: int, side: float) -> float:
 def _start_pairs(bounds: Inequalities, n_variables: int, values: Array, ranges: Array, barrier: float) -> None:
     count, slack, dual = len(bounds.row), bounds.slack, bounds.dual
     for i in range(count):
-        softened = bounds.row[i] >= n_variables
-        bounds.regularisation[i] = (
-            bounds.compliance[i] + softened * REGULARISATION * ranges[bounds.row[i]] ** 2 / barrier
-        )
+        softening = (bounds.row[i] >= n_variables) * REGULARISATION
+        bounds.regularisation[i] = bounds.compliance[i] + softening * ranges[bounds.row[i]] ** 2 / barrier
         distance = bounds.limit[i] - bounds.sign[i] * values[bounds.row[i]]
         if bounds.compliance[i] > 0:
             larger = (abs(distance) + math.sqrt(distance * distance + 4 * bounds.compliance[i] * barrier)) / 2

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpmpc._jit.arrays import Array
-from gpmpc.errors import InputError, naming, suggest
+from gpmpc.errors import InputError, counted, naming, suggest
 from gpmpc.logs.log import Log, Signals
 from gpmpc.logs.reading.faults import column_faults, drop_implausible, stacked_sensors
 from gpmpc.logs.reading.numbers import read_measurements
@@ -24,7 +24,7 @@ from gpmpc.logs.reading.sampling import (
     spell_duration,
 )
 from gpmpc.logs.reading.stamps import Stamps, read_stamps, row_numbers, time_columns
-from gpmpc.logs.reading.table import MissingColumnError, Table, count, read_table
+from gpmpc.logs.reading.table import MissingColumnError, Table, read_table
 from gpmpc.logs.spelling import Spelling
 from gpmpc.settings import checked
 
@@ -118,7 +118,7 @@ def _describe_time(stamps: Stamps) -> tuple[str, str, str]:
     least, most = (str(np.datetime64(round(end), "s")) if stamps.calendar else f"{end:g} s" for end in time[[0, -1]])
     if (step := even_step(time)) is None:
         return least, most, "time, uneven: needs --resample"
-    return least, most, f"time, every {spell_duration(step)}, {count((np.diff(time) > 1.5 * step).sum(), 'gap')}"
+    return least, most, f"time, every {spell_duration(step)}, {counted((np.diff(time) > 1.5 * step).sum(), 'gap')}"
 
 
 def _choose(table: Table, names: list[str], stamp_columns: list[int]) -> list[int]:
@@ -136,7 +136,7 @@ def _stamped_rows(table: Table, columns: list[int], names: list[str], stamps: St
     rows = Rows(stamps.time, np.column_stack(values), np.column_stack(empty), table.cells.index.to_numpy())
     if (timeless := np.isnan(rows.time)).any():
         first = f"{table.place} {rows.lines[timeless.argmax()]}"
-        table.notes.append(f"Dropped {count(timeless.sum())} without a usable time, first {first}.")
+        table.notes.append(f"Dropped {counted(timeless.sum())} without a usable time, first {first}.")
     rows = merge_repeats(rows.take(~timeless), names, table.place, table.notes)
     if len(rows.time) < 2:
         raise InputError("has data for only one time, and a log needs at least 2 rows.")
@@ -181,6 +181,8 @@ def _complete(
         notes.append(f"Dropped {(~kept).sum():,} of {len(grid):,} rows for a missing value: {causes}.{hint}")
     waits = np.diff(grid[kept]) / step
     if (gaps := waits > 1.5).any():
-        lost = count(round((waits[gaps] - 1).sum()), "step")
-        notes.append(f"The log is split at {count(gaps.sum(), 'gap')}, of {lost} in all. No model reads across a gap.")
+        lost = counted(round((waits[gaps] - 1).sum()), "step")
+        notes.append(
+            f"The log is split at {counted(gaps.sum(), 'gap')}, of {lost} in all. No model reads across a gap."
+        )
     return grid[kept], values[kept]

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from gpmpc._jit.arrays import Array, Indices
+from gpmpc.errors import counted
 from gpmpc.logs.reading.implausible import FEW_LEVELS, implausible
-from gpmpc.logs.reading.table import TEXT, Table, count
+from gpmpc.logs.reading.table import TEXT, Table
 
 FEWEST_ROWS = 30
 STUCK_ROWS = 24
@@ -26,7 +27,7 @@ def drop_implausible(name: str, values: Array, lines: Indices, place: str, role:
     ]
     values[wrong] = np.nan
     return [
-        f"'{name}' has {count(len(wrong), 'implausible reading')}, taken as no value: {', '.join(listed)}"
+        f"'{name}' has {counted(len(wrong), 'implausible reading')}, taken as no value: {', '.join(listed)}"
         f"{', …' * (len(runs) > MOST_LISTED)}. If they are real, give --implausible keep."
     ]
 
@@ -49,12 +50,12 @@ def column_faults(name: str, values: Array, lines: Indices, place: str, role: st
                 role == "outputs" and values[first] in (values.min(), values.max())
             )
             faults.append(
-                f"'{name}' stays at {values[first]:g} for {count(end - first)}, from {place} {lines[first]} to "
+                f"'{name}' stays at {values[first]:g} for {counted(end - first)}, from {place} {lines[first]} to "
                 f"{lines[end - 1]}. If the sensor was stuck, empty those cells.{limit}"
             )
         if len(spikes := _spikes(values)):
             faults.append(
-                f"'{name}' has {count(len(spikes), 'single spike')}, first {values[spikes[0]]:g} in {place} "
+                f"'{name}' has {counted(len(spikes), 'single spike')}, first {values[spikes[0]]:g} in {place} "
                 f"{lines[spikes[0]]}. Empty the cells that are faults of the sensor."
             )
     return faults

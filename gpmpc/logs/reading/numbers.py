@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from gpmpc._jit.arrays import Array, Mask
-from gpmpc.errors import InputError
+from gpmpc.errors import InputError, counted
 from gpmpc.logs.log import NO_VALUE
-from gpmpc.logs.reading.table import TEXT, Table, count
+from gpmpc.logs.reading.table import TEXT, Table
 
 MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0, -32768.0)
 HIGH_CODES = (999.0, 999.9, 9999.0, 9999.9, 99999.0, 32767.0, 65535.0, -99.0, -99.9, 99.9)  # only far from the rest
@@ -46,10 +46,10 @@ def read_measurements(table: Table, column: int, decimal: str | None = None) -> 
         example = table.quote(column, int(words.argmax()))
         if words.sum() > np.isfinite(values).sum():
             raise InputError(f"'{name}' is not a column of numbers or ON/OFF: {example}.")
-        table.notes.append(f"'{name}' has {count(words.sum(), 'cell')} that cannot be read as a number: {example}.")
+        table.notes.append(f"'{name}' has {counted(words.sum(), 'cell')} that cannot be read as a number: {example}.")
     if (coded := _coded(values)).any():
         example = table.quote(column, int(coded.argmax()))
-        table.notes.append(f"'{name}' has {count(coded.sum(), 'missing-value code')}, taken as no value: {example}.")
+        table.notes.append(f"'{name}' has {counted(coded.sum(), 'missing-value code')}, taken as no value: {example}.")
         values[coded] = np.nan
     if np.isnan(values).all():
         raise InputError(f"'{name}' has no values.")

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpmpc._jit.arrays import Array, Indices, Mask
-from gpmpc.errors import InputError
-from gpmpc.logs.reading.table import count
+from gpmpc.errors import InputError, counted
 
 JITTER = 0.25  # of a step
 MOST_RESAMPLED_ROWS = 5_000_000
@@ -60,7 +59,7 @@ def merge_repeats(rows: Rows, names: list[str], place: str, notes: list[str]) ->
             f"{place}s {same.lines[one]} and {same.lines[other]} have the same time, but '{names[column]}' is "
             f"{values[one]:.10g} in one and {values[other]:.10g} in the other."
         )
-    notes.append(f"Merged {count(len(rows.time) - len(starts))} with another of the same time.")
+    notes.append(f"Merged {counted(len(rows.time) - len(starts))} with another of the same time.")
     return Rows(rows.time[starts], least, np.logical_and.reduceat(rows.empty, starts), rows.lines[starts])
 
 
@@ -98,7 +97,7 @@ def snap(rows: Rows, place: str, notes: list[str]) -> tuple[Rows, float]:
         if astray.mean() <= 0.05:
             if astray.any():
                 first = f"{place} {rows.lines[astray.argmax()]}"
-                notes.append(f"Dropped {count(astray.sum())} between steps of {spell_duration(step)}, first {first}.")
+                notes.append(f"Dropped {counted(astray.sum())} between steps of {spell_duration(step)}, first {first}.")
             return rows._replace(time=time).take(~astray), step
     waits = np.diff(rows.time)
     fitting = round_step(np.median(waits))
@@ -121,7 +120,7 @@ def resample_rows(
     first, last = np.ceil((rows.time[0] - slack) / step), np.floor((rows.time[-1] + slack) / step)
     if not 1 <= last - first < MOST_RESAMPLED_ROWS:
         raise InputError(
-            f"--resample {spell_duration(step)} gives {count(int(last - first + 1))}, and 2 to "
+            f"--resample {spell_duration(step)} gives {counted(int(last - first + 1))}, and 2 to "
             f"{MOST_RESAMPLED_ROWS:,} are possible. Choose another step."
         )
     if not own:

@@ -10,12 +10,12 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from gpmpc._jit.arrays import Array
-from gpmpc.errors import InputError
+from gpmpc.errors import InputError, counted
 from gpmpc.logs.log import DAY, HOUR
 from gpmpc.logs.reading.numbers import read_numbers
 from gpmpc.logs.reading.sampling import even_step, round_step
 from gpmpc.logs.reading.summer_time import seconds, standard_time, without_summer_time
-from gpmpc.logs.reading.table import TEXT, MissingColumnError, Table, count
+from gpmpc.logs.reading.table import TEXT, MissingColumnError, Table
 from gpmpc.logs.spelling import Spelling
 
 SAMPLE_ROWS = 50
@@ -197,7 +197,7 @@ def _check_readable(table: Table, column: int, time: Array) -> None:
             "Write times as in 2025-01-31 18:00, or choose another column with --time."
         )
     if unread.any():
-        table.notes.append(f"{count(unread.sum(), 'time stamp')} cannot be read: {example}.")
+        table.notes.append(f"{counted(unread.sum(), 'time stamp')} cannot be read: {example}.")
 
 
 def _from_numbers(table: Table, column: int, spelling: Spelling) -> Stamps:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gpmpc._jit.arrays import Array
+from gpmpc.errors import counted
 from gpmpc.logs.log import DAY, HOUR
-from gpmpc.logs.reading.table import count
 
 # One zone for each common rule of when the clocks change.
 _RULES = (
@@ -51,7 +51,7 @@ def without_summer_time(local: Array, zone: str | None, notes: list[str]) -> tup
             "back by an hour. If the clock has no summer time, give --timezone UTC."
         )
     if lost := np.isnan(time[known]).sum():
-        notes.append(f"A change of summer time leaves the time of {count(lost)} in doubt.")
+        notes.append(f"A change of summer time leaves the time of {counted(lost)} in doubt.")
     return time, offset if zone else None
 
 

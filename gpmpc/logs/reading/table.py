@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from gpmpc.errors import InputError, suggest
+from gpmpc.errors import InputError, counted, suggest
 from gpmpc.logs.log import NO_VALUE
 
 TEXT = pd.StringDtype("pyarrow")
@@ -214,8 +214,4 @@ def _fill(table: Table, rows: Iterator[Row]) -> None:
         raise InputError(f"line {short[0]} and all after it have fewer cells than the header, which names {width}.")
     for lines, kind in ((short, "with fewer cells than the header"), (summaries, "of totals or averages")):
         if lines:
-            table.notes.append(f"Ignored {count(len(lines), 'line')} {kind}, first line {lines[0]}.")
-
-
-def count(number: int, noun: str = "row") -> str:
-    return f"{number:,} {noun}{'s' * (int(number) != 1)}"
+            table.notes.append(f"Ignored {counted(len(lines), 'line')} {kind}, first line {lines[0]}.")

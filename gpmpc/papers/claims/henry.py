@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
@@ -49,10 +48,7 @@ def _largest_late_angle(evidence: Evidence, method: str) -> pd.Series:
     return evidence.by_seed("settled", "worst_discomfort", method=method) ** 0.5
 
 
-def _claim(
-    name: str, place: str, experiments: tuple[str, ...], statement: str, quantity: Quantity, **options: Any
-) -> Claim:
-    return Claim(name, experiments, statement, quantity, source=HENRY, place=place, **options)
+_claim = partial(Claim, source=HENRY)
 
 
 def _at_both_betas(claim: Claim) -> list[Claim]:
@@ -63,48 +59,48 @@ def _at_both_betas(claim: Claim) -> list[Claim]:
 _LEARNING = [
     _claim(
         "few_samples_zone",
-        "§4.3.1, Table 4.1",
         TCL,
         "95 samples suffice for a zone's dynamics. "
         "Estimated: 1 − R² on test samples between them. The thesis has 0.0001, which is below our zones' noise.",
         _unexplained("dynamics", "interleaved", 95),
         most=0.001,
+        place="§4.3.1, Table 4.1",
     ),
     _claim(
         "next_hour_within_deviation",
-        "§4.3.1, Fig. 4.5",
         TCL,
         "With 143 samples, a zone's next hour lies within the predicted interval. "
         "Estimated: the largest error in standard deviations, of which the thesis draws three.",
         partial(_score, target="dynamics", test="next_hour", points=143, column="worst_miss"),
         most=3,
+        place="§4.3.1, Fig. 4.5",
     ),
     _claim(
         "next_hour_predicted",
-        "§4.3.1, Table 4.2",
         TCL,
         "With 287 samples, the mean captures a zone's next hour. Estimated: 1 − R², for which the thesis has 0.073.",
         _unexplained("dynamics", "next_hour", 287),
         most=0.1,
+        place="§4.3.1, Table 4.2",
     ),
     _claim(
         "few_samples_pendulum",
-        "§A.2.1, Table A.1",
         PENDULUM,
         "10 samples suffice for the pendulum's dynamics. "
         "Estimated: 1 − R², with 10 nearly noiseless samples along each axis, as the thesis takes them.",
         _unexplained("dynamics", "synthetic", 10),
         most=0.001,
+        place="§A.2.1, Table A.1",
     ),
     *(
         _claim(
             "few_samples_cost",
-            "§4.3.2, §A.2.2",
             TCL + PENDULUM,
             "5 samples suffice for the cost. Estimated: 1 − R² against the true cost.",
             _unexplained("cost", test, 5),
             most=0.05,
             reading=reading,
+            place="§4.3.2, §A.2.2",
         )
         for test, reading in (("synthetic", "the thesis's nearly noiseless samples"), ("interleaved", "noisy feedback"))
     ),
@@ -113,107 +109,107 @@ _LEARNING = [
 _ZONES = [
     _claim(
         "solver_settles",
-        "§4.4, Fig. 4.8",
         TCL,
         "On the zones, the solver settles within 80 iterations. "
         "Estimated: the largest change of the iterate from then on, over the first.",
         partial(_late_change, settled_by=80),
         most=0.01,
+        place="§4.4, Fig. 4.8",
     ),
     _claim(
         "horizon_barely_matters",
-        "§4.4, Fig. 4.10",
         TCL,
         "The horizon barely matters. Estimated: of 3, 6 and 12 steps, the highest cost over the lowest, less 1.",
         partial(_spread, budgets=["100_n3", 100, "100_n12"]),
         most=0.1,
+        place="§4.4, Fig. 4.10",
     ),
     _claim(
         "budget_barely_matters",
-        "§4.4, Fig. 4.11",
         TCL,
         "A few more iterations barely matter. "
         "Estimated: of 5, 10, 25 and 50 a step, the highest cost over the lowest, less 1.",
         partial(_spread, budgets=[5, 10, 25, 50]),
         most=0.1,
+        place="§4.4, Fig. 4.11",
     ),
     _claim(
         "one_iteration_suffices",
-        "§4.4, Fig. 4.11",
         TCL,
         "One iteration a step does about as well as 50. Estimated: the higher cost over the lower, less 1.",
         partial(_spread, budgets=[1, 50]),
         most=0.1,
+        place="§4.4, Fig. 4.11",
     ),
 ]
 
 _THEORY = [
     _claim(
         "linear_convergence",
-        "§3.3.1, Lemma 3.3.2",
         TCL + PENDULUM,
         "The distance to the answer has a bound that falls linearly. "
         "Estimated: 1 − ρ, for the least ρ that bounds its mean factor an iteration, from the start to any later one.",
         partial(_below_one, rate="bound_rate"),
         least=1e-9,
+        place="§3.3.1, Lemma 3.3.2",
     ),
     _claim(
         "tracking_bound_applies",
-        "§3.3.1, Theorem 3.3.1",
         TCL + PENDULUM,
         "The theorem's bound on the tracking error applies at the thesis's settings. "
         "Estimated: 1 − ρ by eq. 3.31, which condition 3.33 needs to be positive. "
         "This tests the premise, not the theorem.",
         partial(_below_one, rate="theorem_rate"),
         least=1e-9,
+        place="§3.3.1, Theorem 3.3.1",
     ),
 ]
 
 _PENDULUM = [
     _claim(
         "pendulum_solver_settles",
-        "§A.3, Fig. A.6",
         PENDULUM,
         "On the pendulum, the solver settles in several hundred iterations. "
         "Estimated: the largest change of the iterate from the 1,000th on, over the first.",
         partial(_late_change, settled_by=1000),
         most=0.01,
+        place="§A.3, Fig. A.6",
     ),
     _claim(
         "learned_pendulum_agrees",
-        "§A.3, Fig. A.7",
         PENDULUM,
         "In batch, learned and true functions give very similar runs. "
         "Estimated: Σθ² with the learned ones over that with the true ones, less 1.",
         partial(_over_true_batch, method=BATCH),
         least=-SIMILAR,
         most=SIMILAR,
+        place="§A.3, Fig. A.7",
     ),
     _claim(
         "batch_balances",
-        "§A.3, Fig. A.7b",
         PENDULUM,
         "The batch solver balances the learned pendulum. Estimated: the largest angle once the start is over, in rad.",
         partial(_largest_late_angle, method=BATCH),
         most=UPRIGHT,
+        place="§A.3, Fig. A.7b",
     ),
     _claim(
         "online_true_pendulum_poor",
-        "§A.3",
         PENDULUM,
         "The online solver does poorly even on the true functions. "
         "Estimated: Σθ² with 100 iterations over that in batch, less 1.",
         partial(_over_true_batch, method="primal_dual_true_100"),
         least=SIMILAR,
+        place="§A.3",
     ),
     _claim(
         "online_pendulum_fails",
-        "§A.3",
         PENDULUM,
         "On the learned functions, the online solver drops the pendulum. "
         "Estimated: the largest angle once the start is over, in rad, with 100 iterations at the thesis's step sizes.",
         partial(_largest_late_angle, method="primal_dual_100"),
         least=UPRIGHT,
+        place="§A.3",
     ),
 ]
 

@@ -19,10 +19,6 @@ def _concrete(thickness: float) -> Layer:
     return Layer(thickness, 1.8, 2.4e6)
 
 
-def _brick(thickness: float) -> Layer:
-    return Layer(thickness, 0.7, 1.5e6)
-
-
 class Element(NamedTuple):
     """Layers with a node in the middle of each. The first faces the room; the last the room again, or the outside."""
 
@@ -36,7 +32,7 @@ class Element(NamedTuple):
 # The floor above is like this one, so the slab's upper face is the floor and its lower face the ceiling.
 SLAB = Element(1.0, (Layer(0.07, 1.4, 2.0e6), *map(_concrete, (0.12, 0.1, 0.08, 0.02))), 3.0, 8.0)
 SCREED_INSULATION = 0.8  # m²·K/W, between the slab's first two layers
-INNER_WALL = Element(1.0, tuple(map(_brick, (0.06, 0.08, 0.06))), 5.5, 5.5)
+INNER_WALL = Element(1.0, tuple(Layer(each, 0.7, 1.5e6) for each in (0.06, 0.08, 0.06)), 5.5, 5.5)  # brick
 OUTER_WALL = Element(0.3, (_concrete(0.16), Layer(0.3, 0.035, 4e4), Layer(0.015, 0.9, 1.6e6)), 8.0, 20.0, True)
 AIR_CAPACITY = 4.5e3  # J/m²·K
 WINDOWS_AND_AIR_CHANGE = 0.36  # W/m²·K

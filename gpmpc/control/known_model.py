@@ -97,10 +97,8 @@ class KnownModel(MPC):
         logged, told = plant.signals.disturbances, scenario.episode is simulation.episode
         self._hidden = [] if told else [logged.index(name) for name in plant.surprises]
         self._hidden += range(len(logged), len(model.signals.disturbances))
-        self.observer, self._unlogged = (
-            Observer(plant, scenario, self._hidden),
-            len(model.signals.disturbances) - len(logged),
-        )
+        self.observer = Observer(plant, scenario, self._hidden)
+        self._unlogged = len(model.signals.disturbances) - len(logged)
         model.purpose, warm_up = replace(model.purpose, delayed=briefing.delayed), briefing.warm_up
         self._hedge = None
         if logged:

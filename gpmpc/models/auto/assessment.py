@@ -47,10 +47,8 @@ class Standing:
     @property
     def rank(self) -> tuple[int, float]:
         """The least is chosen. A model that breaks a stated sign comes last, after those with other faults."""
-        gravity, product = (
-            bool(self.faults) + any(AGAINST_SIGN in each for each in self.faults),
-            self.score * self.handicap,
-        )
+        gravity = bool(self.faults) + any(AGAINST_SIGN in each for each in self.faults)
+        product = self.score * self.handicap
         return gravity, product if np.isfinite(product) else np.inf
 
 

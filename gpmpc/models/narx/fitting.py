@@ -100,11 +100,9 @@ def first_guess(log: Log, layout: StateLayout, products: int, output_range: Arra
 def growth(log: Log, layout: StateLayout) -> float:
     """The factor by which a disturbed output moves off in each step, by the linear fit of one step."""
     unclipped = np.tile([-np.inf, np.inf], (log.outputs.shape[2], 1))
-    model, (links, gains), newer = (
-        first_guess(log, layout, 0, unclipped, MOST_ROWS),
-        layout.ageing(),
-        layout.references(),
-    )
+    model = first_guess(log, layout, 0, unclipped, MOST_ROWS)
+    links, gains = layout.ageing()
+    newer = layout.references()
     slopes, outputs = model.weights[0, :, :-1] * model.standard[0, :, 1], len(unclipped)
     jacobian = np.eye(len(newer)) * (np.arange(len(newer)) < outputs)
     jacobian[:outputs] += slopes - slopes @ (newer[:, None] == np.arange(len(newer)))

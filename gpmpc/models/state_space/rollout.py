@@ -54,10 +54,8 @@ def _ahead(
     model: Ensemble, d: int, applied: Array, plan: Array, disturbances: Array, time: float, seconds: float
 ) -> Array:
     """The scaled v of each step."""
-    v, inputs = (
-        np.empty((len(plan), model.exogenous_scale.shape[2])),
-        np.empty((len(applied) + len(plan), plan.shape[1])),
-    )
+    v = np.empty((len(plan), model.exogenous_scale.shape[2]))
+    inputs = np.empty((len(applied) + len(plan), plan.shape[1]))
     for row in range(len(inputs)):
         for i in range(plan.shape[1]):
             inputs[row, i] = applied[row, i] if row < len(applied) else plan[row - len(applied), i]

@@ -79,10 +79,8 @@ def _balance_signs(record: Record, zone: int, excess: Array, signals: Indices, b
     the heat balance of whole days.
     """
     firsts = np.concatenate([np.arange(first, end - block, block) for first, end in record.pieces])
-    rows, stored = (
-        firsts[:, None] + np.arange(block),
-        record.outputs[firsts + block, zone] - record.outputs[firsts, zone],
-    )
+    rows = firsts[:, None] + np.arange(block)
+    stored = record.outputs[firsts + block, zone] - record.outputs[firsts, zone]
     design = np.column_stack([record.exogenous[:, signals][rows].mean(axis=1), stored, np.ones(len(rows))])
     if (freedom := len(design) - design.shape[1]) < CLEAR:
         return np.zeros(len(signals))

@@ -181,8 +181,6 @@ def _complete(
         notes.append(f"Dropped {(~kept).sum():,} of {len(grid):,} rows for a missing value: {causes}.{hint}")
     waits = np.diff(grid[kept]) / step
     if (gaps := waits > 1.5).any():
-        lost = counted(round((waits[gaps] - 1).sum()), "step")
-        notes.append(
-            f"The log is split at {counted(gaps.sum(), 'gap')}, of {lost} in all. No model reads across a gap."
-        )
+        lost, places = counted(round((waits[gaps] - 1).sum()), "step"), counted(gaps.sum(), "gap")
+        notes.append(f"The log is split at {places}, of {lost} in all. No model reads across a gap.")
     return grid[kept], values[kept]

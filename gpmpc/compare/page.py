@@ -54,7 +54,10 @@ def sections(comparison: Comparison, table: pd.DataFrame, gallery: Gallery) -> l
     others = [model for model in table["model"] if model in comparison.traces and model != YARDSTICK]
     # Beside the recommended models, one variant of each of the next best, so that the lines differ in kind.
     models = list(dict.fromkeys([*chosen, *(model.removesuffix("_forecast") for model in others)]))
-    models = [model for model in models if model in comparison.traces][:_MOST_MODELS]
+    unlike: dict[bytes, str] = {}  # `auto`, or `neural` without a network, would only hide its twin's line
+    for model in filter(comparison.traces.__contains__, models):
+        unlike.setdefault(comparison.traces[model].ahead.astype(np.float32).tobytes(), model)
+    models = list(unlike.values())[:_MOST_MODELS]
     method: list[Block] = [Passage("measures", package="compare"), _models(comparison)]
     return [
         Section("ranking", "The models, ranked", blocks=_ranking(comparison, table, gallery, models)),
@@ -82,9 +85,9 @@ def _ranking(comparison: Comparison, table: pd.DataFrame, gallery: Gallery, mode
     rmse = ", ".join(filter(None, ["RMSE", signals.units.get(signals.outputs[0])]))
     columns = [
         Column("model", "Model", cell=_model, style="name"),
-        Column("score", "Score", "lower is better"),
-        Column("handicap", "Handicap", "times the score"),
-        Column("drift", "Drift", "lower is better"),
+        Column("score", "Score", "least is best"),
+        Column("handicap", "Handicap", "× score"),
+        Column("drift", "Drift", "least is best"),
         *([Column("test_rmse", ahead, rmse)] if len(signals.outputs) == 1 else []),
         Column("test_nrmse", ahead, "NRMSE, %"),
         Column("free_run_nrmse", "Free run", "NRMSE, %"),

@@ -65,6 +65,17 @@ def test_page_leads_with_the_recommendation_and_the_findings(comparison, tmp_pat
     assert len(page) < 1e6
 
 
+def test_a_model_that_copies_another_is_not_drawn_over_it(comparison, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("gpmpc.compare.page._responses", lambda comparison, gallery, models: drawn.extend(models) or [])
+    copy = comparison.validation.query("model == 'arx'").assign(model="auto")
+    more = {"validation": pd.concat([comparison.validation, copy], ignore_index=True)}
+    write_comparison(
+        replace(comparison, traces=comparison.traces | {"auto": comparison.traces["arx"]}, **more), tmp_path
+    )
+    assert drawn == ["arx"]
+
+
 def test_page_is_written_when_every_model_failed(comparison, tmp_path):
     nothing = {"traces": {}, "recommendations": (), "step_responses": comparison.step_responses[:0]}
     failed = replace(comparison, validation=comparison.validation[-1:], selection=comparison.selection[:0], **nothing)

@@ -242,7 +242,7 @@ class LiveController:
             if most - touch <= value < upper - gap or lower + gap < value <= least + touch:
                 alarms[f"range {name}"] = (
                     f"'{name}' is held by the model's range, {least:.3g} to {most:.3g}, and not by its bounds. "
-                    "Fit on a log that covers the bounds, or with bound_inputs=False."
+                    "Fit on a log that covers the bounds, or fit 'gp' with bound_inputs=False."
                 )
         return alarms
 

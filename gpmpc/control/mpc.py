@@ -119,8 +119,8 @@ class MPC(Planner):
 
     @property
     def adapts(self) -> bool:
-        """Whether it corrects a lasting error of its model."""
-        return self._offset is not None
+        """Whether it corrects a lasting error of its model, or that model's filter does."""
+        return self._offset is not None or self.model.estimates_loads
 
     def learn(self, feedback: Array | None) -> None:
         if self._offset is not None:

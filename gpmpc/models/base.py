@@ -58,6 +58,8 @@ class Model(ABC):
     """Fitted beside the model and saved with it, for its controller to run."""
     adaptation: float | None = None
     """The rate of offset correction, unless its controller sets one. None follows the evidence."""
+    estimates_loads: ClassVar[bool] = False
+    """Whether its own state takes up a lasting error."""
     learns_online = False
     """Whether a controller should call `update`."""
     input_range: Array | None = None

@@ -78,7 +78,7 @@ def test_a_reading_in_another_unit_is_never_believed(convert, since):
     assert all(action.missing == ("room",) for action in actions[since:])
 
 
-@pytest.mark.parametrize("name", ["arx", "narx"])
+@pytest.mark.parametrize("name", ["arx", "narx", "state_space", "grey_box"])
 @pytest.mark.parametrize(("goal", "value"), [(TRACK, 20.5), (TRACK, 21.5), (BAND, 23.0)])
 @pytest.mark.parametrize("resolution", [1e-4, 0.5])
 def test_a_stuck_sensor_is_named_until_it_moves(name, goal, value, resolution):
@@ -88,7 +88,7 @@ def test_a_stuck_sensor_is_named_until_it_moves(name, goal, value, resolution):
     assert all(action.ok for action in actions[:30] + actions[123:])
 
 
-@pytest.mark.parametrize("name", ["arx", "narx"])
+@pytest.mark.parametrize("name", ["arx", "narx", "state_space"])
 @pytest.mark.parametrize("goal", [TRACK, BAND])
 @pytest.mark.parametrize("resolution", [1e-4, 0.1, 0.5, 1.0])
 def test_a_coarse_but_sound_sensor_raises_no_alarm(name, goal, resolution):
@@ -273,7 +273,7 @@ def test_real_times_for_a_log_that_had_none_count_as_steps():
     assert caps([0, 1, 2, 9], model)[0] == [0, 1, 2, 9]
 
 
-@pytest.mark.parametrize("name", ["arx", "bilinear_arx", "narx", "gp"])
+@pytest.mark.parametrize("name", ["arx", "bilinear_arx", "narx", "gp", "auto"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_restart_changes_nothing_whatever_happens_around_it(name, seed, tmp_path):
     random, model = np.random.default_rng(seed), fitted(name)

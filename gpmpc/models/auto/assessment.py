@@ -13,7 +13,6 @@ from gpmpc.models.auto.responses import AGAINST_SIGN, Signs, behaviour, objectio
 from gpmpc.models.auto.stability import LinearFit
 from gpmpc.models.base import Model
 from gpmpc.models.persistence import Persistence
-from gpmpc.models.stateful import FilteredModel
 
 FITTED_SHARE = 0.75
 MOST_ORIGINS = 2000
@@ -83,8 +82,7 @@ def standing(model: Model, log: Log, assessment: Assessment | None, signs: Signs
 
 
 def _least_handicap(model: Model, pulses: Array) -> float:
-    estimates_loads = isinstance(model, FilteredModel) and model.adaptation == 0
-    kind = ESTIMATES_LOADS**estimates_loads * PHYSICAL ** getattr(model, "physical", False)
+    kind = ESTIMATES_LOADS**model.estimates_loads * PHYSICAL ** getattr(model, "physical", False)
     total, net = np.abs(pulses).sum(), np.abs(pulses.sum(axis=1)).sum()
     undone = 1 - net / total if 0 < total < np.inf else 1.0
     return float(kind * COMPLEXITY**model.complexity * np.exp(undone))

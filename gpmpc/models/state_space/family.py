@@ -28,7 +28,7 @@ SETTLING_ROWS = 10
 class Family(FilteredModel):
     """An average of state-space models, each with a filter that also estimates unmeasured loads."""
 
-    adaptation = 0.0  # the loads leave no offset to correct
+    estimates_loads, adaptation = True, 0.0  # the loads leave no offset to correct
     ensemble: Ensemble
     errors: Array
     """Root mean squares (devices, steps, outputs) over the horizon, on the training log."""

@@ -85,9 +85,9 @@ def _ranking(comparison: Comparison, table: pd.DataFrame, gallery: Gallery, mode
     rmse = ", ".join(filter(None, ["RMSE", signals.units.get(signals.outputs[0])]))
     columns = [
         Column("model", "Model", cell=_model, style="name"),
-        Column("score", "Score", "least is best"),
+        Column("score", "Score", "lower is better"),
         Column("handicap", "Handicap", "× score"),
-        Column("drift", "Drift", "least is best"),
+        Column("drift", "Drift", "lower is better"),
         *([Column("test_rmse", ahead, rmse)] if len(signals.outputs) == 1 else []),
         Column("test_nrmse", ahead, "NRMSE, %"),
         Column("free_run_nrmse", "Free run", "NRMSE, %"),
@@ -107,7 +107,9 @@ def _ranking(comparison: Comparison, table: pd.DataFrame, gallery: Gallery, mode
         by_output.insert(0, Column("model", "Model", style="name"))
         blocks.append(Table("errors-by-output", f"RMSE {ahead}, by output", errors, by_output, folded=True))
     if shown := list(dict.fromkeys([*models, *({YARDSTICK} & comparison.traces.keys())])):
-        caption = f"On the test rows. A model is of use only where it lies below {YARDSTICK}. {_left_out(comparison)}"
+        caption = (
+            f"On the test rows. A model must lie below {YARDSTICK}, which may be off the scale. {_left_out(comparison)}"
+        )
         canvas = logs.errors_by_horizon(gallery.palette, comparison, shown)
         blocks.append(gallery.add("errors-by-horizon", canvas, "Error against the time ahead", caption))
     return blocks

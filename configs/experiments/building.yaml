@@ -16,6 +16,7 @@ methods:
   # With the best settings of configs/tuning/.
   sa_tuned:
     description: &tuned The tree model of that name, tuned in closed loop on development seeds.
+    controller: &steady {adaptation: 0.05}  # the adaptive rate costs the trees more
     model: &tree
       name: sa
       signs: {blinds: 1, lighting: 1, cooling: -1, heating: 1}
@@ -26,10 +27,11 @@ methods:
       disturbance_lags: 0
   sa_forecast_tuned:
     description: *tuned
+    controller: *steady
     model: {<<: *tree, leaf_size: 70, output_lags: 12, disturbance_lags: 2}
     forecast: true
-  nmjs_tuned: {description: *tuned, model: {<<: *tree, name: nmjs}}
-  omjs_tuned: {description: *tuned, model: {<<: *tree, name: omjs}}
+  nmjs_tuned: {description: *tuned, controller: *steady, model: {<<: *tree, name: nmjs}}
+  omjs_tuned: {description: *tuned, controller: *steady, model: {<<: *tree, name: omjs}}
   arx:
   arx_forecast:
   bilinear_arx:

@@ -25,9 +25,10 @@ methods:
   # With the best settings of configs/tuning/.
   sa_tuned:
     description: &tuned The tree model of that name, tuned in closed loop on development seeds.
+    controller: &steady {adaptation: 0.05}  # the adaptive rate costs the trees more
     model: &tree {name: sa, leaf_size: 30, ridge: 1e-4, output_lags: 1, disturbance_lags: 0}
-  nmjs_tuned: {description: *tuned, model: {<<: *tree, name: nmjs}}
-  omjs_tuned: {description: *tuned, model: {<<: *tree, name: omjs}}
+  nmjs_tuned: {description: *tuned, controller: *steady, model: {<<: *tree, name: nmjs}}
+  omjs_tuned: {description: *tuned, controller: *steady, model: {<<: *tree, name: omjs}}
 
   # Appendix A of Henry (2021). Only these runs are told of the knocks, and they minimise θ² alone.
   gp_thesis:

@@ -30,9 +30,10 @@ methods:
   # With the best settings of configs/tuning/.
   sa_tuned:
     description: &tuned The tree model of that name, tuned in closed loop on development seeds.
+    controller: &steady {adaptation: 0.05}  # the adaptive rate costs the trees more
     model: &tree {name: sa, leaf_size: 1000, ridge: 1e-2, output_lags: 2, disturbance_lags: 0, signs: {power: 1}}
-  nmjs_tuned: {description: *tuned, model: {<<: *tree, name: nmjs}}
-  omjs_tuned: {description: *tuned, model: {<<: *tree, name: omjs}}
+  nmjs_tuned: {description: *tuned, controller: *steady, model: {<<: *tree, name: nmjs}}
+  omjs_tuned: {description: *tuned, controller: *steady, model: {<<: *tree, name: omjs}}
 
   # The nine runs of Table 4.7 in Henry (2021), on one GP with the thesis's settings.
   gp_thesis:

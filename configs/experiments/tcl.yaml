@@ -9,7 +9,7 @@ methods:
   rule_based:
   persistence: {controller: null}
   gp: {discomfort: {name: gp}}
-  gp_forecast: {discomfort: {name: gp}}
+  gp_forecast: {discomfort: {name: gp}, controller: {iterations: 2}}
   gp_forecast_long:
     description: gp_forecast with a horizon of four hours, the best of those that tcl_horizons tries.
     model_from: gp_forecast

@@ -4,6 +4,6 @@ horizon: 6
 terminal_weight: 40
 methods:
   oracle:
-  gp_forecast: {discomfort: {name: gp}}
+  gp_forecast: {discomfort: {name: gp}, controller: {iterations: 2}}
 sweep:
   july_day: {set: plant.day, values: [3, 9, 15, 21, 27]}

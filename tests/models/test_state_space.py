@@ -271,3 +271,22 @@ def test_an_input_that_shows_in_its_own_row_is_not_taken_to_be_late():
     inputs = random.normal(size=2000)
     log = log_of(lfilter([1, 0, 0.3, 0.3], [1, -0.8], inputs) + 0.05 * random.normal(size=2000), inputs)
     assert step_response(gpmpc.fit(log, "state_space"), log, 1) == pytest.approx(0.8, abs=0.35)
+
+
+def test_far_into_a_long_log_the_filter_runs_only_over_a_lead(monkeypatch):
+    random, rows = np.random.default_rng(0), 30_000
+    inputs = random.normal(size=(1, rows, 1))
+    outputs = lfilter([0, 0.1, 0.1], [1, -1.5, 0.6], inputs, axis=1) + 0.1 * random.normal(size=inputs.shape)
+    signals = gpmpc.Signals(("y",), ("u",), (), 1.0, calendar=False)
+    log = gpmpc.Log(signals, np.arange(rows, dtype=float), outputs, inputs, inputs[..., :0])
+    model, origins, filtered = gpmpc.fit(log.rows(slice(1500)), "state_space"), np.array([29_000, 50, 20_000]), []
+    future, track = log.future(0, origins, 6), model._track
+
+    def predicted():
+        return model.predict(0, model.pasts(log, 0, origins), future.inputs, future.disturbances)
+
+    monkeypatch.setattr(model, "_track", lambda *given: filtered.append(len(given[-1])) or track(*given))
+    quick = predicted()
+    assert sum(filtered) < 1100
+    monkeypatch.setattr("gpmpc.models.state_space.family.WHOLE_ROWS", rows)
+    np.testing.assert_allclose(quick, predicted(), atol=0.01)

@@ -23,6 +23,7 @@ LEAST_STEPS = 30
 CALIBRATION_ROWS = 3000
 CALIBRATION_ORIGINS = 1000
 SETTLING_ROWS = 10
+WHOLE_ROWS, LEAD_ROWS = 10_000, 500  # further into a stretch than the first, a filter starts the second before
 
 
 class Family(FilteredModel):
@@ -65,11 +66,14 @@ class Family(FilteredModel):
         self.errors = np.array([self._errors(log, device) for device in range(log.devices)])
 
     def pasts(self, log: Log, device: int, origins: Indices) -> Estimate:  # type: ignore[override]
-        means, firsts = np.empty((len(log), self._means)), log.segments[:, 0]
-        ends = np.zeros_like(firsts)
-        np.maximum.at(ends, np.searchsorted(firsts, origins, side="right") - 1, origins + 1)
-        for rows in map(slice, firsts[ends > 0], ends[ends > 0]):
-            self._track(log, device, rows, means[rows])
+        means, wanted = np.empty((len(log), self._means)), np.unique(origins)
+        first = log.segments[np.searchsorted(log.segments[:, 0], wanted, side="right") - 1, 0]
+        starts = np.where(wanted - first < WHOLE_ROWS, first, wanted - LEAD_ROWS)
+        apart = np.flatnonzero(starts[1:] > wanted[:-1]) + 1  # origins whose leads overlap share one run of the filter
+        for own_starts, own in zip(np.split(starts, apart), np.split(wanted, apart), strict=True):
+            if len(own):
+                rows = slice(own_starts[0], own[-1] + 1)
+                self._track(log, device, rows, means[rows])
         return Estimate(*super().pasts(log, device, origins), means[origins])
 
     def last_state(self, log: Log, device: int) -> Array:

@@ -9,7 +9,8 @@ from gpmpc._jit.arrays import Array, dense
 from gpmpc.logs.holdout import thin
 from gpmpc.models.ridge import fit_ridge, penalised
 from gpmpc.models.state_space.equations import Ensemble, Weights
-from gpmpc.models.state_space.fitting import LEAST_SQUARE, settled
+from gpmpc.models.state_space.fitting import settled
+from gpmpc.models.state_space.objective import LEAST_SQUARE
 from gpmpc.models.state_space.penalties import local_slopes
 from gpmpc.models.state_space.record import Record
 

@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 
 from gpmpc._jit.arrays import Array
-from gpmpc.models.state_space.fitting import LEAST_SQUARE, Fit, free_run
+from gpmpc.models.state_space.fitting import Fit
+from gpmpc.models.state_space.objective import LEAST_SQUARE, free_run
 from gpmpc.models.state_space.record import Record
 from gpmpc.settings import random_stream
 

@@ -1,28 +1,26 @@
-"""The prediction-error fit: Levenberg-Marquardt on the errors of the filter, and of simulations from its state."""
+"""The prediction-error fit: Levenberg-Marquardt, with second-order corrections."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dposv
 
-from gpmpc._jit.arrays import Array, dense
-from gpmpc.models.ridge import penalised
+from gpmpc._jit.arrays import Array
+from gpmpc.models.ridge import penalised, solve_ridge
 from gpmpc.models.state_space.equations import Weights
+from gpmpc.models.state_space.objective import START_PRECISION, Objective, Run
 from gpmpc.models.state_space.record import Record
-from gpmpc.models.state_space.sensitivities import run_lanes
-from gpmpc.settings import random_stream
 
-LEAST_SQUARE = 1e-8  # of an output's variance: errors below it are rounding
-START_PRECISION = 0.1  # of the prior on each piece's initial state
 NUDGE = 1e-6
 TRIES = 8
 LEAST_GAIN = 1e-4  # in the log error: three smaller ones in a row end a fit
 FIRST_DAMPING = 1e-3
-
-Penalty = Callable[[Weights], tuple[Array, Array]]
-"""Further residuals, and their derivatives (residuals, flattened weights)."""
+CORRECTIONS = 3
+GOOD = 0.75  # share of the expected gain from which a step is not corrected
+KEPT_SLOPES = 2e7  # most numbers in a Jacobian that is kept for corrections
 
 
 @dataclass(frozen=True)
@@ -31,40 +29,6 @@ class Prior:
 
     mean: Array | float = 0.0
     precision: Array | float = 0.0
-
-
-@dataclass(frozen=True)
-class Emphasis:
-    """How much errors count."""
-
-    filter: float = 1.0
-    """The weight of the filter's, if each simulation's is 1."""
-    floor: Array | float = 0.0
-    """The mean square, by output, below which the filter gains little."""
-    outliers: Array | None = None
-    """The square, by output, beyond which an error counts only by its logarithm, as in Student's t."""
-
-
-EVEN = Emphasis()
-
-
-@dataclass(frozen=True)
-class Run:
-    """A model's errors (rows, lanes, outputs) and filtered states, over the rows of the record's pieces."""
-
-    errors: Array
-    states: Array
-    squares: Array
-    """Mean squares (lanes, outputs)."""
-    loss: float
-    precision: Array
-    """Of each error, in the least-squares problem that has the same gradient as the loss."""
-
-    @property
-    def memory(self) -> Array:
-        """(lanes, outputs): for how many rows an error lasts, and so how many times the loss counts it."""
-        kept = np.sum(self.errors[1:] * self.errors[:-1], axis=0) / (np.sum(self.errors**2, axis=0) + 1e-30)
-        return np.asarray(np.maximum((1 + kept) / (1 - kept), 1))
 
 
 @dataclass(frozen=True)
@@ -79,77 +43,8 @@ class Fit:
     information: Array
     """The Gauss-Newton Hessian of the loss in the parameters, at the last iteration."""
     iterations: int = 0
-
-
-class Objective:
-    """Half the rows times the sum over outputs of the log mean squared error, averaged over the `leads`.
-
-    Lead 1 is the filter's, which makes this a negative log likelihood. For each other, the record is covered by
-    simulations of about that length.
-    """
-
-    def __init__(
-        self,
-        record: Record,
-        leads: Sequence[int] = (1,),
-        penalties: Sequence[Penalty] = (),
-        emphasis: Emphasis = EVEN,
-    ) -> None:
-        self.record, self.leads, self.penalties, self.emphasis = record, sorted({1, *leads}), penalties, emphasis
-        shares = np.r_[emphasis.filter, np.ones(len(self.leads) - 1)]
-        self.count, self.shares = len(record.rows()), shares / shares.sum()
-        self._ends = np.cumsum(np.diff(record.pieces)[:, 0])
-        restarts, random = np.zeros((self.count, len(self.leads)), bool), random_stream(0, "simulations")
-        for lane, lead in enumerate(self.leads):
-            # Even lengths could lock onto the day.
-            rows = np.cumsum(random.integers(lead - lead // 3, lead + lead // 3 + 1, 2 * self.count // lead + 1))
-            restarts[rows[rows < self.count], lane] = True
-        self._pieces = [
-            (record.outputs[first:end], record.exogenous[first:end], own)
-            for (first, end), own in zip(record.pieces, np.split(restarts, self._ends[:-1]), strict=True)
-        ]
-
-    def run(self, weights: Weights, starts: Array) -> Run:
-        unweighted, none = np.empty((0, 0, 0)), np.empty((0, 0))
-        runs = [run_lanes(weights, x, *piece, unweighted, none) for x, piece in zip(starts, self._pieces, strict=True)]
-        errors, states = map(np.concatenate, zip(*runs, strict=True))
-        squares = counted = np.einsum("rlo,rlo->lo", errors, errors) / self.count + LEAST_SQUARE
-        slopes: Array | float = 1.0
-        if (outliers := self.emphasis.outliers) is not None:
-            ratios = errors**2 / outliers
-            counted, slopes = outliers * np.log1p(ratios).mean(axis=0) + LEAST_SQUARE, 1 / (1 + ratios)
-        counted = np.vstack([counted[0] + self.emphasis.floor, counted[1:]])
-        loss = (self.count * np.log(counted).sum(axis=1) @ self.shares + START_PRECISION * np.sum(starts**2)) / 2
-        precision = np.broadcast_to(slopes * self.shares[:, None] / counted, errors.shape)
-        return Run(errors, states, squares, loss if math.isfinite(loss) else math.inf, precision)
-
-    def normal_equations(self, weights: Weights, starts: Array, run: Run, chain: Array | None) -> tuple[Array, Array]:
-        """[Hessian, descent] of the parameters with the initial states eliminated, and for each piece the matrix that
-        gives its state's step from [−(the parameters' step), 1]. `chain` is the weights' derivative in the parameters.
-        """
-        order = weights.order
-        size, reduced, followers = sum(part.size for part in weights), np.zeros(()), []
-        for start, piece, end in zip(starts, self._pieces, self._ends, strict=True):
-            factors = dense(np.sqrt(run.precision[rows := slice(end - len(piece[0]), end)]))
-            residuals = (run.errors[rows] * factors).ravel()
-            jacobian = np.empty((len(residuals), size + order))
-            run_lanes(weights, start, *piece, factors, jacobian)
-            if chain is not None:
-                jacobian = np.hstack([jacobian[:, :size] @ chain, jacobian[:, size:]])
-            system = np.column_stack([jacobian.T @ jacobian, residuals @ jacobian])
-            system[-order:, -1] -= START_PRECISION * start
-            own, others = system[:, -order - 1 : -1], np.delete(system, np.s_[-order - 1 : -1], axis=1)
-            ridge = START_PRECISION + 1e-12 * np.trace(own[-order:])
-            followers.append(np.linalg.solve(penalised(own[-order:], ridge), others[-order:]))
-            reduced = reduced + others[:-order] - own[:-order] @ followers[-1]
-        return reduced, np.array(followers)
-
-
-def free_run(weights: Weights, start: Array, exogenous: Array) -> Array:
-    """The outputs (rows, ·) from the state `start`, without any reading."""
-    blind, rows = weights._replace(gain=np.zeros_like(weights.gain)), len(exogenous)
-    silence, restarts = np.zeros((rows, len(weights.output))), np.zeros((rows, 1), bool)
-    return -run_lanes(blind, start, silence, exogenous, restarts, np.empty((0, 0, 0)), np.empty((0, 0)))[0][:, 0]
+    penalties: tuple[tuple[Array, Array], ...] = ()
+    """What each of the objective's gives."""
 
 
 def settled(record: Record, weights: Weights) -> Fit:
@@ -169,54 +64,125 @@ def refine(
 
     `to_weights` maps the parameters to a model, or is one whose shapes they fill.
     """
-    mapping = to_weights.filled if isinstance(to_weights, Weights) else to_weights
-
-    def evaluate(parameters: Array, starts: Array, information: Array) -> Fit:
-        run = objective.run(weights := mapping(parameters), starts)
-        loss = run.loss + np.sum(prior.precision * (parameters - prior.mean) ** 2) / 2
-        if math.isfinite(loss):
-            loss += sum(np.sum(penalty(weights)[0] ** 2) / 2 for penalty in objective.penalties)
-        return Fit(parameters, weights, starts, run, float(loss), information)
-
-    def linearised(fit: Fit) -> tuple[Array, Array, Array]:
-        chain = None
-        if not isinstance(to_weights, Weights):
-            nudged = [mapping(fit.parameters + nudge).flat() for nudge in NUDGE * np.eye(len(start))]
-            chain = np.transpose(nudged - fit.weights.flat()) / NUDGE
-        system, followers = objective.normal_equations(fit.weights, fit.starts, fit.run, chain)
-        hessian = penalised(system[:, :-1], prior.precision)
-        descent = system[:, -1] - prior.precision * (fit.parameters - prior.mean)
-        for residuals, slopes in (penalty(fit.weights) for penalty in objective.penalties):
-            slopes = slopes if chain is None else slopes @ chain
-            hessian, descent = hessian + slopes.T @ slopes, descent - residuals @ slopes
-        return hessian, descent, followers
-
+    problem = _Problem(objective, to_weights, prior)
     with np.errstate(all="ignore"):
         if starts is None:
-            starts = np.zeros((len(objective.record.pieces), mapping(start).order))
-        fit = evaluate(start, starts, np.eye(len(start)))
+            starts = np.zeros((len(objective.record.pieces), problem.weights(start).order))
+        fit = problem.evaluate(start, starts, np.eye(len(start)))
         damping, small, tolerance = FIRST_DAMPING, 0, 0.1 + LEAST_GAIN * objective.count
         while fit.iterations < iterations and small < 3 and math.isfinite(fit.loss):
             try:
-                hessian, descent, followers = linearised(fit)
+                around = _Linearised(problem, fit)
             except np.linalg.LinAlgError:
                 break
-            # Between Marquardt's scaling, which lets idle weights run away, and none, which slow plants defeat.
-            diagonal = np.abs(np.diag(hessian)) + 1e-6
-            metric = np.sqrt(diagonal * np.median(diagonal)) + 1e-12 * diagonal.max()
             for attempt in range(TRIES):
-                try:
-                    step = cho_solve(cho_factor(penalised(hessian, damping * metric)), descent)
-                    moves = followers[..., -1] / 2**attempt - followers[..., :-1] @ step
-                    trial = evaluate(fit.parameters + step, fit.starts + moves, hessian)
-                    if trial.loss < fit.loss:
-                        break
-                except ValueError:  # which LinAlgError is too
-                    pass
+                trial, expected = around.trial(damping)
+                if (gain := fit.loss - trial.loss) > 0:
+                    break
                 damping *= 3 * 2**attempt
             else:
                 break
-            gain, expected = fit.loss - trial.loss, step @ (descent - hessian @ step / 2)
             damping = max(damping / (5 if gain > 0.6 * expected else 1.5), 1e-10)
             fit, small = replace(trial, iterations=fit.iterations + 1), small + 1 if gain < tolerance else 0
     return fit
+
+
+@dataclass(frozen=True)
+class _Problem:
+    objective: Objective
+    to_weights: Weights | Callable[[Array], Weights]
+    prior: Prior
+
+    def weights(self, parameters: Array) -> Weights:
+        return (self.to_weights.filled if isinstance(self.to_weights, Weights) else self.to_weights)(parameters)
+
+    def evaluate(self, parameters: Array, starts: Array, information: Array) -> Fit:
+        run = self.objective.run(weights := self.weights(parameters), starts)
+        loss = run.loss + float(np.sum(self.prior.precision * (parameters - self.prior.mean) ** 2)) / 2
+        penalties = tuple(penalty(weights) for penalty in self.objective.penalties if math.isfinite(loss))
+        loss += sum(float(residuals @ residuals) / 2 for residuals, _ in penalties)
+        return Fit(parameters, weights, starts, run, loss, information, penalties=penalties)
+
+    def chain(self, fit: Fit) -> Array | None:
+        """The weights' derivative in the parameters, unless they are the same."""
+        if isinstance(self.to_weights, Weights):
+            return None
+        nudged = [self.weights(fit.parameters + nudge).flat() for nudge in NUDGE * np.eye(len(fit.parameters))]
+        return np.asarray(np.transpose(nudged - fit.weights.flat()) / NUDGE)
+
+
+class _Linearised:
+    """The least-squares problem around a fit. Each piece's initial state is eliminated by itself."""
+
+    def __init__(self, problem: _Problem, fit: Fit) -> None:
+        self.problem, self.fit, self._chain = problem, fit, problem.chain(fit)
+        self._factors, order = np.sqrt(fit.run.precision), fit.weights.order
+        keeps = len(fit.weights.hidden) and fit.run.errors.size * len(fit.parameters) <= KEPT_SLOPES
+        self._jacobians, gram, edges, moments = [], np.zeros(()), [], []
+        jacobians = problem.objective.jacobians(fit.weights, fit.starts, self._factors)
+        for residuals, jacobian in zip(self._residuals(fit), jacobians, strict=True):
+            if self._chain is not None:
+                jacobian = np.hstack([jacobian[:, :-order] @ self._chain, jacobian[:, -order:]])
+            whole = jacobian.T @ jacobian
+            gram = gram + whole[:-order, :-order]
+            edges.append(whole[-order:].copy())
+            moments.append(residuals @ jacobian)
+            self._jacobians += [jacobian] if keeps else []
+        self._gram, self._moments = penalised(gram, problem.prior.precision), np.array(moments)
+        self._coupling, own = np.split(np.array(edges), [-order], axis=2)
+        self._own = penalised(own, 1e-12 * np.einsum("pii->p", own)[:, None])
+        self._information: Array = self._with_penalties(fit)[0] - self._eliminate(0.0, self._coupling)[1]
+        # Between Marquardt's scaling, which lets idle weights run away, and none, which slow plants defeat.
+        diagonal = np.abs(np.diag(self._information)) + 1e-6
+        self._metric = np.sqrt(diagonal * np.median(diagonal)) + 1e-12 * diagonal.max()
+        self._start_metric = np.sqrt((np.einsum("pii->pi", self._own) + START_PRECISION) * np.median(diagonal))
+
+    def trial(self, damping: float) -> tuple[Fit, float]:
+        """The damped step's end, and the gain that was expected.
+
+        A network's valleys are narrow and curved, and penalties set in abruptly. Further steps with the same slopes
+        lead back to the floor, for a tenth of an iteration's work each.
+        """
+        trial, expected = self.fit, 0.0
+        with suppress(ValueError):  # which LinAlgError is too
+            trial, expected = self._step(self.fit, self._moments, damping)
+            for _ in range(CORRECTIONS if self._jacobians else 0):
+                if not -math.inf < self.fit.loss - trial.loss < GOOD * expected:
+                    break
+                moments = np.array(list(map(np.matmul, self._residuals(trial), self._jacobians)))
+                if not (corrected := self._step(trial, moments, damping)[0]).loss < trial.loss:
+                    break
+                trial = corrected
+        return trial, expected
+
+    def _step(self, at: Fit, moments: Array, damping: float) -> tuple[Fit, float]:
+        """The damping draws it towards the fit. `moments` are each piece's slopes times its errors `at` that point."""
+        (hessian, descent), order = self._with_penalties(at), at.weights.order
+        ridge, start_ridge = damping * self._metric, damping * self._start_metric
+        descent = descent + moments[:, :-order].sum(axis=0) - ridge * (at.parameters - self.fit.parameters)
+        pulls = moments[:, -order:] - START_PRECISION * at.starts - start_ridge * (at.starts - self.fit.starts)
+        solved, eliminated = self._eliminate(start_ridge, np.dstack([self._coupling, pulls]))
+        _, step, failed = dposv(penalised(hessian - eliminated[:, :-1], ridge), descent - eliminated[:, -1])
+        if failed or not np.isfinite(step).all():
+            raise np.linalg.LinAlgError
+        moves = solved[..., -1] - solved[..., :-1] @ step
+        expected = (step @ (descent + ridge * step) + np.vdot(moves, pulls + start_ridge * moves)) / 2
+        return self.problem.evaluate(at.parameters + step, at.starts + moves, self._information), float(expected)
+
+    def _with_penalties(self, at: Fit) -> tuple[Array, Array]:
+        """The Hessian with the initial states held, and the descent of all but the errors."""
+        prior = self.problem.prior
+        hessian, descent = self._gram, prior.precision * (prior.mean - at.parameters)
+        for residuals, slopes in at.penalties:
+            if len(residuals):
+                slopes = slopes if self._chain is None else slopes @ self._chain
+                hessian, descent = hessian + slopes.T @ slopes, descent - residuals @ slopes
+        return hessian, descent
+
+    def _eliminate(self, ridge: Array | float, sides: Array) -> tuple[Array, Array]:
+        """The initial states' answers to these right-hand `sides`, and what they take from the parameters' own."""
+        solved = solve_ridge(self._own, sides, ridge + START_PRECISION)
+        return solved, self._coupling.reshape(-1, len(self._gram)).T @ solved.reshape(-1, solved.shape[2])
+
+    def _residuals(self, at: Fit) -> list[Array]:
+        return [part.ravel() for part in self.problem.objective.by_piece(at.run.errors * self._factors)]

@@ -5,7 +5,8 @@ import numpy as np
 from gpmpc._jit.arrays import Array
 from gpmpc.models.state_space.assembly import padded
 from gpmpc.models.state_space.equations import Weights
-from gpmpc.models.state_space.fitting import Fit, Objective
+from gpmpc.models.state_space.fitting import Fit
+from gpmpc.models.state_space.objective import Objective
 from gpmpc.models.state_space.record import Record
 
 PRECISION, MOVE_PRECISION, READING_PRECISION = 0.2, 1.0, 0.5  # of the priors on most weights, on W and on W_y
@@ -14,8 +15,8 @@ PRECISION, MOVE_PRECISION, READING_PRECISION = 0.2, 1.0, 0.5  # of the priors on
 def iteration_seconds(weights: Weights, errors: int, pieces: int) -> float:
     """Reckoned and not timed, so that fits repeat."""
     size, (order, n_outputs) = len(weights.flat()), weights.gain.shape
-    each = 0.5 + 1.5e-4 * size * (order + n_outputs) * (order + 2) + 5e-5 * n_outputs * size**2
-    return 1e-6 * (errors * each + 2e-5 * size**3 + 500 + 100 * pieces)
+    each = 1.0 + 1.5e-4 * size * (order + n_outputs) * (order + 2) + 5e-5 * n_outputs * size**2
+    return 1e-6 * (errors * each + 2e-5 * size**3 + 1500 + 100 * pieces)
 
 
 def prior_precision(weights: Weights, states: Array) -> Array:

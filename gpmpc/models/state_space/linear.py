@@ -11,7 +11,8 @@ from gpmpc.logs.log import Log
 from gpmpc.models.signs import StatedSigns, sign_matrix
 from gpmpc.models.state_space.equations import Weights
 from gpmpc.models.state_space.family import LEAST_STEPS, Family
-from gpmpc.models.state_space.fitting import Emphasis, Fit, Objective
+from gpmpc.models.state_space.fitting import Fit
+from gpmpc.models.state_space.objective import Emphasis, Objective
 from gpmpc.models.state_space.penalties import linear_part, radius
 from gpmpc.models.state_space.record import SHORTEST_PIECE, Record, Timing
 from gpmpc.models.state_space.search import best_order, choose, fit_linear, timings

@@ -1,7 +1,7 @@
 """The search for networks: many starts, of which the good ones that agree are kept."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -11,8 +11,9 @@ from gpmpc._jit.arrays import Array
 from gpmpc.logs.holdout import thin
 from gpmpc.models.state_space.committee import agreeing, answers_of, linear_share
 from gpmpc.models.state_space.equations import Weights
-from gpmpc.models.state_space.fitting import Fit, Objective, Prior, refine
+from gpmpc.models.state_space.fitting import Fit, Prior, refine
 from gpmpc.models.state_space.layers import PRECISION, iteration_seconds, prior_precision, random_start, with_layers
+from gpmpc.models.state_space.objective import Objective
 from gpmpc.models.state_space.penalties import Signs
 from gpmpc.models.state_space.search import penalties_for
 from gpmpc.models.state_space.simulators import Simulators
@@ -21,8 +22,9 @@ from gpmpc.settings import random_stream
 PLANNED_NETWORKS, MOST_NETWORKS = 12, 20
 TRIAL_NETWORKS, TRIAL_SHARE = 4, 0.15  # the share is of the budget; by then, one network must have shown promise
 PROMISING = 1.0  # merit
-ITERATIONS = 22, 60  # least and most, of a network
-FIRST_ITERATIONS = 10
+ITERATIONS = 16, 36  # least and most, of a network
+FIRST_ITERATIONS = 8
+FIRST_LEAD = 8  # longer simulations of a poor model lose their phase, and their slopes then lead nowhere
 MARGIN = 0.7  # share of the best network's lead in the score that another may lack, and the most that it may
 READINGS_PER_WEIGHT = 2  # beyond those that the initial states use up; with fewer, a network fits any log
 AMPLE = 4000  # readings; with fewer, every other network has half the units
@@ -78,7 +80,7 @@ class Networks:
             if member >= TRIAL_NETWORKS and budget < trial_end and not promising:
                 return
             random = random_stream(self.seed, f"network {member}")
-            if blind and member % 3:
+            if guessed := blind and member % 3 > 0:
                 start = random_start(
                     self.record, order if simulators.order_given else max(order, n_outputs + 2), random
                 )
@@ -94,7 +96,9 @@ class Networks:
             if member > 1 and budget < ITERATIONS[0] * seconds:
                 return
             iterations = int(np.clip(budget / seconds / max(PLANNED_NETWORKS - member, 1), *ITERATIONS))
-            network = self._fitted(weights, states, starts, iterations)
+            # A filter on random modes would learn to follow the readings, and not the inputs.
+            first_lead = min(math.inf if guessed else FIRST_LEAD, simulators.leads[-1])
+            network = self._fitted(weights, states, starts, iterations, int(first_lead))
             budget -= (FIRST_ITERATIONS + network.fit.iterations) * seconds
             promising |= network.merit > PROMISING
             yield network
@@ -104,18 +108,23 @@ class Networks:
         ratios = start.run.squares / self.simulators.plain.run.squares
         return bool(np.log(ratios).mean(axis=1).min() > math.log(LACKING))
 
-    def _fitted(self, weights: Weights, states: Array, starts: Array, iterations: int) -> Network:
-        given, first = self.simulators, min(FIRST_ITERATIONS, iterations // 3)
-        penalties = penalties_for(self.record, weights, given.leads, given.signs, given.horizon, states)
-        objective = Objective(self.record, given.leads, penalties, given.emphasis)
+    def _fitted(self, weights: Weights, states: Array, starts: Array, iterations: int, first_lead: int) -> Network:
+        given = self.simulators
+
+        def objective(leads: Sequence[int], states: Array) -> Objective:
+            penalties = penalties_for(self.record, weights, given.leads, given.signs, given.horizon, states)
+            return Objective(self.record, leads, penalties, given.emphasis)
+
         precision = given.memory * prior_precision(weights, states)
         # Units that have no effect yet would shrink to nothing, so at first the prior holds them where they are.
-        fit = refine(objective, weights.flat(), weights, Prior(weights.flat(), precision), first, starts)
+        prior = Prior(weights.flat(), precision)
+        fit = refine(objective([first_lead], states), weights.flat(), weights, prior, FIRST_ITERATIONS, starts)
         mean = weights._replace(hidden=0 * weights.hidden, output_hidden=0 * weights.output_hidden).flat()
-        fit = refine(objective, fit.parameters, weights, Prior(mean, precision), iterations - first, fit.starts)
+        whole, left = objective(given.leads, fit.run.states), iterations - FIRST_ITERATIONS
+        fit = refine(whole, fit.parameters, weights, Prior(mean, precision), left, fit.starts)
         if not (math.isfinite(score := _score(fit, gains := _gains(fit, precision))) and self._keeps_signs(fit)):
             return Network(fit, -math.inf, 0.0)
-        gain = objective.count * np.log(given.filter_squares / fit.run.squares[0]).sum() / 2
+        gain = whole.count * np.log(given.filter_squares / fit.run.squares[0]).sum() / 2
         lead = self._plain_score - score
         return Network(fit, lead, float(gain / max(np.sum(1 - 1 / gains), 1)) if lead > 0 else 0.0)
 

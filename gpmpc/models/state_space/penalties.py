@@ -1,6 +1,7 @@
 """What a fit must keep to beside its errors: a filter that forgets, stability, and known signs."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,25 +40,57 @@ class Poles:
     """By how much they may exceed it at the same price as the filter's their rate."""
 
     def __call__(self, weights: Weights) -> tuple[Array, Array]:
-        (a, c, k), order = linear_part(weights), weights.order
-        kept, residuals, slopes = np.eye(order) - k @ c, [], []
-        for filtered, limit, unit in (
-            (True, 1 - self.filter_rate, self.filter_rate),
-            (False, self.largest, self.slack),
-        ):
-            poles, right = np.linalg.eig(a @ kept if filtered else a)
-            excess = (np.abs(poles) - limit) / unit
-            for i in np.flatnonzero((excess > 0) & (poles.imag >= 0)):
-                along = np.outer(np.linalg.pinv(right)[i], right[:, i]) * np.conj(poles[i]) / np.abs(poles[i])
-                along, slope = along.real / unit, weights.filled(np.zeros(len(weights.flat())))
-                by_a, by_c, by_k = linear_part(slope)
-                by_a += along @ kept.T if filtered else along
-                by_c -= filtered * k.T @ a.T @ along
-                by_k -= filtered * a.T @ along @ c.T
-                residuals.append(excess[i])
-                slopes.append(slope.flat())
-        size = sum(part.size for part in weights)
-        return STIFFNESS * np.array(residuals), STIFFNESS * np.reshape(slopes, (-1, size))
+        a, c, k = linear_part(weights)
+        kept, found = np.eye(weights.order) - k @ c, []
+        for excess, along in _poles_beyond(a @ kept, 1 - self.filter_rate, self.filter_rate):
+            by_a, by_c, by_k = linear_part(slope := _zeros_like(weights))
+            by_a[:], by_c[:], by_k[:] = along @ kept.T, -k.T @ a.T @ along, -a.T @ along @ c.T
+            found.append((excess, slope))
+        for excess, along in _poles_beyond(a, self.largest, self.slack):
+            linear_part(slope := _zeros_like(weights))[0][:] = along
+            found.append((excess, slope))
+        return _stiffened(found, weights)
+
+
+@dataclass(frozen=True)
+class MeanPoles:
+    """Holds the poles of a network's mean slopes within a circle.
+
+    Its hidden units could otherwise make a mode grow, so slowly that it shows only in runs longer than the fit's.
+    """
+
+    largest: float
+    slack: float
+    points: Array  # (points, x, v and 1)
+
+    def __call__(self, weights: Weights) -> tuple[Array, Array]:
+        order, width, values = weights.order, self.points.shape[1], np.tanh(self.points @ weights.hidden.T)
+        outer, inner, steepness = weights.transition[:, width:], weights.hidden[:, :order], 1 - values**2
+        mean, found = steepness.mean(axis=0), []
+        for excess, along in _poles_beyond(linear_part(weights)[0] + outer * mean @ inner, self.largest, self.slack):
+            slope, bends = _zeros_like(weights), -2 * (values * steepness).T @ self.points / len(values)
+            slope.transition[:, :order], slope.transition[:, width:] = along, along @ inner.T * mean
+            slope.hidden[:] = np.sum(outer * (along @ inner.T), axis=0)[:, None] * bends
+            slope.hidden[:, :order] += (outer * mean).T @ along
+            found.append((excess, slope))
+        return _stiffened(found, weights)
+
+
+def _poles_beyond(matrix: Array, limit: float, unit: float) -> Iterator[tuple[float, Array]]:
+    """By how many units each exceeds the limit, and the derivative of that in the matrix."""
+    poles, right = np.linalg.eig(matrix)
+    for i in np.flatnonzero((np.abs(poles) > limit) & (poles.imag >= 0)):
+        along = np.outer(np.linalg.pinv(right)[i], right[:, i]) * np.conj(poles[i]) / np.abs(poles[i])
+        yield (np.abs(poles[i]) - limit) / unit, along.real / unit
+
+
+def _zeros_like(weights: Weights) -> Weights:
+    return Weights(*map(np.zeros_like, weights))
+
+
+def _stiffened(found: list[tuple[float, Weights]], like: Weights) -> tuple[Array, Array]:
+    slopes = np.reshape([slope.flat() for _, slope in found], (-1, sum(part.size for part in like)))
+    return STIFFNESS * np.array([excess for excess, _ in found]), STIFFNESS * slopes
 
 
 @dataclass(frozen=True)

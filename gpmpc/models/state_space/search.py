@@ -10,8 +10,9 @@ import numpy as np
 from gpmpc._jit.arrays import Array
 from gpmpc.logs.log import DAY, Log
 from gpmpc.models.state_space.equations import Weights
-from gpmpc.models.state_space.fitting import EVEN, Emphasis, Fit, Objective, Penalty, Prior, refine
-from gpmpc.models.state_space.penalties import Poles, Signs, linear_part, radius
+from gpmpc.models.state_space.fitting import Fit, Prior, refine
+from gpmpc.models.state_space.objective import EVEN, Emphasis, Objective, Penalty
+from gpmpc.models.state_space.penalties import MeanPoles, Poles, Signs, linear_part, radius
 from gpmpc.models.state_space.record import Record, Timing
 from gpmpc.models.state_space.subspace import Autoregression, Subspace
 
@@ -23,7 +24,7 @@ CLEAR_GAIN = 0.005  # relative fall in an output's error that pays for a state, 
 FILTER_MEMORY = 0.1  # share of the rows in which the filter's slowest mode must decay by 1/e
 PRECISION = 0.01  # of the prior that holds a linear fit to its start, in directions that the log says nothing of
 SLOWEST = 64  # steps: the time constant up to which a network's linear part may slow down
-SIGN_POINTS = 8
+SIGN_POINTS, SLOPE_POINTS = 8, 200
 CHECK_STEPS = 8
 PLAINLY_BETTER = 0.1  # relative fall in the error of such short simulations that overrules dead times
 
@@ -100,18 +101,25 @@ def penalties_for(
     it starts, or a network much slower. The filter's errors alone may overrule stability, if they clearly do.
     """
     rate, start = min(1 / (FILTER_MEMORY * len(record.rows())), 0.05), radius(linear_part(weights)[0])
+    bends = len(weights.hidden) > 0
+
+    def points(count: int) -> Array:
+        at = np.linspace(0, len(states) - 1, count).astype(np.int64)
+        return np.hstack([states[at], record.exogenous[record.rows()[at]]])
+
+    found: list[Penalty]
     if start > 1 + 3 * rate:
-        poles = Poles(rate)
+        found = [Poles(rate)]
     elif max(leads) == 1:
-        poles = Poles(rate, 1.0, rate)
+        found = [Poles(rate, 1.0, rate)]
+    elif not bends:
+        found = [Poles(rate, max(start, 1.0), rate / 10)]
     else:
-        poles = Poles(
-            rate, max(start, math.exp(-1 / min(max(leads), SLOWEST)) if len(weights.hidden) else 1.0), rate / 10
-        )
-    if signs is None or not signs.any():
-        return [poles]
-    at = np.linspace(0, len(states) - 1, SIGN_POINTS if len(weights.hidden) else 1).astype(np.int64)
-    return [poles, Signs(signs, steps, np.hstack([states[at], record.exogenous[record.rows()[at]]]))]
+        far = Poles(rate, max(start, math.exp(-1 / min(max(leads), SLOWEST))), rate / 10)
+        found = [far, MeanPoles(max(start, 1 - rate), rate, np.c_[points(SLOPE_POINTS), np.ones(SLOPE_POINTS)])]
+    if signs is not None and signs.any():
+        found.append(Signs(signs, steps, points(SIGN_POINTS if bends else 1)))
+    return found
 
 
 def fit_linear(

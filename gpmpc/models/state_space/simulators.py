@@ -7,7 +7,8 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array
 from gpmpc.models.state_space.equations import Weights
-from gpmpc.models.state_space.fitting import Emphasis, Fit, Objective, free_run, settled
+from gpmpc.models.state_space.fitting import Fit, settled
+from gpmpc.models.state_space.objective import Emphasis, Objective, free_run
 from gpmpc.models.state_space.penalties import linear_part
 from gpmpc.models.state_space.record import Record
 from gpmpc.models.state_space.search import SEARCH_ITERATIONS, fit_linear

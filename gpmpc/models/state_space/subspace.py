@@ -8,7 +8,7 @@ from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.holdout import thin
 from gpmpc.models.ridge import fit_ridge, penalised
 from gpmpc.models.state_space.equations import Weights
-from gpmpc.models.state_space.fitting import LEAST_SQUARE
+from gpmpc.models.state_space.objective import LEAST_SQUARE
 from gpmpc.models.state_space.penalties import radius
 from gpmpc.models.state_space.record import Record
 

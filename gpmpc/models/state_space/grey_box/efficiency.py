@@ -9,8 +9,9 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, dense
 from gpmpc.models.state_space.equations import Weights
-from gpmpc.models.state_space.fitting import Fit, Objective, Prior, refine
+from gpmpc.models.state_space.fitting import Fit, Prior, refine
 from gpmpc.models.state_space.grey_box.network import Balance, Zone, zone_weights
+from gpmpc.models.state_space.objective import Objective
 from gpmpc.models.state_space.record import Record
 
 SPREAD = 0.15  # of the prior on a slope: a COP gains about 2.5% a kelvin

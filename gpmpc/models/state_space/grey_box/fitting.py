@@ -9,9 +9,10 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, dense
 from gpmpc.models.state_space.equations import Weights
-from gpmpc.models.state_space.fitting import Fit, Objective, Prior, free_run, refine
+from gpmpc.models.state_space.fitting import Fit, Prior, refine
 from gpmpc.models.state_space.grey_box.efficiency import fit_slopes, multiplying, with_slopes
 from gpmpc.models.state_space.grey_box.network import AIR, BUILD, NODES, Balance, Zone, network_weights, zone_weights
+from gpmpc.models.state_space.objective import Objective, free_run
 from gpmpc.models.state_space.record import Record
 
 ROUNDS = 3

@@ -15,7 +15,7 @@ from gpmpc.models.state_space.assembly import assemble
 from gpmpc.models.state_space.equations import Weights
 from gpmpc.models.state_space.filtering import carried_size, track
 from gpmpc.models.state_space.neural import Neural
-from gpmpc.models.state_space.penalties import Poles
+from gpmpc.models.state_space.penalties import MeanPoles, Poles
 from gpmpc.models.state_space.record import Record, Timing
 from gpmpc.models.state_space.sensitivities import run_lanes
 from gpmpc.plants.standard.plants import QuadrupleTank
@@ -95,10 +95,11 @@ def test_sensitivities_agree_with_differences():
     np.testing.assert_allclose(jacobian, -differences(lambda at: errors(at, np.empty((0, 0))), point), atol=1e-6)
 
 
-def test_the_penalty_on_poles_has_the_slopes_of_its_differences():
-    weights, poles = random_weights(np.random.default_rng(1), 1.0), Poles(0.05, 0.5, 0.2)
+@pytest.mark.parametrize("poles", [Poles(0.05, 0.5, 0.2), MeanPoles(0.2, 0.2, np.cos(np.arange(30.0)).reshape(5, 6))])
+def test_the_penalty_on_poles_has_the_slopes_of_its_differences(poles):
+    weights = random_weights(np.random.default_rng(1), 1.0)
     residuals, slopes = poles(weights)
-    assert len(residuals) > 1
+    assert len(residuals)
     np.testing.assert_allclose(slopes, differences(lambda at: poles(weights.filled(at))[0], weights.flat()), atol=1e-4)
 
 
@@ -299,3 +300,21 @@ def test_far_into_a_long_log_the_filter_runs_only_over_a_lead(monkeypatch):
     assert sum(filtered) < 1100
     monkeypatch.setattr("gpmpc.models.state_space.family.WHOLE_ROWS", rows)
     np.testing.assert_allclose(quick, predicted(), atol=0.01)
+
+
+def hardening_spring(seed, rows):
+    random, position, speed, outputs = np.random.default_rng(seed), 0.0, 0.0, []
+    inputs = lfilter([0.3, 0.3], [1, -0.4], random.normal(size=rows))
+    for force in inputs:
+        outputs.append(position + 0.01 * random.normal())
+        for _ in range(5):
+            speed += 0.11 * (force - 0.1 * speed - position - 0.6 * position**3)
+            position += 0.11 * speed
+    return log_of(outputs, inputs)
+
+
+def test_a_network_learns_a_spring_whose_pitch_follows_its_swing():
+    test = hardening_spring(1, 1000)
+    predictions = predict_horizons(gpmpc.fit(hardening_spring(0, 5000), "neural", horizon=10), test, 50)
+    errors = predictions.outputs[0] - test.outputs[0, predictions.rows]
+    assert errors[:, -1].std() < 0.03  # the sensor alone has 0.01

@@ -14,7 +14,7 @@ from gpmpc.compare.words import amount, steps_as_time
 from gpmpc.errors import InputError, suggest
 from gpmpc.evaluation.validation import Predictions
 from gpmpc.logs.log import Log, Signals
-from gpmpc.models.auto.responses import VERBS, Behaviour, Signs, behaviour, objections
+from gpmpc.models.auto.responses import NEGLIGIBLE, VERBS, Behaviour, Signs, behaviour, objections
 from gpmpc.models.auto.stability import limits_of
 from gpmpc.models.base import Model
 
@@ -97,20 +97,21 @@ def _pair_findings(
 ) -> Iterator[Finding]:
     i, o = pair
     name, output, sign = signals.inputs[i], signals.outputs[o], int(own.signs[pair])
-    response = own.responses[i, own.horizon - 1, o]
-    more, change = amount(1, name, signals), amount(abs(response), output, signals)
+    expected, responses, steps = stated or _sign_by_name(name, output), own.responses[i, :, o], own.horizon
+    if own.contradicts(i, o, expected) and expected * responses[steps - 1] > -NEGLIGIBLE * abs(responses[-1]):
+        steps = len(responses)  # a fit keeps to a sign only over its horizon
+    more, change = amount(1, name, signals), amount(abs(response := responses[steps - 1]), output, signals)
     says = (
         f"By {chosen}, {more} more of {name} {VERBS[1 if response >= 0 else -1]} {output} by {change} "
-        f"after {steps_as_time(own.horizon, signals)}."
+        f"after {steps_as_time(steps, signals)}."
     )
     remedy = "Check the clocks, log the loads that the input reacts to, or step it at random."
 
-    expected = stated or _sign_by_name(name, output)
     voters = {chosen: own, **good}
     contrary = [label for label, model in voters.items() if model.contradicts(i, o, expected)]
     if contrary and (stated or 2 * len(contrary) >= len(voters)):
         who = contrary[0] if len(contrary) == 1 else f"{len(contrary)} of the {len(voters)} best models"
-        text = f"More {name} {VERBS[-expected]} it by {who}. {says}"
+        text = says if contrary == [chosen] else f"More {name} {VERBS[-expected]} it by {who}. {says}"
         if stated:
             # A poorer model that happens to have the right sign has not learned the effect either.
             refuted = chosen in contrary or (bool(good) and set(good) <= set(contrary))

@@ -38,7 +38,8 @@ def assemble(records: Sequence[Record], members: Sequence[Sequence[Weights]]) ->
     switching[:, 0] = 1 - switching.sum(axis=1)
     scales = dense([record.output_scale for record in records]), dense([record.exogenous_scale for record in records])
     delays = np.array([record.timing.delays for record in records], np.int64)
-    return Ensemble._make([Weights(*stacked[:5]), *stacked[5:], switching, *scales, delays])
+    curves = dense([record.curves for record in records])
+    return Ensemble._make([Weights(*stacked[:5]), *stacked[5:], switching, *scales, curves, delays])
 
 
 def padded(weights: Weights, order: int, units: int, output_units: int) -> Weights:

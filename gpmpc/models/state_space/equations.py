@@ -1,4 +1,5 @@
-"""The family's equations, in scaled units. v holds the delayed inputs, the disturbances and the daily harmonics.
+"""The family's equations, in scaled units. v holds what the delayed inputs deliver, the disturbances and
+the daily harmonics.
 
     x⁺ = A x + B v + c + W tanh(V [x, v, 1])
     ŷ  = C x + c_y + W_y tanh(V_y [x, 1])
@@ -16,6 +17,7 @@ from gpmpc._jit.arrays import Array, Indices, dense
 from gpmpc._jit.compiled import compiled, kernel, subroutine
 from gpmpc._jit.vectors import dot, span
 from gpmpc.logs.log import DAY
+from gpmpc.models.state_space.curves import on_curve
 
 
 class Weights(NamedTuple):
@@ -61,6 +63,7 @@ class Ensemble(NamedTuple):
     switching: Array  # (modes, modes): the probability of going from one to another in a step
     output_scale: Array  # (devices, 3, outputs): mean, standard deviation and its inverse
     exogenous_scale: Array  # (devices, 3, v)
+    curves: Array  # (devices, inputs, ·)
     delays: Indices  # (devices, inputs)
 
 
@@ -133,6 +136,14 @@ def fill_exogenous(delays: Indices, inputs: Array, row: int, disturbances: Array
 def standardise(scale: Array, values: Array, result: Array) -> None:
     for i in range(len(values)):
         result[i] = (values[i] - scale[0, i]) * scale[2, i]
+
+
+@kernel
+def scale_exogenous(model: Ensemble, device: int, values: Array, result: Array) -> None:
+    """From v in its own units. `result` may be `values`."""
+    for i in range(len(values)):
+        result[i] = on_curve(model.curves[device, i], values[i])[0] if i < model.curves.shape[1] else values[i]
+    standardise(model.exogenous_scale[device], result, result)
 
 
 @compiled

@@ -12,6 +12,7 @@ from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import Log, Past
 from gpmpc.models.deviation import errors_at, over_steps
 from gpmpc.models.state_space.assembly import assemble
+from gpmpc.models.state_space.curves import STEPS
 from gpmpc.models.state_space.equations import Ensemble, Weights
 from gpmpc.models.state_space.filtering import Filter, carried_size, track
 from gpmpc.models.state_space.record import SHORTEST_PIECE, Record, Timing
@@ -40,8 +41,8 @@ class Family(FilteredModel):
         return Timing((0,) * len(log.signals.inputs))
 
     @abstractmethod
-    def learn(self, record: Record, device: int) -> list[Weights]:
-        """A device's members."""
+    def learn(self, record: Record, device: int) -> tuple[Record, list[Weights]]:
+        """A device's record, with any curves that its inputs were found to have, and its members."""
 
     @property
     def history(self) -> int:  # type: ignore[override]
@@ -66,8 +67,8 @@ class Family(FilteredModel):
                 f"A state-space model needs {needed} rows without a gap; the log has {steps} usable steps."
             )
         timing = self.timing(log)
-        records = [Record.of(log, device, timing) for device in range(log.devices)]
-        self.ensemble = assemble(records, [self.learn(record, device) for device, record in enumerate(records)])
+        learned = [self.learn(Record.of(log, device, timing), device) for device in range(log.devices)]
+        self.ensemble = assemble(*zip(*learned, strict=True))
         self.errors = np.array([self._errors(log, device) for device in range(log.devices)])
 
     def pasts(self, log: Log, device: int, origins: Indices) -> Estimate:  # type: ignore[override]
@@ -134,7 +135,9 @@ class Family(FilteredModel):
         own: list[tuple[int, ...]] = [(n, n + v + 1 + h), (h, n + v + 1), (p, n + 1 + g), (g, n + 1), (n, p)]
         own += [(n, m), (n, p + 1), (n, n), (2, n + m + p, n + m + p), (p, p), (modes, m + p)]
         shapes: list[tuple[int, ...]] = [(self.devices, members, *shape) for shape in own] + [(modes, modes)]
-        shapes += [(self.devices, *shape) for shape in ((3, p), (3, v), (m,), (self.purpose.horizon, p))]
+        shapes += [
+            (self.devices, *shape) for shape in ((3, p), (3, v), (m, 2 + STEPS), (m,), (self.purpose.horizon, p))
+        ]
         harmonics, odd = divmod(v - m - len(signals.disturbances), 2)
         sound = min(members, modes - 1, n) > 0 and harmonics >= 0 and not odd and (model.delays >= 0).all()
         if not sound or [array.shape for array in (*weights, *model[1:], self.errors)] != shapes:

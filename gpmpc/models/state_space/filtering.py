@@ -23,6 +23,7 @@ from gpmpc.models.state_space.equations import (
     layer_slopes,
     member_of,
     multiply,
+    scale_exogenous,
     standardise,
 )
 from gpmpc.models.stateful import Estimate
@@ -75,7 +76,7 @@ def _step(model: Ensemble, d: int, exogenous: Array, readings: Array, guesses: A
     (_, members, _, size, _), modes = model.start_covariance.shape, len(model.switching)
     own, known = 1 + modes * (1 + size + size**2), is_finite(carried[0])
     v, y = np.empty(len(exogenous)), np.empty(len(readings))
-    standardise(model.exogenous_scale[d], exogenous, v)
+    scale_exogenous(model, d, exogenous, v)
     for m in range(members):
         mean, memory = carried[m * size : (m + 1) * size], carried[members * size + m * own :][:own]
         bank = memory[1:].reshape(modes, -1)

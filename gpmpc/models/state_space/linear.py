@@ -51,8 +51,8 @@ class StateSpace(Family):
         self.chosen = {"order": best.weights.order, "delays": delays, "harmonics": best.timing.harmonics}
         return best.timing
 
-    def learn(self, record: Record, device: int) -> list[Weights]:
-        return [fit.weights for fit in self._linear_fits(record, device)]
+    def learn(self, record: Record, device: int) -> tuple[Record, list[Weights]]:
+        return record, [fit.weights for fit in self._linear_fits(record, device)]
 
     def _linear_fits(self, record: Record, device: int) -> list[Fit]:
         """One on the filter's errors, which is best if the order is right. One on simulations too, if it is not."""

@@ -25,7 +25,7 @@ class Neural(StateSpace):
         output_units: int = Field(4, ge=0, le=64)
         """In the output's."""
 
-    def learn(self, record: Record, device: int) -> list[Weights]:
+    def learn(self, record: Record, device: int) -> tuple[Record, list[Weights]]:
         linear, budget = self._linear_fits(record, device), BUDGET[0] + BUDGET[1] * len(record.rows())
         record, given = record.thinned(MOST_ROWS), self.settings
         leads = self._leads(record, linear[0].weights, LONG)[::2]  # more networks are worth more than a third length
@@ -35,4 +35,4 @@ class Neural(StateSpace):
         if not device:
             self.chosen = {**self.chosen, "order": [fit.weights.order for fit in members]}
             self.chosen["networks"] = sum(len(fit.weights.hidden) > 0 for fit in members)
-        return [fit.weights for fit in members]
+        return record, [fit.weights for fit in members]

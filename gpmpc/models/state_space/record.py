@@ -10,6 +10,7 @@ from gpmpc._jit.arrays import Array, Indices, dense
 from gpmpc.logs.holdout import thin
 from gpmpc.logs.log import Log
 from gpmpc.models.ridge import Standard
+from gpmpc.models.state_space.curves import delivered, straight
 from gpmpc.models.state_space.equations import exogenous_rows
 
 LONGEST_PIECE = 2500  # rows, which bounds the memory of a fit
@@ -43,6 +44,8 @@ class Record:
     pieces: Indices
     """First row and one past the last of each stretch that is fitted, from an initial state of its own."""
     timing: Timing
+    curves: Array
+    """Those that the inputs in `exogenous` have been taken through."""
 
     @classmethod
     def of(cls, log: Log, device: int, timing: Timing, skipped: int | None = None) -> Self:
@@ -52,7 +55,21 @@ class Record:
         outputs, pieces = log.outputs[device], _cut(log.segments + np.array([skipped, 0]), LONGEST_PIECE)
         output_scale, exogenous_scale = Standard.of(outputs), Standard.of(exogenous)
         scores = dense(output_scale.scores(outputs)), dense(exogenous_scale.scores(exogenous))
-        return cls(*scores, output_scale, exogenous_scale, pieces, timing).thinned(MOST_ROWS)
+        return cls(*scores, output_scale, exogenous_scale, pieces, timing, straight(len(timing.delays))).thinned(
+            MOST_ROWS
+        )
+
+    @property
+    def inputs(self) -> Array:
+        """In their own units."""
+        scale = self.exogenous_scale
+        return dense((self.exogenous * scale.std + scale.mean)[:, : len(self.curves)])
+
+    def through(self, curves: Array) -> Self:
+        """From one with straight curves. The scale stays."""
+        change, exogenous = delivered(curves, inputs := self.inputs) - inputs, self.exogenous.copy()
+        exogenous[:, : len(curves)] += change * self.exogenous_scale.gain[: len(curves)]
+        return replace(self, exogenous=exogenous, curves=curves)
 
     def thinned(self, most: int) -> Self:
         """With about `most` rows in its pieces, if it has more."""

@@ -6,6 +6,7 @@ from gpmpc._jit.arrays import Array
 from gpmpc._jit.binding import compiled_method
 from gpmpc._jit.compiled import compiled, kernel, subroutine
 from gpmpc._jit.vectors import add_scaled, dot
+from gpmpc.models.state_space.curves import planning_slopes
 from gpmpc.models.state_space.equations import (
     Ensemble,
     fill_exogenous,
@@ -13,7 +14,7 @@ from gpmpc.models.state_space.equations import (
     layer_slopes,
     member_of,
     multiply,
-    standardise,
+    scale_exogenous,
 )
 from gpmpc.models.stateful import Estimate
 from gpmpc.problem.dynamics import AnyLinearisation, Stages
@@ -33,9 +34,11 @@ class Rollout:
     ) -> None:
         self.model, self.seconds, self.past, self.plan = model, seconds, past, plan
         self.disturbances, self.outputs, self.sensitivity = disturbances, result.outputs, result.sensitivity
-        self.jacobians = np.empty((len(plan), 0, 0, 0))
+        self.jacobians, self.curvature = np.empty((len(plan), 0, 0, 0)), result.curvature
+        self.curved, self.bends = bool(model.curves[..., 2:].any()), self.jacobians
         if isinstance(result, Stages):
             self.sensitivity, self.jacobians = np.empty((len(plan), 0, 0)), result.jacobians
+            self.curvature, self.bends = self.sensitivity, result.curvature
 
     @compiled_method
     def linearise(self, first: int, last: int) -> None:
@@ -45,6 +48,27 @@ class Rollout:
             v = _ahead(model, d, past.inputs[d], plan[d], self.disturbances[d], past.time[d], self.seconds)
             state = past.state[d, :means].copy()
             _roll(model, d, state, v, len(v), self.outputs[d], self.sensitivity[d], self.jacobians[d])
+            if self.curved:
+                _through_curves(
+                    model.curves[d], plan[d], self.sensitivity[d], self.curvature[d], self.jacobians[d], self.bends[d]
+                )
+
+
+@subroutine
+def _through_curves(
+    curves: Array, plan: Array, sensitivity: Array, curvature: Array, jacobians: Array, bends: Array
+) -> None:
+    """Turn derivatives along what the inputs deliver into the first and second along the inputs themselves."""
+    states = jacobians.shape[1]
+    for j in range(len(plan)):
+        for k in range(len(curves)):
+            (slope, bend), column = planning_slopes(curves[k], plan[j, k]), j * len(curves) + k
+            for row in range(len(sensitivity)):
+                curvature[row, column] = bend * sensitivity[row, column]
+                sensitivity[row, column] *= slope
+            for i in range(states):
+                bends[j, i, k] = bend * jacobians[j, i, states + k]
+                jacobians[j, i, states + k] *= slope
 
 
 @compiled
@@ -71,7 +95,7 @@ def _ahead(
             inputs[row, i] = applied[row, i] if row < len(applied) else plan[row - len(applied), i]
     for j in range(len(plan)):
         fill_exogenous(model.delays[d], inputs, len(applied) + j, disturbances[j], time + j * seconds, v[j])
-        standardise(model.exogenous_scale[d], v[j], v[j])
+        scale_exogenous(model, d, v[j], v[j])
     return v
 
 

@@ -9,6 +9,7 @@ from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.log import HOUR, Signals
 from gpmpc.models.state_space.grey_box.fitting import heat_gains, strongest_inputs
 from gpmpc.models.state_space.grey_box.network import AIR, NODES, Balance, Zone, rates
+from gpmpc.models.state_space.grey_box.valves import heat_shares
 from gpmpc.models.state_space.record import Record
 
 
@@ -20,6 +21,9 @@ def figures(
     found: dict[str, Any] = {"time_constants_h": _rounded(np.sort(-hours / np.linalg.eigvals(within).real)[::-1])}
     std, gain = record.output_scale.std, record.exogenous_scale.gain
     heats = heat_gains(record, balances)
+    if (bent := record.curves[:, 2:].any(axis=1)).any():
+        names = np.compress(bent, signals.inputs).tolist()
+        found["curve"] = dict(zip(names, map(_rounded, heat_shares(record.curves[bent])), strict=True))
     if slopes.any():
         by_input = slopes[heats.argmax(axis=0), np.arange(heats.shape[1])] * gain[zones[0].outside]
         found["efficiency_by_degree"] = dict(zip(signals.inputs, _rounded(by_input), strict=True))

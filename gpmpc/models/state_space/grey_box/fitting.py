@@ -12,6 +12,7 @@ from gpmpc.models.state_space.equations import Weights
 from gpmpc.models.state_space.fitting import Fit, Prior, refine
 from gpmpc.models.state_space.grey_box.efficiency import fit_slopes, multiplying, with_slopes
 from gpmpc.models.state_space.grey_box.network import AIR, BUILD, NODES, Balance, Zone, network_weights, zone_weights
+from gpmpc.models.state_space.grey_box.valves import fit_curves
 from gpmpc.models.state_space.objective import Objective, free_run
 from gpmpc.models.state_space.record import Record
 
@@ -25,8 +26,8 @@ KINSHIP = 0.3  # the standard deviation of a parameter's logarithm around what t
 UNLIKE = 10.0  # a ratio of two zones' capacities that rather tells of inputs in different units
 
 
-def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[list[Balance], Array, Weights]:
-    """The zones' balances, the slopes (zones, inputs) of the inputs' efficiency, and the whole model.
+def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[Record, list[Balance], Array, Weights]:
+    """The record with its inputs' curves, the balances, the efficiencies' slopes (zones, inputs), and the whole model.
 
     Only the first round takes the neighbours' temperatures as measured. They share the zone's unmeasured weather
     and gains, which would pass for conduction, so later rounds take them from a simulation of the network so far.
@@ -36,6 +37,7 @@ def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[list[Balance], A
     readings = [dense(column[:, None]) for column in record.outputs.T]
     starts = np.zeros((len(zones), len(record.pieces), NODES))
     slopes = np.zeros((len(zones), len(record.timing.delays)))
+    curves = record.curves.copy()
     for rounds in range(ROUNDS):
         temperatures[inner] = (temperatures[inner] + temperatures[inner + 1]) / 2  # over each step
         exogenous = np.hstack([record.exogenous, temperatures])
@@ -48,8 +50,11 @@ def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[list[Balance], A
             parameters[i], starts[i] = fit.parameters, fit.starts
             sensors[i] = fit.run.squares[0, 0] * (1 - fit.weights.gain[AIR, 0])
             readings[i] = _cleaned(own, fit, record.outputs[:, i])
+            for index, curve in ({} if rounds else fit_curves(record, objective, zone, fit)).items():
+                curves[index], readings[i] = curve, own.outputs  # what seemed outliers may be the curve's doing
             if alike:
                 parameters[i], slopes[i, zone.inputs] = fit_slopes(record, objective, zone, fit, prior)
+        record = record if rounds else record.through(curves)
         balances = [zone.balance(own) for zone, own in zip(zones, parameters, strict=True)]
         weights = network_weights(balances, sensors)
         for first, end in record.pieces:
@@ -58,7 +63,7 @@ def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[list[Balance], A
     if slopes.any():
         wider = [with_slopes(b, z, own[z.inputs], record) for b, z, own in zip(balances, zones, slopes, strict=True)]
         weights = multiplying(network_weights(wider, sensors), record, zones[0].outside[0])
-    return balances, slopes, weights
+    return record, balances, slopes, weights
 
 
 def heat_gains(record: Record, balances: Sequence[Balance]) -> Array:

@@ -36,7 +36,11 @@ class GreyBox(Family):
         harmonics: int | None = Field(None, ge=0, le=12)
         """Of the daily pattern of unmeasured gains. By default 5, if the log has six days of real dates."""
 
-    affine, complexity = True, 1
+    complexity = 1
+
+    @property
+    def affine(self) -> bool:  # type: ignore[override]
+        return not self.ensemble.curves[..., 2:].any()
 
     @property
     def physical(self) -> bool:
@@ -46,12 +50,12 @@ class GreyBox(Family):
     def timing(self, log: Log) -> Timing:
         return Timing((0,) * len(log.signals.inputs), daily_harmonics(self.settings.harmonics, log))
 
-    def learn(self, record: Record, device: int) -> list[Weights]:
+    def learn(self, record: Record, device: int) -> tuple[Record, list[Weights]]:
         given, signals = self.settings, self.signals
         outside, links = outside_of(given.outside, signals), links_of(given.acts_on, signals)
         zones = zones_of(record, signals, outside, links, sign_matrix(given.signs, signals))
-        balances, slopes, weights = fit_network(record, zones)
+        record, balances, slopes, weights = fit_network(record, zones)
         if device == 0:
             self.chosen = {"outside": outside or "none", **figures(record, signals, zones, balances, slopes)}
             self.chosen |= {"harmonics": record.timing.harmonics}
-        return [weights]
+        return record, [weights]

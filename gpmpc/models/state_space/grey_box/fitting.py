@@ -12,7 +12,7 @@ from gpmpc.models.state_space.equations import Weights
 from gpmpc.models.state_space.fitting import Fit, Prior, refine
 from gpmpc.models.state_space.grey_box.efficiency import fit_slopes, multiplying, with_slopes
 from gpmpc.models.state_space.grey_box.network import AIR, BUILD, NODES, Balance, Zone, network_weights, zone_weights
-from gpmpc.models.state_space.grey_box.valves import fit_curves
+from gpmpc.models.state_space.grey_box.valves import fit_curves, is_clear
 from gpmpc.models.state_space.objective import Objective, free_run
 from gpmpc.models.state_space.record import Record
 
@@ -33,17 +33,15 @@ def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[Record, list[Bal
     and gains, which would pass for conduction, so later rounds take them from a simulation of the network so far.
     """
     parameters, sensors = [np.asarray(zone.prior.mean) for zone in zones], np.ones(len(zones))
-    temperatures, inner = record.outputs.copy(), record.rows(after=1)
+    temperatures = record.outputs.copy()
     readings = [dense(column[:, None]) for column in record.outputs.T]
     starts = np.zeros((len(zones), len(record.pieces), NODES))
     slopes = np.zeros((len(zones), len(record.timing.delays)))
     curves = record.curves.copy()
     for rounds in range(ROUNDS):
-        temperatures[inner] = (temperatures[inner] + temperatures[inner + 1]) / 2  # over each step
-        exogenous = np.hstack([record.exogenous, temperatures])
+        exogenous = _with_neighbours(record, temperatures)
         for i, zone in enumerate(zones):
-            own = replace(record, outputs=readings[i], exogenous=exogenous)
-            objective = Objective(own, [math.ceil(LEAD_HOURS * zone.hour)])
+            objective = _objective(own := replace(record, outputs=readings[i], exogenous=exogenous), zone)
             alike = rounds == ROUNDS - 1  # any earlier, the zones would hold each other at the first round's bias
             prior = _prior_among(record, zones, parameters, i, alike) if rounds and len(zones) > 1 else zone.prior
             fit = refine(objective, parameters[i], partial(_alone, zone), prior, ITERATIONS, starts[i])
@@ -66,6 +64,24 @@ def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[Record, list[Bal
     return record, balances, slopes, weights
 
 
+def confirmed_delays(prompt: Record, late: Record, zones: Sequence[Zone]) -> tuple[int, ...]:
+    """Those of the `late` record with which a zone fits clearly better. A slow emitter's first effects are weak too."""
+    delays, confirmed = np.array(late.timing.delays), np.zeros(len(late.timing.delays), bool)
+    for i, zone in enumerate(zones):
+        if delays[zone.inputs].any():
+            losses = []
+            for record in (prompt, late):
+                own = replace(
+                    record, outputs=dense(record.outputs[:, [i]]), exogenous=_with_neighbours(record, record.outputs)
+                )
+                start = np.asarray(zone.prior.mean)
+                losses.append(
+                    refine(_objective(own, zone), start, partial(_alone, zone), zone.prior, 2 * ITERATIONS).loss
+                )
+            confirmed[zone.inputs] |= is_clear(losses[0] - losses[1], len(late.rows()))
+    return tuple((delays * confirmed).tolist())
+
+
 def heat_gains(record: Record, balances: Sequence[Balance]) -> Array:
     """(zones, inputs): the heat that a unit of each input gives or takes in a step, in degrees of the zone's mass."""
     inputs = len(record.timing.delays)
@@ -76,6 +92,17 @@ def heat_gains(record: Record, balances: Sequence[Balance]) -> Array:
 def strongest_inputs(record: Record, gains: Array) -> Indices:
     """For each zone, the input that has given it the most heat."""
     return np.asarray(np.argmax(gains * record.exogenous_scale.std[: gains.shape[1]], axis=1))
+
+
+def _with_neighbours(record: Record, temperatures: Array) -> Array:
+    """v, and the means of the zones' `temperatures` over each step."""
+    means, inner = temperatures.copy(), record.rows(after=1)
+    means[inner] = (means[inner] + means[inner + 1]) / 2
+    return np.hstack([record.exogenous, means])
+
+
+def _objective(own: Record, zone: Zone) -> Objective:
+    return Objective(own, [math.ceil(LEAD_HOURS * zone.hour)])
 
 
 def _alone(zone: Zone, parameters: Array) -> Weights:

@@ -8,9 +8,11 @@ from gpmpc.models.signs import StatedSigns, sign_matrix
 from gpmpc.models.state_space.equations import Weights
 from gpmpc.models.state_space.family import Family
 from gpmpc.models.state_space.grey_box.figures import figures
-from gpmpc.models.state_space.grey_box.fitting import fit_network
+from gpmpc.models.state_space.grey_box.fitting import confirmed_delays, fit_network
+from gpmpc.models.state_space.grey_box.network import Zone
 from gpmpc.models.state_space.grey_box.zones import links_of, outside_of, zones_of
 from gpmpc.models.state_space.record import Record, Timing
+from gpmpc.models.state_space.search import timings
 
 HARMONICS = 5
 LEAST_DAYS = 6
@@ -48,14 +50,23 @@ class GreyBox(Family):
         return outside_of(self.settings.outside, self.signals) is not None
 
     def timing(self, log: Log) -> Timing:
-        return Timing((0,) * len(log.signals.inputs), daily_harmonics(self.settings.harmonics, log))
+        likeliest = timings(log, {}, harmonics := daily_harmonics(self.settings.harmonics, log))[0]
+        both = Timing((0,) * len(log.signals.inputs), harmonics), likeliest
+        prompt, late = (Record.of(log, 0, each, max(likeliest.delays, default=0)) for each in both)
+        return Timing(confirmed_delays(prompt, late, self._zones(prompt)), harmonics)
 
     def learn(self, record: Record, device: int) -> tuple[Record, list[Weights]]:
-        given, signals = self.settings, self.signals
-        outside, links = outside_of(given.outside, signals), links_of(given.acts_on, signals)
-        zones = zones_of(record, signals, outside, links, sign_matrix(given.signs, signals))
+        signals, zones = self.signals, self._zones(record)
+        outside = outside_of(self.settings.outside, signals)
         record, balances, slopes, weights = fit_network(record, zones)
         if device == 0:
             self.chosen = {"outside": outside or "none", **figures(record, signals, zones, balances, slopes)}
             self.chosen |= {"harmonics": record.timing.harmonics}
+            if any(record.timing.delays):
+                self.chosen |= {"delays": dict(zip(signals.inputs, record.timing.delays, strict=True))}
         return record, [weights]
+
+    def _zones(self, record: Record) -> list[Zone]:
+        given, signals = self.settings, self.signals
+        outside, links = outside_of(given.outside, signals), links_of(given.acts_on, signals)
+        return zones_of(record, signals, outside, links, sign_matrix(given.signs, signals))

@@ -17,7 +17,7 @@ from gpmpc.models.state_space.record import Record
 STRAIGHT = 0.1  # the least weight of the input itself, so that it has a slope everywhere
 ODDS, SPREAD = -1.5, 2.0  # the prior on the logarithm of a step's weight over the input's
 EVIDENCE, EVIDENCE_PER_ROW = 10.0, 0.01  # the least gain in log likelihood: any flaw of the model pays for a little
-NEGLIGIBLE = 0.08  # share of the full heat by which a curve departs from the line
+NEGLIGIBLE = 0.12  # share of the full heat by which a curve departs from the line
 PARTLY_OPEN = 0.05  # the least share of rows in which an input is that far from both its ends
 ITERATIONS = 8
 QUARTERS = np.array([0.25, 0.5, 0.75])
@@ -70,9 +70,13 @@ def fit_curves(record: Record, objective: Objective, zone: Zone, fit: Fit) -> di
     curved = fitted(STEPS * len(free))
     curves = np.c_[ranges, shares(curved.parameters[own + slopes :])]
     bent = np.abs(heat_shares(curves) - QUARTERS).max(axis=1) > NEGLIGIBLE
-    if not bent.any() or fitted(0).loss - curved.loss < EVIDENCE * len(free) + EVIDENCE_PER_ROW * objective.count:
+    if not bent.any() or not is_clear(fitted(0).loss - curved.loss, objective.count):
         return {}
     return dict(zip(zone.inputs[bent].tolist(), curves[bent], strict=True))
+
+
+def is_clear(gain: float, rows: int) -> bool:
+    return gain > EVIDENCE + EVIDENCE_PER_ROW * rows
 
 
 def heat_shares(curves: Array) -> Array:

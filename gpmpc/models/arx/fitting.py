@@ -7,7 +7,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices, Mask
 from gpmpc.logs.holdout import WEEKLY_FOLDS, hold_out
-from gpmpc.models.arx.regressors import CLOCK, PRODUCT, Columns
+from gpmpc.models.arx.regressors import CLOCK, NOISE, PRODUCT, Columns
 from gpmpc.models.ridge import Standard, penalised, solve_ridge, solve_signed
 
 LAG_ORDERS = (1, 4, 12, 24, 48)
@@ -50,10 +50,12 @@ def solve(
     """
     used = np.flatnonzero(np.r_[True, moving & (columns.lag <= choice.lag_order)])
     penalty_factor = np.select([columns.kind == PRODUCT, columns.kind == CLOCK], [choice.products, choice.clock], 1.0)
+    noise = columns.kind == NOISE
     if choice.focused:
         first = solve(moments, columns, moving, steps, choice._replace(focused=False))[1:]
-        energy = np.bincount(columns.signal, (first**2 / (moments.squares + 1e-300)).mean(axis=1)) + 1e-300
+        energy = np.bincount(columns.signal, (first**2 / (moments.squares + 1e-300)).mean(axis=1) * ~noise) + 1e-300
         penalty_factor = penalty_factor * np.minimum(FOCUS * energy.max() / energy, 1e6)[columns.signal]
+    penalty_factor[noise] = FOCUS**2  # what an input shares with the noise is the noise's
     penalty, leading = np.r_[0.0, choice.ridge * penalty_factor][used], np.r_[0, columns.step][used, None] <= steps
     weights = np.zeros_like(moments.cross)
     weights[used] = solve_ridge(moments.gram[np.ix_(used, used)], moments.cross[used], penalty, leading)
@@ -99,6 +101,7 @@ def fit_steps(
             (Moments.of(design[a], targets[a]), Moments.of(design[b], targets[b])) for a, b in _others(rows, horizon)
         ]
     errors: dict[Choice, Array] = {}
+    known_ahead = np.r_[True, columns.kind != NOISE][:, None]
     source, column_signs = columns.signal - 2 * outputs, np.zeros((design.shape[1], outputs))
     planned = (columns.lag == 0) & (source >= 0) & (source < len(signs))
     column_signs[1:][planned] = signs[source[planned]]
@@ -106,7 +109,10 @@ def fit_steps(
     def best(candidates: list[Choice], output: int) -> Choice:
         for choice in candidates:
             if choice not in errors:
-                each = [scored.errors(solve(fitted, columns, moving, steps, choice)) for fitted, scored in folds]
+                each = [
+                    scored.errors(solve(fitted, columns, moving, steps, choice) * known_ahead)
+                    for fitted, scored in folds
+                ]
                 errors[choice] = np.mean(each, axis=0).reshape(horizon, outputs)
         # The earliest candidate is the simplest, and rounding must not decide against it.
         scores = np.array([np.log(errors[choice][:, output]).mean() for choice in candidates])

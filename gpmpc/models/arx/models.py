@@ -1,5 +1,6 @@
 """ARX, with products of inputs and disturbances, and with regimes."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from gpmpc.logs.log import DAY, Future, Log, Past
 from gpmpc.models.arx.equations import Equations, hedge, linearise, predict
 from gpmpc.models.arx.fitting import LAG_ORDERS, RIDGES, Choice, fit_steps
 from gpmpc.models.arx.gates import Gate, find_gates, with_gates
+from gpmpc.models.arx.noise import fit_apart_from_noise
 from gpmpc.models.arx.regressors import Regressors
 from gpmpc.models.direct import DirectModel
 from gpmpc.models.ridge import Standard
@@ -55,17 +57,15 @@ class Arx(DirectModel):
         gates = [self._gates(regressors.of_device(device), *samples(device), (known, held_out)) for device in devices]
         self._adopt(with_gates(regressors, gates))
         regressors, fitted, errors = self.equations
-        columns = regressors.columns(len(log.signals.outputs), horizon)
         ridges = (self.settings.ridge,) if self.settings.ridge else RIDGES
         signs = sign_matrix(self.settings.signs, log.signals)
+        fit = partial(fit_steps, parts=(known, held_out), lag_orders=lag_orders, ridges=ridges, signs=signs)
         for device in devices:
-            past, future = samples(device)
+            (past, future), own = samples(device), regressors.of_device(device)
             # Learning from predicted disturbances, not these true ones, would validate better and control worse.
-            matrix = regressors.of_device(device).matrix(past, future.inputs, future.disturbances)
+            matrix = own.matrix(past, future.inputs, future.disturbances)
             changes = future.outputs - past.outputs[:, -1:]
-            weights, squares, choices = fit_steps(
-                matrix, changes, columns, (known, held_out), lag_orders, ridges, signs
-            )
+            weights, squares, choices = fit_apart_from_noise(fit, matrix, changes, own, log.of_device(device), origins)
             if device == 0:
                 self.chosen = self._describe(choices, gates[0])
             fitted[device] = weights.reshape(-1, weights.shape[2])

@@ -12,7 +12,7 @@ from gpmpc.logs.log import DAY, Past, Signals
 BLOCK_ENDS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48])  # older lags enter as means over ever longer blocks
 PRODUCT_BLOCKS = np.array([1, 2, 4, 8])
 HARMONICS = 6
-PLAIN, PRODUCT, CLOCK = range(3)
+PLAIN, PRODUCT, CLOCK, NOISE = range(4)
 
 
 class Columns(NamedTuple):

@@ -77,7 +77,7 @@ class Networks:
         blind = bool(simulators.plain.run.squares[-1].min() > UNEXPLAINED)
         scarce = rows * n_outputs < AMPLE
         for member, order in zip(range(MOST_NETWORKS * (1 + blind)), cycle(simulators.orders)):
-            if member >= TRIAL_NETWORKS and budget < trial_end and not promising:
+            if member >= TRIAL_NETWORKS * (1 + 2 * blind) and budget < trial_end and not promising:
                 return
             random = random_stream(self.seed, f"network {member}")
             if guessed := blind and member % 3 > 0:

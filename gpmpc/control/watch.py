@@ -31,7 +31,7 @@ SUSPECT, BORNE_OUT, NO_EFFECT, NO_PREDICTION = 2.5, 3.3, 4.0, 5.0  # usual error
 TRIED, UNTRIED_HOURS = 0.25, 24  # below this share of its range a dead input cannot show that it works, for so long
 ASKED, UNMET_SHARE, UNMET_HOURS = 0.1, 0.25, 2  # an input asked for a share of its range gives under a share of that
 DEAD_BAND = 0.25  # spans by which a sound thermostat may leave a room short of its set point
-STILL_LACKING = 0.25
+STILL_LACKING = 0.25  # share of an error that the longest replay must have too
 JITTER = 1.5  # usual errors by which noise may move one from step to step
 # Shares of an input's expected effect, between which an error is put down to that input. The least is smaller for a
 # set point, since a linear model has the room follow it down at once.
@@ -278,7 +278,7 @@ def _is_lacking(effect: Array, error: Array, leads: Indices, least: float) -> bo
     clear &= (earlier > least / 2) & (leads > 1) & (np.count_nonzero((share > least / 2) & (size > BORNE_OUT)) > 1)
     # The error from a knock does not go on growing, and a replay from after the knock shows the input at work.
     clear &= np.diff(np.abs(error))[:, 0] > least * np.diff(np.abs(effect))[:, 0] - JITTER
-    # What a dead input has not given is lacking in the longest replay too. That of a start from an upset state is not.
+    # An error that comes from an upset start is not there in a replay from before the upset.
     clear &= error[-1, 1] * np.sign(error[:, 1]) > STILL_LACKING * size
     refuted = (expected > NO_EFFECT) & (share < least / 2)
     return bool((clear & ~np.logical_or.accumulate(refuted)).any())

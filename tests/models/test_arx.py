@@ -101,3 +101,28 @@ def test_an_unmeasured_disturbance_gives_the_variance_that_it_causes():
     np.testing.assert_allclose(
         np.mean(covariances, axis=0), 0.05**2 * 25**2 / 12 * np.outer([1, 0.8], [1, 0.8]), rtol=0.3
     )
+
+
+def under_feedback():
+    """y⁺ = 0.9 y + 0.5 u + noise. A set point is all that moves u apart from y."""
+    random, (room, heat) = np.random.default_rng(0), np.zeros((2, 6000))
+    wanted, noise = random.normal(0, 0.15, 6000), random.normal(0, 0.1, 6000)
+    for k in range(5999):
+        heat[k] = wanted[k] - room[k]
+        room[k + 1] = 0.9 * room[k] + 0.5 * heat[k] + noise[k]
+    signals = (signal[None, :, None] for signal in (room, heat, random.normal(size=6000)))
+    return Log(SIGNALS, 3600.0 * np.arange(6000), *signals)
+
+
+def test_later_inputs_get_no_credit_for_the_noise_that_they_answer():
+    model = Arx(None, Purpose(6)).fit(log := under_feedback())
+    past, plans = model.pasts(log, 0, np.full(7, 100)), np.eye(7, 6)[..., None]
+    outputs = model.predict(0, past, plans, np.zeros((7, 6, 1)))[:, -1, 0]
+    np.testing.assert_allclose(outputs[:6] - outputs[6], 0.5 * 0.9 ** np.arange(5, -1, -1), atol=0.06)
+
+
+def test_an_input_that_acts_within_its_row_is_not_taken_for_feedback():
+    log = simulated(lambda _: 0.5)
+    log = Log(SIGNALS, log.time, log.outputs + log.inputs, log.inputs, log.disturbances)
+    errors = rmse(Arx(None, Purpose(3)).fit(log), log)
+    assert errors[2] < 1.1 * errors[0]  # only the last row's own input is unknown

@@ -11,6 +11,7 @@ from gpmpc.errors import InputError
 from gpmpc.logs.log import Log, Signals
 from gpmpc.models.state_space.grey_box.model import GreyBox
 from gpmpc.models.state_space.grey_box.zones import links_of, outside_of
+from gpmpc.problem.dynamics import Linearisation
 
 # By zone, in kWh/K and kW/K.
 AIR, MASS, EMITTER = np.array([[0.8, 0.5], [6.0, 3.0], [1.2, 0.6]])
@@ -196,3 +197,62 @@ def test_it_finds_a_cop_that_follows_the_weather(slope):
 
     assert gain(-15, 1) / gain(0, 1) == pytest.approx(1 - 15 * slope, abs=0.05)
     assert gain(-15, 5) == pytest.approx(gain(-15, 1), rel=1e-4)
+
+
+VALVES = {
+    "quick": (lambda opening: np.sqrt(opening), lambda share: share**2),
+    "equal_percentage": (lambda opening: (30**opening - 1) / 29, lambda share: np.log1p(29 * share) / np.log(30)),
+}
+
+
+def through_valve(name):
+    log = record()
+    return replace(log, inputs=VALVES[name][1](log.inputs / log.inputs.max()))
+
+
+@pytest.mark.parametrize("name", VALVES)
+def test_finds_the_curve_of_a_valve_and_keeps_it_in_a_file(name, tmp_path):
+    model = fit(log := through_valve(name))
+    np.testing.assert_allclose(model.chosen["curve"]["heat"], VALVES[name][0](np.array([0.25, 0.5, 0.75])), atol=0.06)
+    gpmpc.save_model(model, tmp_path / "model.npz")
+    loaded = gpmpc.load_model(tmp_path / "model.npz")
+    assert not loaded.affine
+    np.testing.assert_array_equal(step_responses(loaded, log), step_responses(model, log))
+
+
+@pytest.mark.parametrize("thermostat", [False, True])
+def test_invents_no_curve_and_no_dead_time(thermostat):
+    model = fit(record(thermostat=thermostat))
+    assert model.affine and not {"curve", "delays"} & set(model.chosen)
+
+
+def test_a_curves_slopes_and_curvature_are_those_of_its_predictions():
+    model = fit(log := through_valve("quick"))
+    past, weather, plan = model.pasts(log, 0, np.array([100])), np.zeros((1, 6, 2)), np.linspace(0.1, 0.6, 6)
+    model.linearise(past, plan[None, :, None], weather, result := Linearisation.zeros(1, 6, 1, 1))
+    above, at, below = (
+        np.hstack([model.predict(0, past, (plan + size * unit)[None, :, None], weather)[0] for unit in np.eye(6)])
+        for size in (1e-3, 0, -1e-3)
+    )
+    np.testing.assert_allclose(result.sensitivity[0], (above - below) / 2e-3, atol=1e-4)
+    np.testing.assert_allclose(result.curvature[0], (above - 2 * at + below) / 1e-6, atol=1e-3)
+
+
+def test_a_plan_opens_a_valve_whose_first_turn_gives_less_than_it_costs():
+    model = fit(log := through_valve("equal_percentage"), horizon=12)
+    full = step_responses(model, log, 12).sum() / 12
+    lower = log.outputs[0, -1, 0] + 3
+    goal = gpmpc.Goal(
+        bounds={"heat": (0, 1), "room": (lower, None)}, price={"heat": 0.3 * full}, violation_price={"room": 1}
+    )
+    readings = [log.outputs[0, -1, 0], *log.disturbances[0, -1]]
+    forecast = dict(zip(("weather", "sun"), log.disturbances[0, -12:].T, strict=True))
+    assert gpmpc.LiveController(model, goal).step(readings, log.time[-1], forecast=forecast).inputs["heat"] > 0.9
+
+
+def test_finds_a_dead_time():
+    log = record()
+    model = fit(replace(log, inputs=np.roll(log.inputs, -3, axis=1)).rows(slice(-3)))
+    assert model.chosen["delays"] == {"heat": 3}
+    expected = np.r_[np.zeros(3), true_step_responses(1, 9)[0, :, 0]]
+    np.testing.assert_allclose(step_responses(model, log, 12)[0, :, 0], expected, atol=0.05)

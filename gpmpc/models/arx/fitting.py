@@ -101,7 +101,6 @@ def fit_steps(
             (Moments.of(design[a], targets[a]), Moments.of(design[b], targets[b])) for a, b in _others(rows, horizon)
         ]
     errors: dict[Choice, Array] = {}
-    known_ahead = np.r_[True, columns.kind != NOISE][:, None]
     source, column_signs = columns.signal - 2 * outputs, np.zeros((design.shape[1], outputs))
     planned = (columns.lag == 0) & (source >= 0) & (source < len(signs))
     column_signs[1:][planned] = signs[source[planned]]
@@ -109,10 +108,7 @@ def fit_steps(
     def best(candidates: list[Choice], output: int) -> Choice:
         for choice in candidates:
             if choice not in errors:
-                each = [
-                    scored.errors(solve(fitted, columns, moving, steps, choice) * known_ahead)
-                    for fitted, scored in folds
-                ]
+                each = [scored.errors(solve(fitted, columns, moving, steps, choice)) for fitted, scored in folds]
                 errors[choice] = np.mean(each, axis=0).reshape(horizon, outputs)
         # The earliest candidate is the simplest, and rounding must not decide against it.
         scores = np.array([np.log(errors[choice][:, output]).mean() for choice in candidates])

@@ -43,7 +43,9 @@ def fit_apart_from_noise(
     added = Columns(0 * reader, np.full_like(reader, NOISE), 0 * reader, reader)
     wider = Columns(*np.insert(columns, at, added, axis=1))
     weights, squares, choices = fit(np.insert(matrix, at, noise, axis=1), changes, wider)
-    return weights[..., np.r_[True, wider.kind != NOISE]], squares, choices
+    of_noise = np.r_[False, wider.kind == NOISE]
+    unforeseen = np.sum(weights[..., of_noise] @ (noise.T @ noise / rows) * weights[..., of_noise], axis=-1)
+    return weights[..., ~of_noise], squares + unforeseen, choices
 
 
 def _shows_feedback(known: Array, changes: Array, future: Future) -> bool:

@@ -64,22 +64,23 @@ def fit_network(record: Record, zones: Sequence[Zone]) -> tuple[Record, list[Bal
     return record, balances, slopes, weights
 
 
-def confirmed_delays(prompt: Record, late: Record, zones: Sequence[Zone]) -> tuple[int, ...]:
-    """Those of the `late` record with which a zone fits clearly better. A slow emitter's first effects are weak too."""
-    delays, confirmed = np.array(late.timing.delays), np.zeros(len(late.timing.delays), bool)
+def confirmed_delays(prompt: Record, late: Sequence[Record], zones: Sequence[Zone]) -> tuple[int, ...]:
+    """Those of the `late` record that suits a zone best, if clearly. A slow emitter's first effects are weak too."""
+    confirmed = np.zeros(len(prompt.timing.delays), int)
     for i, zone in enumerate(zones):
-        if delays[zone.inputs].any():
-            losses = []
-            for record in (prompt, late):
-                own = replace(
-                    record, outputs=dense(record.outputs[:, [i]]), exogenous=_with_neighbours(record, record.outputs)
-                )
-                start = np.asarray(zone.prior.mean)
-                losses.append(
-                    refine(_objective(own, zone), start, partial(_alone, zone), zone.prior, 2 * ITERATIONS).loss
-                )
-            confirmed[zone.inputs] |= is_clear(losses[0] - losses[1], len(late.rows()))
-    return tuple((delays * confirmed).tolist())
+        options = {tuple(np.take(record.timing.delays, zone.inputs)): record for record in (*late, prompt)}
+        if len(options) > 1:
+            losses = {delays: _first_loss(record, zone, i) for delays, record in options.items()}
+            best = min(losses, key=losses.__getitem__)
+            if is_clear(losses[(0,) * len(best)] - losses[best], len(prompt.rows())):
+                confirmed[zone.inputs] = best
+    return tuple(confirmed.tolist())
+
+
+def _first_loss(record: Record, zone: Zone, i: int) -> float:
+    own = replace(record, outputs=dense(record.outputs[:, [i]]), exogenous=_with_neighbours(record, record.outputs))
+    start = np.asarray(zone.prior.mean)
+    return refine(_objective(own, zone), start, partial(_alone, zone), zone.prior, 2 * ITERATIONS).loss
 
 
 def heat_gains(record: Record, balances: Sequence[Balance]) -> Array:

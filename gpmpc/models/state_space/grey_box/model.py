@@ -50,9 +50,10 @@ class GreyBox(Family):
         return outside_of(self.settings.outside, self.signals) is not None
 
     def timing(self, log: Log) -> Timing:
-        likeliest = timings(log, {}, harmonics := daily_harmonics(self.settings.harmonics, log))[0]
-        both = Timing((0,) * len(log.signals.inputs), harmonics), likeliest
-        prompt, late = (Record.of(log, 0, each, max(likeliest.delays, default=0)) for each in both)
+        likely = timings(log, {}, harmonics := daily_harmonics(self.settings.harmonics, log))[:2]
+        skipped = max(max(each.delays, default=0) for each in likely)
+        options = Timing((0,) * len(log.signals.inputs), harmonics), *likely
+        prompt, *late = (Record.of(log, 0, each, skipped) for each in options)
         return Timing(confirmed_delays(prompt, late, self._zones(prompt)), harmonics)
 
     def learn(self, record: Record, device: int) -> tuple[Record, list[Weights]]:

@@ -240,10 +240,10 @@ def test_a_curves_slopes_and_curvature_are_those_of_its_predictions():
 
 def test_a_plan_opens_a_valve_whose_first_turn_gives_less_than_it_costs():
     model = fit(log := through_valve("equal_percentage"), horizon=12)
-    full = step_responses(model, log, 12).sum() / 12
+    full = step_responses(model, log, 12)[0, -1, 0]  # what one step fully open adds up to within the horizon
     lower = log.outputs[0, -1, 0] + 3
     goal = gpmpc.Goal(
-        bounds={"heat": (0, 1), "room": (lower, None)}, price={"heat": 0.3 * full}, violation_price={"room": 1}
+        bounds={"heat": (0, 1), "room": (lower, None)}, price={"heat": 0.4 * full}, violation_price={"room": 1}
     )
     readings = [log.outputs[0, -1, 0], *log.disturbances[0, -1]]
     forecast = dict(zip(("weather", "sun"), log.disturbances[0, -12:].T, strict=True))

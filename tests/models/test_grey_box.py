@@ -9,6 +9,7 @@ from scipy.signal import cont2discrete
 import gpmpc
 from gpmpc.errors import InputError
 from gpmpc.logs.log import Log, Signals
+from gpmpc.models.state_space.curves import delivered
 from gpmpc.models.state_space.grey_box.model import GreyBox
 from gpmpc.models.state_space.grey_box.zones import links_of, outside_of
 from gpmpc.problem.dynamics import Linearisation
@@ -256,3 +257,10 @@ def test_finds_a_dead_time():
     assert model.chosen["delays"] == {"heat": 3}
     expected = np.r_[np.zeros(3), true_step_responses(1, 9)[0, :, 0]]
     np.testing.assert_allclose(step_responses(model, log, 12)[0, :, 0], expected, atol=0.05)
+
+
+def test_beyond_the_logged_openings_a_curve_goes_straight_on():
+    curves = np.array([[0.0, 0.5, 0.0, 0.0, 0.0, 0.2, 0.7]])
+    heats = delivered(curves, np.array([[0.0], [0.499], [0.5], [0.75], [1.0]]))[:, 0]
+    np.testing.assert_allclose(heats[[0, 2]], [0.0, 0.5], atol=1e-12)
+    np.testing.assert_allclose(np.diff(heats[2:]) / 0.25, (heats[2] - heats[1]) / 1e-3, rtol=1e-2)

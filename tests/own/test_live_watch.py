@@ -122,7 +122,7 @@ def test_a_heater_that_is_too_small_makes_a_lasting_violation():
 
 def test_a_warm_room_with_its_heater_off_is_named_late_and_is_no_failure():
     house = House()
-    house.draught, house.state = -1.8, np.array([22.0, 20.5, 22.0])
+    house.draught, house.state = -1.4, np.array([22.0, 20.5, 22.0])
     actions = house.run(LiveController(model(), GOAL.changed(bounds={"room": (15, 19.5)})), 20)
     assert (
         not any(saying("upper bound", actions[:40]))

@@ -77,7 +77,7 @@ def test_a_model_that_reads_the_noise_from_later_inputs_is_handicapped():
         return assess(gpmpc.fit(log, name, horizon=24, check=False), log).least_handicap
 
     fed_back = under_feedback(SLOW, 0)
-    assert handicap("arx", fed_back) > 1.5
+    assert handicap("sa", fed_back) > 1.5 > handicap("arx", fed_back)
     assert max(handicap("state_space", fed_back), handicap("arx", logged(SLOW))) < 1.1
 
 

@@ -1,7 +1,8 @@
 """What an input delivers, where that is not in proportion to it, as a valve's heat seldom is.
 
 A curve is the input's least logged value, its span, and the weights of some smooth steps across that range. The input
-itself has the rest of the weight. So what it delivers rises with it, and equals it at both ends.
+itself has the rest of the weight. So what it delivers rises with it, and equals it at both ends. Beyond them
+it goes straight on.
 """
 
 import math
@@ -26,15 +27,15 @@ def straight(inputs: int) -> Array:
 def on_curve(curve: Array, value: float) -> tuple[float, float, float]:
     """What is delivered, and its first and second derivatives."""
     share = (value - curve[0]) / curve[1]
-    slope, bend = 1.0, 0.0
+    inside, slope, bend = min(max(share, 0.0), 1.0), 1.0, 0.0
     for k in range(STEPS):
         weight = curve[2 + k]
         if weight != 0:
-            level = math.tanh(STEEPNESS * (share - _CENTRES[k]))
+            level = math.tanh(STEEPNESS * (inside - _CENTRES[k]))
             steepness = STEEPNESS * (1 - level * level) / _RISES[k]
-            value += weight * curve[1] * ((level - _LOWEST[k]) / _RISES[k] - share)
+            value += weight * curve[1] * ((level - _LOWEST[k]) / _RISES[k] + steepness * (share - inside) - share)
             slope += weight * (steepness - 1)
-            bend -= weight * 2 * STEEPNESS * level * steepness / curve[1]
+            bend -= weight * 2 * STEEPNESS * level * steepness / curve[1] * (share == inside)
     return value, slope, bend
 
 

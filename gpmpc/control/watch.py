@@ -189,7 +189,8 @@ class Watch:
             f"has been {what} for {self._spelled(TIMES['violation'][0])}" + ", with its inputs at their limit" * spent
         )
         latch = self._feed("violation", name, steps, text)
-        self.desperate |= bool(deep and not spent and self.now < latch.until)
+        astray = not beyond and max(lower - reading, reading - upper) > DEEP * slack
+        self.desperate |= bool((deep or astray) and not spent and self.now < latch.until)
         return True
 
     def _judge_range(self, index: int, steps: int) -> None:

@@ -161,6 +161,14 @@ def test_by_default_a_house_cannot_go_cold_unnoticed_or_unheated():
     assert min(house.rooms) < 10 and not any(action.ok for action in actions[24:])
 
 
+def test_nor_can_it_where_the_goal_is_a_reference():
+    goal = Goal({"heat": (0, 5)}, reference={"room": 21}, price={"heat": 1e4})
+    guarded, unguarded = House(), House()
+    guarded.run(LiveController(model(), goal), 280)
+    unguarded.run(LiveController(model(), goal, fallback=None), 280)
+    assert min(guarded.rooms) > 14 and min(unguarded.rooms) < 10
+
+
 def test_nor_can_it_under_a_model_with_the_wrong_sign():
     wrong = gpmpc.fit(replace(log(), inputs=5 - log().inputs), "arx", check=False)
     house = House()

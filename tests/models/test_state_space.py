@@ -95,11 +95,11 @@ def test_sensitivities_agree_with_differences():
     np.testing.assert_allclose(jacobian, -differences(lambda at: errors(at, np.empty((0, 0))), point), atol=1e-6)
 
 
-@pytest.mark.parametrize("poles", [Poles(0.05, 0.5, 0.2), MeanPoles(0.2, 0.2, np.cos(np.arange(30.0)).reshape(5, 6))])
+@pytest.mark.parametrize("poles", [Poles(0.05, 0.5, 0.2), MeanPoles(0.0, 0.2, np.cos(np.arange(30.0)).reshape(5, 6))])
 def test_the_penalty_on_poles_has_the_slopes_of_its_differences(poles):
     weights = random_weights(np.random.default_rng(1), 1.0)
     residuals, slopes = poles(weights)
-    assert len(residuals)
+    assert len(residuals) > 1
     np.testing.assert_allclose(slopes, differences(lambda at: poles(weights.filled(at))[0], weights.flat()), atol=1e-4)
 
 

@@ -9,18 +9,22 @@ import math
 
 import numpy as np
 
-from gpmpc._jit.arrays import Array
+from gpmpc._jit.arrays import Array, Mask
 from gpmpc._jit.compiled import compiled, kernel
 
 STEPS, STEEPNESS = 5, 4.0  # for a span of 1
 _CENTRES = np.linspace(0, 1, STEPS)
 _LOWEST = np.tanh(-STEEPNESS * _CENTRES)
 _RISES = np.tanh(STEEPNESS * (1 - _CENTRES)) - _LOWEST
-LEAST_SLOPE = 0.5  # share of the mean slope up to either end
+LEAST_SLOPE = 0.5  # share of the mean slope up to fully open
 
 
 def straight(inputs: int) -> Array:
     return np.tile(np.r_[0.0, 1.0, np.zeros(STEPS)], (inputs, 1))
+
+
+def are_bent(curves: Array) -> Mask:
+    return np.asarray(curves[..., 2:].any(axis=-1))
 
 
 @kernel
@@ -42,9 +46,9 @@ def on_curve(curve: Array, value: float) -> tuple[float, float, float]:
 @kernel
 def planning_slopes(curve: Array, value: float) -> tuple[float, float]:
     """The derivatives that a plan goes by. It would never open a valve that does nothing at first."""
-    delivered, slope, bend = on_curve(curve, value)
+    given, slope, bend = on_curve(curve, value)
     end = curve[0] + curve[1] * (curve[0] + curve[1] / 2 > 0)  # the one that is further from off
-    least = LEAST_SLOPE * (end - delivered) / (end - value) if abs(end - value) > 1e-6 * curve[1] else 0.0
+    least = LEAST_SLOPE * (end - given) / (end - value) if abs(end - value) > 1e-6 * curve[1] else 0.0
     return (least, 0.0) if slope < least else (slope, bend)
 
 

@@ -97,8 +97,8 @@ class Networks:
                 return
             iterations = int(np.clip(budget / seconds / max(PLANNED_NETWORKS - member, 1), *ITERATIONS))
             # A filter on random modes would learn to follow the readings, and not the inputs.
-            first_lead = min(math.inf if guessed else FIRST_LEAD, simulators.leads[-1])
-            network = self._fitted(weights, states, starts, iterations, int(first_lead))
+            first_lead = simulators.leads[-1] if guessed else min(FIRST_LEAD, simulators.leads[-1])
+            network = self._fitted(weights, states, starts, iterations, first_lead)
             budget -= (FIRST_ITERATIONS + network.fit.iterations) * seconds
             promising |= network.merit > PROMISING
             yield network

@@ -6,7 +6,7 @@ from gpmpc._jit.arrays import Array
 from gpmpc._jit.binding import compiled_method
 from gpmpc._jit.compiled import compiled, kernel, subroutine
 from gpmpc._jit.vectors import add_scaled, dot
-from gpmpc.models.state_space.curves import planning_slopes
+from gpmpc.models.state_space.curves import are_bent, planning_slopes
 from gpmpc.models.state_space.equations import (
     Ensemble,
     fill_exogenous,
@@ -35,7 +35,7 @@ class Rollout:
         self.model, self.seconds, self.past, self.plan = model, seconds, past, plan
         self.disturbances, self.outputs, self.sensitivity = disturbances, result.outputs, result.sensitivity
         self.jacobians, self.curvature = np.empty((len(plan), 0, 0, 0)), result.curvature
-        self.curved, self.bends = bool(model.curves[..., 2:].any()), self.jacobians
+        self.curved, self.bends = bool(are_bent(model.curves).any()), self.jacobians
         if isinstance(result, Stages):
             self.sensitivity, self.jacobians = np.empty((len(plan), 0, 0)), result.jacobians
             self.curvature, self.bends = self.sensitivity, result.curvature

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpmpc._jit.arrays import Array, Indices
 from gpmpc.logs.log import HOUR, Signals
+from gpmpc.models.state_space.curves import are_bent
 from gpmpc.models.state_space.grey_box.fitting import heat_gains, strongest_inputs
 from gpmpc.models.state_space.grey_box.network import AIR, NODES, Balance, Zone, rates
 from gpmpc.models.state_space.grey_box.valves import heat_shares
@@ -21,7 +22,7 @@ def figures(
     found: dict[str, Any] = {"time_constants_h": _rounded(np.sort(-hours / np.linalg.eigvals(within).real)[::-1])}
     std, gain = record.output_scale.std, record.exogenous_scale.gain
     heats = heat_gains(record, balances)
-    if (bent := record.curves[:, 2:].any(axis=1)).any():
+    if (bent := are_bent(record.curves)).any():
         names = np.compress(bent, signals.inputs).tolist()
         found["curve"] = dict(zip(names, map(_rounded, heat_shares(record.curves[bent])), strict=True))
     if slopes.any():

@@ -5,6 +5,7 @@ from pydantic import Field
 from gpmpc import settings
 from gpmpc.logs.log import DAY, Log
 from gpmpc.models.signs import StatedSigns, sign_matrix
+from gpmpc.models.state_space.curves import are_bent
 from gpmpc.models.state_space.equations import Weights
 from gpmpc.models.state_space.family import Family
 from gpmpc.models.state_space.grey_box.figures import figures
@@ -42,7 +43,7 @@ class GreyBox(Family):
 
     @property
     def affine(self) -> bool:  # type: ignore[override]
-        return not self.ensemble.curves[..., 2:].any()
+        return not are_bent(self.ensemble.curves).any()
 
     @property
     def physical(self) -> bool:
